@@ -1,0 +1,60 @@
+cmake_minimum_required(VERSION 3.26)
+project(softmargin LANGUAGES CXX)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
+find_package(Threads REQUIRED)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+include_directories(csrc)
+link_libraries(Threads::Threads)
+add_compile_options(-ffp-contract=fast -fno-math-errno -fno-trapping-math)
+
+# The whole core is built once for each instruction set, into extension modules of its own.
+# No object file is shared, so the linker cannot hand one set's code to another.
+set(flags_baseline "")
+set(flags_avx2 -mavx2 -mfma -mpopcnt)
+set(flags_avx512 ${flags_avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(supported_sets baseline avx2 avx512)
+else()
+  set(supported_sets baseline)
+endif()
+set(SOFTMARGIN_INSTRUCTION_SETS "${supported_sets}" CACHE STRING "The builds of the core to make")
+
+set(bindings ${PROJECT_SOURCE_DIR}/src/softmargin/_core)
+set(modules base linear kernel)
+
+foreach(module cpu ${modules})
+  add_custom_command(
+    OUTPUT ${module}.cpp
+    COMMAND Python::Interpreter -m cython --cplus -3 -I ${PROJECT_SOURCE_DIR}/src
+            -X auto_pickle=False ${bindings}/${module}.pyx -o ${module}.cpp
+    DEPENDS ${bindings}/${module}.pyx ${bindings}/base.pxd
+    VERBATIM)
+  add_custom_target(translate_${module} DEPENDS ${module}.cpp)
+  set_source_files_properties(${module}.cpp PROPERTIES COMPILE_OPTIONS -O1)
+endforeach()
+
+function(add_binding target module folder)
+  python_add_library(${target} MODULE WITH_SOABI USE_SABI 3.11 ${module}.cpp)
+  add_dependencies(${target} translate_${module})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${module}
+                                             LIBRARY_OUTPUT_DIRECTORY _core/${folder})
+  install(TARGETS ${target} DESTINATION softmargin/_core/${folder})
+endfunction()
+
+add_binding(cpu cpu "")
+
+foreach(set ${SOFTMARGIN_INSTRUCTION_SETS})
+  foreach(module ${modules})
+    file(GLOB sources CONFIGURE_DEPENDS csrc/${module}/*.cpp)
+    add_library(${module}_${set} STATIC ${sources})
+    target_compile_options(${module}_${set} PUBLIC ${flags_${set}} PRIVATE -Wall -Wextra)
+    add_binding(${module}_${set}_binding ${module} ${set})
+    target_link_libraries(${module}_${set}_binding PRIVATE ${module}_${set} base_${set})
+  endforeach()
+endforeach()

@@ -1,0 +1,46 @@
+PYTHON ?= python3
+DATA ?= ../shared/data
+BIN := .venv/bin
+export PATH := $(abspath $(BIN)):$(PATH)
+
+CPP := $(wildcard csrc/*/*.cpp csrc/*/*.hpp)
+CYTHON := $(wildcard src/softmargin/_core/*.pyx src/softmargin/_core/*.pxd)
+
+.PHONY: demo test lint format benchmark clean
+.PRECIOUS: .venv/group-%
+
+demo: .venv/installed
+	$(BIN)/python examples/demo.py
+
+test: .venv/installed .venv/group-test
+	$(BIN)/pytest -q
+
+lint: .venv/installed .venv/group-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/cython-lint $(CYTHON)
+	$(BIN)/clang-format --dry-run --Werror $(CPP)
+
+format: .venv/group-lint
+	$(BIN)/ruff format
+	$(BIN)/clang-format -i $(CPP)
+
+benchmark: .venv/installed .venv/group-benchmark
+	$(BIN)/pytest benchmarks -q --data=$(DATA) $(ARGS)
+
+clean:
+	rm -rf .venv build dist
+
+.venv/created:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q 'pip>=25.1'
+	touch $@
+
+.venv/group-%: pyproject.toml .venv/created
+	$(BIN)/pip install -q --group $*
+	touch $@
+
+.venv/installed: .venv/group-build CMakeLists.txt $(CPP) $(CYTHON)
+	$(BIN)/pip install -q --no-build-isolation -Cbuild-dir=build -e .
+	touch $@

@@ -1,0 +1,63 @@
+"""Races: softmargin is timed by pytest-benchmark, and its peers beside it in the same run."""
+
+import time
+from pathlib import Path
+
+import corpora
+import pytest
+
+RESULTS = []
+
+
+def pytest_addoption(parser):
+    parser.addoption("--data", type=Path, default=Path("data"), help="folder of public data sets")
+
+
+@pytest.fixture
+def load(request):
+    def load_or_skip(name):
+        try:
+            return corpora.load(request.config.getoption("--data"), name)
+        except FileNotFoundError as error:
+            pytest.skip(f"No {error.filename}. docs/benchmarks.md says where the sets are from.")
+
+    return load_or_skip
+
+
+class Race:
+    def __init__(self, benchmark, name):
+        self.benchmark, self.name = benchmark, name
+
+    @staticmethod
+    def time(call):
+        """The best of three, or of one if that is slow. Returns seconds and the result."""
+        times = []
+        while len(times) < 3 and min(times, default=0) < 5:
+            started = time.perf_counter()
+            result = call()
+            times.append(time.perf_counter() - started)
+        return min(times), result
+
+    def run(self, call):
+        result = self.benchmark.pedantic(call, rounds=3)
+        return self.benchmark.stats["min"], result
+
+    def report(self, ours, peers, note="", part=""):
+        """`peers` maps each name to its seconds."""
+        peer = min(peers, key=peers.get)
+        self.benchmark.extra_info[f"peers{part}"] = peers
+        cells = [self.name + part, f"{ours:.3f}", f"{peer} {peers[peer]:.3f}"]
+        RESULTS.append([*cells, f"{peers[peer] / ours:.1f}×", note])
+
+
+@pytest.fixture
+def race(benchmark, request):
+    return Race(benchmark, f"{request.node.originalname[5:]} {request.node.callspec.id}")
+
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.section("case | softmargin, s | fastest peer, s | ratio | note")
+    for cells in RESULTS:
+        terminalreporter.line(" | ".join(cells))
+    for skipped in terminalreporter.stats.get("skipped", [])[:1]:
+        terminalreporter.line(skipped.longrepr[2])

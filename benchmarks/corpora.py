@@ -1,0 +1,35 @@
+"""The public data sets, read from the folder given as --data."""
+
+import lzma
+from functools import cache
+
+import numpy as np
+from sklearn.datasets import load_svmlight_file
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+
+def read_texts(path):
+    with lzma.open(path, "rt", encoding="utf-8", newline="\n") as lines:
+        header, *rows = (line.rstrip("\n").split("\t") for line in lines)
+    columns = dict(zip(header, zip(*rows, strict=True), strict=True))
+    return columns["text"], np.array(columns["label"])
+
+
+@cache
+def load(folder, name):
+    """Return X, y, X_test, y_test. "20news:2" is that set's TF-IDF of word 1–2-grams."""
+    if ":" in name:
+        corpus, longest = name.split(":")
+        (train, y), (test, y_test) = (
+            read_texts(folder / "text" / f"{corpus}.{part}.tsv.xz") for part in ("train", "test")
+        )
+        vectorizer = TfidfVectorizer(ngram_range=(1, int(longest)), sublinear_tf=True)
+        classes, y = np.unique(y, return_inverse=True)
+        X, X_test = vectorizer.fit_transform(train), vectorizer.transform(test)
+        return X, y, X_test, np.searchsorted(classes, y_test)
+    parts = []
+    for part in ("train", "test"):
+        with lzma.open(folder / "numeric" / f"{name}.{part}.svm.xz") as file:
+            X, y = load_svmlight_file(file)
+        parts += [X.toarray(), y]
+    return tuple(parts)

@@ -1,0 +1,85 @@
+// Matrices that the core makes and owns.
+#pragma once
+
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include "base/buffer.hpp"
+#include "base/matrix.hpp"
+
+namespace softmargin {
+
+// Row-major, or CSR with 32-bit indices when it has offsets.
+struct OwnedMatrix {
+  size_t rows = 0;
+  size_t columns = 0;
+  bool double_values = true;
+  Storage values;
+  Storage indices;
+  Storage offsets;
+
+  template <class Value>
+  static OwnedMatrix dense(size_t rows, size_t columns) {
+    return {rows, columns, std::is_same_v<Value, double>, Buffer<Value>(rows * columns), {}, {}};
+  }
+
+  // `offsets` holds 0 and then the size of each row.
+  template <class Value>
+  static OwnedMatrix sparse(size_t columns, Buffer<int64_t> offsets) {
+    const size_t rows = offsets.size() - 1;
+    std::partial_sum(offsets.data(), offsets.data() + rows + 1, offsets.data());
+    const size_t entries = offsets[rows];
+    return {rows,
+            columns,
+            std::is_same_v<Value, double>,
+            Buffer<Value>(entries),
+            Buffer<int32_t>(entries),
+            std::move(offsets)};
+  }
+
+  template <class Value>
+  Value* typed_values() const {
+    return static_cast<Value*>(values.address());
+  }
+  int32_t* typed_indices() const { return static_cast<int32_t*>(indices.address()); }
+
+  Matrix view() const {
+    const auto* begins = static_cast<const int64_t*>(offsets.address());
+    return {.rows = rows,
+            .columns = columns,
+            .values = values.address(),
+            .double_values = double_values,
+            .indices = indices.address(),
+            .begins = begins,
+            .ends = begins ? begins + 1 : nullptr};
+  }
+};
+
+template <class Value>
+struct Entry {
+  int32_t row;
+  int32_t column;
+  Value value;
+};
+
+// Sorts lists of entries into CSR, emptying them. Within a row, entries keep their order.
+template <class Value>
+OwnedMatrix compress(std::span<std::vector<Entry<Value>>> lists, size_t rows, size_t columns) {
+  Buffer<int64_t> sizes(rows + 1);
+  for (const auto& list : lists) {
+    for (const auto& entry : list) ++sizes[entry.row + 1];
+  }
+  OwnedMatrix matrix = OwnedMatrix::sparse<Value>(columns, std::move(sizes));
+  std::vector<int64_t> next(matrix.view().begins, matrix.view().begins + rows);
+  for (auto& list : lists) {
+    for (const auto& entry : std::exchange(list, {})) {
+      const int64_t at = next[entry.row]++;
+      matrix.typed_indices()[at] = entry.column;
+      matrix.typed_values<Value>()[at] = entry.value;
+    }
+  }
+  return matrix;
+}
+
+}  // namespace softmargin

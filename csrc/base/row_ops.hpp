@@ -1,0 +1,105 @@
+// Products of one row with a feature-major table: table[column * stride + output].
+// With 16 float outputs, each entry of the row costs one cache line and one instruction.
+#pragma once
+
+#include "base/matrix.hpp"
+#include "base/pack.hpp"
+
+namespace softmargin {
+
+template <class Sum, class A, class B>
+SOFTMARGIN_INLINE inline Sum contiguous_dot(const A* a, const B* b, size_t size) {
+  using Wide = Pack<Sum, 2 * kPerRegister<Sum>>;
+  Wide wide(0);
+  size_t at = 0;
+  for (; at + Wide::kSize <= size; at += Wide::kSize) {
+    wide += Wide::load(a + at) * Wide::load(b + at);
+  }
+  if (at + kPerRegister<Sum> <= size) {
+    wide.parts[0] += (Vector<Sum>::load(a + at) * Vector<Sum>::load(b + at)).parts[0];
+    at += kPerRegister<Sum>;
+  }
+  Sum sum = wide.sum();
+  for (; at < size; ++at) sum += static_cast<Sum>(a[at]) * static_cast<Sum>(b[at]);
+  return sum;
+}
+
+// The scores of N adjacent outputs.
+template <class Sum, int N, class Row, class Weight>
+SOFTMARGIN_INLINE inline Pack<Sum, N> dot(const Row& row, const Weight* table, size_t stride) {
+  if constexpr (Row::kDense && N == 1) {
+    if (stride == 1) return contiguous_dot<Sum>(row.values, table, row.size);
+  }
+  using Scores = Pack<Sum, N>;
+  const auto term = [&](size_t at) SOFTMARGIN_INLINE {
+    return static_cast<Sum>(row.values[at]) * Scores::load(table + row.column(at) * stride);
+  };
+  // Independent sums hide the latency of the additions.
+  constexpr int kChains = std::max(1, 4 / Scores::kParts);
+  Scores sums[kChains];
+  for (Scores& sum : sums) sum = 0;
+  size_t at = 0;
+  for (; at + kChains <= row.size; at += kChains) {
+    for (int chain = 0; chain < kChains; ++chain) sums[chain] += term(at + chain);
+  }
+  for (; at < row.size; ++at) sums[0] += term(at);
+  for (int chain = 1; chain < kChains; ++chain) sums[0] += sums[chain];
+  return sums[0];
+}
+
+// Adds the row, times each of N factors, to N adjacent outputs.
+template <class Real, int N, class Row>
+SOFTMARGIN_INLINE inline void add_scaled(const Row row, const Pack<Real, N> factors, Real* table,
+                                         size_t stride) {
+  size_t at = 0;
+  if constexpr (Row::kDense && N == 1) {
+    using V = Vector<Real>;
+    for (; stride == 1 && at + V::kSize <= row.size; at += V::kSize) {
+      (factors[0] * V::load(row.values + at)).add_to(table + at);
+    }
+  }
+  for (; at < row.size; ++at) {
+    (static_cast<Real>(row.values[at]) * factors).add_to(table + row.column(at) * stride);
+  }
+}
+
+// scores[0, width) = x_i · table. `Narrowest` divides the width.
+template <int Widest, int Narrowest, class Sum, class Weight>
+SOFTMARGIN_INLINE inline void multiply_row(const Matrix& x, size_t i, const Weight* table,
+                                           size_t width, Sum* scores) {
+  x.visit_row(i, [&](auto row) SOFTMARGIN_INLINE {
+    for_each_span<Widest, Narrowest>(width, [&]<int N>(size_t k) SOFTMARGIN_INLINE {
+      dot<Sum, N>(row, table + k, width).store(scores + k);
+    });
+  });
+}
+
+// table += x_i ⊗ factors[0, width), passing over groups of factors that are all zero.
+template <int Group, class Real>
+SOFTMARGIN_INLINE inline void add_row(const Matrix& x, size_t i, const Real* factors, size_t width,
+                                      Real* table) {
+  for (size_t k = 0; k < width; k += Group) {
+    const auto group = Pack<Real, Group>::load(factors + k);
+    if (!group.any()) continue;
+    x.visit_row(i, [&](auto row) SOFTMARGIN_INLINE { add_scaled(row, group, table + k, width); });
+  }
+}
+
+template <class Row>
+double squared_norm(const Row& row) {
+  return contiguous_dot<double>(row.values, row.values, row.size);
+}
+
+// Starts to fetch the head of a row. The hardware follows on from there.
+SOFTMARGIN_INLINE inline void prefetch_row(const Matrix& x, size_t i) {
+  static constexpr size_t kEntries = 128;
+  x.visit_row(i, [](auto row) SOFTMARGIN_INLINE {
+    const size_t size = std::min(row.size, kEntries);
+    for (size_t at = 0; at < size + kPerLine<float>; at += kPerLine<float>) {
+      __builtin_prefetch(row.values + std::min(at, size));
+      if constexpr (!decltype(row)::kDense) __builtin_prefetch(row.columns + std::min(at, size));
+    }
+  });
+}
+
+}  // namespace softmargin

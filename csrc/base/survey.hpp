@@ -1,0 +1,23 @@
+// One pass that checks a caller's matrix before anything else reads it.
+#pragma once
+
+#include <cstdint>
+
+#include "base/matrix.hpp"
+#include "base/monitor.hpp"
+
+namespace softmargin {
+
+struct Survey {
+  int64_t bad_index_row = -1;  // the first row with a column outside the matrix
+  int64_t bad_value_row = -1;  // the first whose squared norm is not finite
+  bool has_duplicates = false;
+  int64_t nonzeros = 0;  // for CSR, stored entries
+  double largest_squared_norm = 0;
+  double total_squared_norm = 0;
+};
+
+// The row offsets must be sound already.
+[[nodiscard]] Survey survey(const Matrix& x, bool seek_duplicates, const Supervision& supervision);
+
+}  // namespace softmargin

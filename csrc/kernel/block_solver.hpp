@@ -1,0 +1,135 @@
+// The inner level of SMO: the dual over one working set, whose kernel block is at hand.
+//
+// Each step raises the variable i with the largest gradient and lowers the j that promises
+// the greatest gain (g_i − g_j)² / η, where η = K_ii + K_jj − 2 K_ij (Fan, Chen and Lin,
+// 2005). They move by (g_i − g_j) / η, or until one meets its bound.
+#pragma once
+
+#include <vector>
+
+#include "base/buffer.hpp"
+#include "base/pack.hpp"
+#include "kernel/dual.hpp"
+
+namespace softmargin {
+
+template <class Real>
+class BlockSolver {
+ public:
+  // Makes room for a working set. The caller then fills in block().
+  void resize(size_t size) {
+    size_ = size;
+    stride_ = round_up(size, V::kSize);
+    for (auto* vector : {&gradients_, &diagonal_, &rise_bars_, &fall_bars_}) vector->reset(stride_);
+    block_.reset(size * stride_);
+  }
+  Real* block() { return block_.data(); }
+  size_t stride() const { return stride_; }
+
+  // Moves the variables' β, but not their gradients. Returns the number of steps.
+  int64_t solve(std::span<Variable> variables, double tol, int64_t most_steps) {
+    const Real least_bend = load(variables);
+    Best top = update(0, 0, 0);
+    int64_t steps = 0;
+    for (; steps < most_steps && top.value - lowest_ > tol; ++steps) {
+      const size_t i = top.position, j = best_partner(top, least_bend).position;
+      Variable &rising = variables[i], &falling = variables[j];
+      const Real bend = diagonal_[i] + diagonal_[j] - 2 * block_[i * stride_ + j];
+      const double headroom = rising.upper - rising.beta, legroom = falling.beta - falling.lower;
+      const double ideal = double{top.value - gradients_[j]} / std::max(bend, least_bend);
+      const double step = std::min({ideal, headroom, legroom});
+      if (!(step > 0)) break;
+
+      // Rounding in β must not leave a speck of room that counts as a free variable.
+      const double speck = 1e-14 * std::max(std::abs(rising.beta), std::abs(falling.beta));
+      rising.beta = headroom - step <= speck ? rising.upper : rising.beta + step;
+      falling.beta = legroom - step <= speck ? falling.lower : falling.beta - step;
+      set_bars(i, rising);
+      set_bars(j, falling);
+      top = update(i, j, step);
+    }
+    return steps;
+  }
+
+ private:
+  using V = Pack<Real, 2 * kPerRegister<Real>>;
+  static constexpr Real kBarred = std::numeric_limits<Real>::infinity();
+
+  struct Best {
+    Real value;
+    size_t position;
+  };
+
+  // A running maximum that remembers where it was first met.
+  struct Contenders {
+    V values = -kBarred, positions = 0, next = V::counting(0);
+
+    SOFTMARGIN_INLINE void offer(V candidates) {
+      positions = if_less(values, candidates, next, positions);
+      values = max(candidates, values);
+      next += V::kSize;
+    }
+    SOFTMARGIN_INLINE Best best() const {
+      const Real value = values.largest();
+      return {value, static_cast<size_t>(if_equal(values, value, positions, kBarred).smallest())};
+    }
+  };
+
+  // Returns the least η that rounding leaves meaningful.
+  Real load(std::span<const Variable> variables) {
+    // Only differences of gradients matter, and centred ones keep more digits of them.
+    const Extremes extremes(variables);
+    const double centre = (extremes.highest + extremes.lowest) / 2;
+    std::fill_n(rise_bars_.data(), stride_, kBarred);
+    std::fill_n(fall_bars_.data(), stride_, kBarred);
+    Real least = std::numeric_limits<Real>::max();
+    for (size_t i = 0; i < size_; ++i) {
+      gradients_[i] = variables[i].gradient - centre;
+      diagonal_[i] = block_[i * stride_ + i];
+      if (diagonal_[i] != 0) least = std::min(least, std::abs(diagonal_[i]));
+      set_bars(i, variables[i]);
+    }
+    if (least == std::numeric_limits<Real>::max()) least = 0;
+    return std::max(least * std::numeric_limits<Real>::epsilon(), std::numeric_limits<Real>::min());
+  }
+
+  void set_bars(size_t i, const Variable& variable) {
+    rise_bars_[i] = variable.can_rise() ? 0 : kBarred;
+    fall_bars_[i] = variable.can_fall() ? 0 : kBarred;
+  }
+
+  // Applies a step to the gradients, and finds their extremes on the way.
+  Best update(size_t i, size_t j, Real step) {
+    const Real *row_i = &block_[i * stride_], *row_j = &block_[j * stride_];
+    const Real *rise_bars = rise_bars_.data(), *fall_bars = fall_bars_.data();
+    Real* gradients = gradients_.data();
+    Contenders highest;
+    V lowest = kBarred;
+    for (size_t k = 0, end = stride_; k < end; k += V::kSize) {
+      const V g = V::load(gradients + k) - step * (V::load(row_i + k) - V::load(row_j + k));
+      g.store(gradients + k);
+      highest.offer(g - V::load(rise_bars + k));
+      lowest = min(g + V::load(fall_bars + k), lowest);
+    }
+    lowest_ = lowest.smallest();
+    return highest.best();
+  }
+
+  Best best_partner(Best top, Real least_bend) const {
+    const Real* row = &block_[top.position * stride_];
+    Contenders gains;
+    for (size_t k = 0; k < stride_; k += V::kSize) {
+      const V drop = max(top.value - V::load(&gradients_[k]) - V::load(&fall_bars_[k]), V(0));
+      const V bend = diagonal_[top.position] + V::load(&diagonal_[k]) - 2 * V::load(row + k);
+      gains.offer(drop * drop / max(bend, V(least_bend)));
+    }
+    return gains.best();
+  }
+
+  size_t size_ = 0, stride_ = 0;
+  Buffer<Real> block_, gradients_, diagonal_;
+  Buffer<Real> rise_bars_, fall_bars_;  // 0 where the variable can move that way, else ∞
+  Real lowest_ = 0;
+};
+
+}  // namespace softmargin

@@ -1,0 +1,40 @@
+#include "linear/certificate.hpp"
+
+namespace softmargin {
+namespace {
+
+double radius_of(const Problem& problem) {
+  double largest = 0;
+  for (const Example& example : problem.examples) largest = std::max(largest, example.norm);
+  return std::sqrt(largest);
+}
+
+}  // namespace
+
+Certificate certify(const Problem& problem, const Tally& tally, double squared_norm,
+                    double residual, double epsilon) {
+  const double distance = residual + tally.shift;
+  const double dual = squared_norm / 2 + tally.credit - distance * distance / 2;
+  double primal = problem.hard_margin() ? kInfinity<double> : squared_norm / 2 + tally.loss;
+  Certificate certificate{.separates = tally.separation > 0 && std::isfinite(dual)};
+
+  // A separator, scaled until every margin is safely 1, has no loss at all. The hard margin
+  // needs that, and with a large C it is often the better solution.
+  const double scale =
+      (1 + std::min(problem.options.tol / 100, 1e-9) + 8 * epsilon) / tally.separation;
+  if (certificate.separates && scale * scale * squared_norm / 2 < primal) {
+    primal = scale * scale * squared_norm / 2;
+    certificate.scale = scale;
+  }
+  if (problem.hard_margin()) {
+    // Any separator W* has mass ≤ W* · W(β), so its margin 2 / ‖W*‖ is at most this.
+    const double widest = 2 * (std::sqrt(squared_norm) + distance) / tally.mass;
+    certificate.inseparable = widest <= kNarrowestMargin * radius_of(problem);
+  }
+  // β = 0 proves a gap of 1. That also stands if the sums have overflowed.
+  const double gap = std::max((primal - dual) / primal, 0.0) + 16 * epsilon;
+  if (gap < 1) certificate.gap = gap;
+  return certificate;
+}
+
+}  // namespace softmargin

@@ -1,0 +1,240 @@
+// Dual coordinate descent (Hsieh et al., 2008), for all the machines of a Loss in one pass.
+//
+// A visit to row i maximises the dual over β_i exactly, and adds x_i Δβ_iᵀ to W.
+//
+// The constraint Σ_i β_i = 0 is met by the method of multipliers: during a sweep the
+// intercept is b = anchor + ρ Σ_i β_i, and after it the anchor moves to b. With the anchor
+// held at 0, the same formula gives the penalised intercept, or none if ρ = 0.
+#pragma once
+
+#include "base/random.hpp"
+#include "base/row_ops.hpp"
+#include "linear/certificate.hpp"
+
+namespace softmargin {
+
+template <class Loss>
+class CoordinateDescent {
+  using Real = typename Loss::Real;
+  using Lanes = typename Loss::Lanes;
+  using Group = Pack<Real, Loss::kGroup>;
+
+ public:
+  // Starts from the solution, whose weights must be those of its duals.
+  CoordinateDescent(const Problem& problem, const Loss& loss, Solution<Real>& solution, Team& team)
+      : problem_(problem),
+        loss_(loss),
+        solution_(solution),
+        team_(team),
+        random_(problem.options.seed),
+        rho_(choose_rho(problem)),
+        anchors_(loss.width()),
+        imbalance_(loss.width()),
+        active_(problem.examples.size()),
+        certificates_(loss.machines()) {
+    std::iota(active_.begin(), active_.end(), 0);
+    for (size_t lane = loss.machines(); lane < Loss::kMachines; ++lane) freeze(lane);
+  }
+
+  // Runs until every machine is settled or time is up, or until the rest looks like taking
+  // more than `patience` passes over the data.
+  void run(bool warm, double patience, double most_passes, Allowance& allowance) {
+    const double tol = problem_.options.tol;
+    for (size_t i = 0; warm && i < active_.size(); ++i) add_to_imbalance(duals_of(i));
+    for (size_t k = 0; k < loss_.width() && problem_.free_intercept(); ++k) {
+      anchors_[k] = solution_.intercepts[k] - rho_ * imbalance_[k];
+    }
+    if (warm && audit() <= tol) return;
+
+    // A sweep's own estimate of the gap is free but biased. Audits correct the bias.
+    double bias = loss_.is_smooth() ? 0.3 : 0.6, audited_at = 0, audited_gap = 1;
+    for (;;) {
+      const double estimate = sweep();
+      allowance.report(estimate, tol);
+      const bool must_end = allowance.expired() || passes_ >= most_passes;
+      const double interval = passes_ - audited_at;
+      if (must_end || bias * estimate <= tol || interval >= std::max(10.0, passes_ / 4)) {
+        const double gap = audit();
+        if (must_end || gap <= tol) return;
+        // A wide miss means that rows left out have come loose, and says little of the bias.
+        bias = std::min(gap / estimate, bias * std::max(1.0, gap / tol / 4));
+        const double rate = std::max(std::log(audited_gap / gap), 0.0) / interval;
+        if (passes_ > patience / 2 && std::log(gap / tol) > rate * patience) return;
+        audited_at = passes_;
+        audited_gap = gap;
+      }
+      if (problem_.free_intercept()) move_anchors();
+    }
+  }
+
+  double passes() const { return passes_; }
+  const std::vector<Certificate>& certificates() const { return certificates_; }
+
+ private:
+  // A small ρ disturbs the rows' steps least, but must still carry b across the margin
+  // when the costs allow only a small Σ β.
+  static Real choose_rho(const Problem& problem) {
+    if (problem.options.intercept == Intercept::none) return 0;
+    if (!problem.free_intercept()) return 1 / problem.intercept_penalty();
+    double norms = 0, costs = 0;
+    for (const Example& example : problem.examples) {
+      norms += example.norm;
+      costs += example.cost;
+    }
+    return 0.02 * norms / problem.examples.size() + 10 / costs;
+  }
+
+  Real* duals_of(size_t i) { return &solution_.duals[i * loss_.width()]; }
+
+  SOFTMARGIN_INLINE Group intercepts(size_t k) const {
+    return Group::load(&anchors_[k]) + rho_ * Group::load(&imbalance_[k]);
+  }
+
+  SOFTMARGIN_INLINE void score(size_t i, Real* scores) {
+    const Example& example = problem_.examples[i];
+    multiply_row<Loss::kWidest, Loss::kGroup>(problem_.x, example.row, solution_.weights.data(),
+                                              loss_.width(), scores);
+    for (size_t k = 0; k < loss_.width(); k += Loss::kGroup) {
+      (static_cast<Real>(example.lone_norm) * Group::load(duals_of(i) + k)).add_to(scores + k);
+    }
+  }
+
+  SOFTMARGIN_INLINE void add_to_imbalance(const Real* change) {
+    for (size_t k = 0; k < loss_.width(); k += Loss::kGroup) {
+      Group::load(change + k).add_to(&imbalance_[k]);
+    }
+  }
+
+  // Rows are visited in random order, so each level of indirection is fetched in turn.
+  SOFTMARGIN_INLINE void prefetch(size_t at) {
+    if (at + 12 >= active_.size()) return;
+    __builtin_prefetch(&problem_.examples[active_[at + 12]]);
+    for (size_t k = 0; k < loss_.width(); k += kPerLine<Real>) {
+      __builtin_prefetch(duals_of(active_[at + 8]) + k);
+    }
+    if (problem_.x.is_sparse()) {
+      const size_t row = problem_.examples[active_[at + 8]].row;
+      __builtin_prefetch(problem_.x.begins + row);
+      __builtin_prefetch(problem_.x.ends + row);
+    }
+    prefetch_row(problem_.x, problem_.examples[active_[at + 3]].row);
+  }
+
+  SOFTMARGIN_INLINE bool is_settled(Lanes slack) const {
+    return (slack - settling_slack_ + frozen_).smallest() > 0;
+  }
+
+  // Visits the active rows, drops the settled ones, and estimates the worst relative gap.
+  double sweep() {
+    const size_t width = loss_.width(), visits = active_.size();
+    Buffer<Real> scratch(2 * width);
+    Real *scores = scratch.data(), *next = scores + width;
+    Lanes gaps = 0, squared_violations = 0, moves = 0, mass_change = 0;
+    size_t kept = 0;
+
+    random_.shuffle(std::span(active_));
+    for (size_t at = 0; at < visits; ++at) {
+      if (at % 128 == 0) team_.checkpoint();
+      prefetch(at);
+      const uint32_t i = active_[at];
+      const Example& example = problem_.examples[i];
+      Real* duals = duals_of(i);
+      score(i, scores);
+      for (size_t k = 0; k < width; k += Loss::kGroup) intercepts(k).add_to(scores + k);
+
+      const auto terms = loss_.terms(example, scores, duals);
+      active_[kept] = i;
+      kept += !is_settled(terms.slack);
+      if ((terms.slack + frozen_).smallest() > 0) continue;
+
+      const Lanes curvature = static_cast<Real>(example.norm) + rho_ + frozen_;
+      const auto step = loss_.step(example, curvature, scores, duals, next);
+      for (size_t k = 0; k < width; k += Loss::kGroup) {
+        const Group moved = Group::load(next + k);
+        (moved - Group::load(duals + k)).store(next + k);
+        moved.store(duals + k);
+      }
+      add_row<Loss::kGroup>(problem_.x, example.row, next, width, solution_.weights.data());
+      add_to_imbalance(next);
+
+      gaps += abs(terms.loss - terms.credit);
+      mass_change += step.mass - terms.mass;
+      squared_violations += step.violation * step.violation;
+      moves += if_less(0, step.violation, 1, 0);
+    }
+    active_.resize(kept);
+    passes_ += std::max(static_cast<double>(visits) / problem_.examples.size(), 0.01);
+
+    mass_ += mass_change;
+    for (size_t lane = 0; lane < loss_.machines(); ++lane) {
+      const Real typical = std::sqrt(squared_violations[lane] / std::max<Real>(moves[lane], 1));
+      settling_slack_.set(lane, 2 * typical);
+    }
+    // The dual objective is at least half the mass.
+    const Lanes relative = 2 * gaps / max(mass_, std::numeric_limits<Real>::min());
+    return if_equal(frozen_, 0, relative, 0).largest();
+  }
+
+  // Certifies the running machines, freezes the finished ones, and calls back every row
+  // that is not settled. Returns the worst gap of those that still run.
+  double audit() {
+    std::vector<Real> current(loss_.width());
+    for (size_t k = 0; k < current.size(); k += Loss::kGroup) intercepts(k).store(&current[k]);
+    std::copy(current.begin(), current.end(), solution_.intercepts.begin());
+
+    std::vector<char> settled(problem_.examples.size());
+    const auto tallies = tally_rows(
+        problem_, loss_, solution_.duals.data(), current.data(), team_,
+        [&](size_t i, Real* scores) SOFTMARGIN_INLINE { score(i, scores); },
+        [&](size_t i, Lanes slack) SOFTMARGIN_INLINE { settled[i] = is_settled(slack); });
+    active_.clear();
+    for (uint32_t i = 0; i < settled.size(); ++i) {
+      if (!settled[i]) active_.push_back(i);
+    }
+
+    double worst = 0;
+    const size_t outputs_each = loss_.width() / Loss::kMachines;
+    for (size_t machine = 0; machine < tallies.size(); ++machine) {
+      if (frozen_[machine] != 0) continue;
+      const double* b = &solution_.intercepts[machine * outputs_each];
+      const double squared_norm =
+          std::max(tallies[machine].alignment, 0.0) +
+          problem_.intercept_penalty() * contiguous_dot<double>(b, b, outputs_each);
+      const Certificate& certificate = certificates_[machine] = certify(
+          problem_, tallies[machine], squared_norm, 0, std::numeric_limits<Real>::epsilon());
+      mass_.set(machine, tallies[machine].mass);
+      if (certificate.gap <= problem_.options.tol || certificate.inseparable) {
+        freeze(machine);
+      } else {
+        worst = std::max(worst, certificate.gap);
+      }
+    }
+    return worst;
+  }
+
+  void freeze(size_t machine) { frozen_.set(machine, kInfinity<Real>); }
+
+  void move_anchors() {
+    for (size_t k = 0; k < loss_.width(); ++k) {
+      if (frozen_[k % Loss::kMachines] == 0) anchors_[k] += rho_ * imbalance_[k];
+    }
+  }
+
+  const Problem& problem_;
+  const Loss& loss_;
+  Solution<Real>& solution_;
+  Team& team_;
+  Random random_;
+  Real rho_;
+  Buffer<Real> anchors_;
+  Buffer<Real> imbalance_;  // Σ_i β_i
+  std::vector<uint32_t> active_;
+  std::vector<Certificate> certificates_;
+  Lanes frozen_ = 0;  // ∞ for a finished machine: as curvature, it makes every step zero
+  // A row with more slack than this, in every running machine, is left out of the sweeps.
+  Lanes settling_slack_ = std::numeric_limits<Real>::max();
+  Lanes mass_ = 0;
+  double passes_ = 0;
+};
+
+}  // namespace softmargin

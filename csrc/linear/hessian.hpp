@@ -1,0 +1,62 @@
+// The linear system of one Newton step:
+//
+//   H = R + Σ_i z_i z_iᵀ ⊗ J_i,   J_i = weight_i · (projection onto row i's face).
+//
+// R is the identity, but for the intercepts. A face is a set of outputs; for the ranking
+// loss, whose dual variables sum to zero, the projection also takes out their mean.
+#pragma once
+
+#include "base/symmetric.hpp"
+#include "linear/design.hpp"
+
+namespace softmargin {
+
+struct Faces {
+  struct Face {
+    size_t example;
+    double weight;
+    size_t begin, end;  // in `outputs`
+  };
+  std::vector<Face> faces;
+  std::vector<int32_t> outputs;
+  bool zero_sum = false;
+
+  std::span<const int32_t> outputs_of(const Face& face) const {
+    return std::span(outputs).subspan(face.begin, face.end - face.begin);
+  }
+
+  // J_i[k, l] = weight · ([k = l] − mean_share).
+  double mean_share(const Face& face) const { return zero_sum ? 1.0 / (face.end - face.begin) : 0; }
+};
+
+// Solves by conjugate gradients. They start with a diagonal preconditioner, and whenever
+// they have cost as much as factorising H would, H is factorised and preconditions them.
+class HessianSolver {
+ public:
+  HessianSolver(const Design& design, size_t outputs, Team& team);
+
+  // An approximate H⁻¹ right. `intercept_ridge` is R on the intercepts.
+  Buffer<double> solve(const Faces& faces, double intercept_ridge, const Buffer<double>& right,
+                       const Allowance& allowance);
+
+  // In passes over one stored entry, as are the other costs. Infinite if H is too large.
+  static double factorisation_cost(const Problem& problem, size_t outputs, double faces);
+
+ private:
+  Buffer<double> multiply(const Buffer<double>& table) const;
+  Buffer<double> precondition(const Buffer<double>& table) const;
+  void find_diagonal();
+  void factorise();
+
+  const Design& design_;
+  size_t outputs_;
+  size_t outputs_per_factor_;  // all of them, or 1 if only the diagonal blocks of H fit
+  Team& team_;
+  const Faces* faces_ = nullptr;
+  double intercept_ridge_ = 0;
+  Buffer<double> diagonal_;
+  std::vector<Cholesky> factors_;
+  double spent_ = 0;  // since the last factorisation
+};
+
+}  // namespace softmargin

@@ -1,0 +1,179 @@
+// The ranking loss of Crammer and Singer (2001): one machine with a score for each class.
+//
+//   loss = C max(0, max_{k≠y} v_k),  where  v_k = 1 + score_k − score_y.
+//
+// Its dual variables are α_k = −β_k ≥ 0 for the rivals k ≠ y, with β_y = Σ α_k ≤ C, and
+// −loss*(−β) = β_y.
+#pragma once
+
+#include "base/pack.hpp"
+#include "linear/circulation.hpp"
+#include "linear/problem.hpp"
+
+namespace softmargin {
+
+template <class RealType>
+class RankingLoss {
+ public:
+  using Real = RealType;
+  using Lanes = Pack<Real, 1>;
+  using Single = RankingLoss<double>;
+  static constexpr int kMachines = 1, kGroup = kPerLine<Real>;
+  static constexpr int kWidest = std::max(kGroup, 4 * kPerRegister<Real>);
+  static constexpr bool kZeroSum = true;
+
+  explicit RankingLoss(std::vector<bool> has_rows)
+      : has_rows_(std::move(has_rows)), bars_(round_up(has_rows_.size(), kGroup), kBarred) {
+    for (size_t k = 0; k < has_rows_.size(); ++k) bars_[k] = has_rows_[k] ? 0 : kBarred;
+  }
+
+  size_t width() const { return bars_.size(); }
+  size_t machines() const { return 1; }
+  size_t outputs() const { return has_rows_.size(); }
+  bool is_smooth() const { return false; }
+  Single single(size_t) const { return Single(has_rows_); }
+  Real softness(const Example&) const { return 0; }
+  std::vector<double> first_intercepts(const Problem&) const {
+    return std::vector<double>(width());
+  }
+
+  SOFTMARGIN_INLINE RowTerms<Lanes> terms(const Example& example, const Real* scores,
+                                          const Real* duals) const {
+    V tops = kBarred, idle_tops = kBarred, credits = 0, lowest_duals = 0;
+    for (size_t k = 0; k < width(); k += V::kSize) {
+      const V v = shortfalls(example, scores, k), beta = V::load(duals + k);
+      tops = max(tops, v);
+      idle_tops = max(idle_tops, if_equal(beta, 0, v, kBarred));
+      credits -= min(beta, V(0)) * v;
+      lowest_duals = min(lowest_duals, beta);
+    }
+    const Real top = tops.largest(), mass = duals[example.label], cost = example.cost;
+    Real slack = mass == 0 ? -top : 0;
+    if (mass == cost && lowest_duals.smallest() == -cost) {
+      slack = std::min(top, top - idle_tops.largest());
+    }
+    return {.loss = std::isinf(cost) ? 0 : cost * std::max<Real>(top, 0),
+            .credit = credits.sum(),
+            .mass = mass,
+            .margin = 1 - top,
+            .slack = slack};
+  }
+
+  // With a_k = α_k + v_k / curvature, the new variables are α_k = max(0, a_k − τ), where τ
+  // is the root of the convex, falling function  Σ_k max(0, a_k − τ) − min(C, β_y + τ).
+  // Newton's method from the left reaches it in a few steps, with no sort (Michelot, 1986).
+  SOFTMARGIN_INLINE RowStep<Lanes> step(const Example& example, Lanes curvature, const Real* scores,
+                                        const Real* duals, Real* next) const {
+    const Real cost = example.cost, mass = duals[example.label];
+    // A shorter step is as valid, and keeps a_k − τ accurate for rows near the origin.
+    const Real bend = std::max({curvature[0], kLeastBend / cost, kFlattest});
+    const Real reach = 1 / bend;
+    V tops = kBarred;
+    for (size_t k = 0; k < width(); k += V::kSize) {
+      const V v = shortfalls(example, scores, k);
+      const V a = if_less(v, kBarred / 2, kBarred, reach * v - V::load(duals + k));
+      a.store(next + k);
+      tops = max(tops, a);
+    }
+
+    const auto root = [&](Real sum, Real count) {
+      return std::max((sum - mass) / (count + 1), (sum - cost) / count);
+    };
+    const Real top = tops.largest();
+    Real tau = top + mass > 0 ? root(top, 1) : top, rivals = 1, rival_sum = top;
+    for (Real previous = kInfinity<Real>; tau < top; previous = rivals) {
+      V sums = 0, counts = 0;
+      for (size_t k = 0; k < width(); k += V::kSize) {
+        const V a = V::load(next + k);
+        sums += if_less(tau, a, a, 0);
+        counts += if_less(tau, a, 1, 0);
+      }
+      rivals = counts.sum();
+      if (rivals >= previous) break;
+      rival_sum = sums.sum();
+      tau = root(rival_sum, rivals);
+      if (rivals == 1) break;
+    }
+
+    // Bounds are met exactly, since other code tests for them.
+    const bool capped = tau < top && mass + tau >= cost;
+    const Real new_mass = capped ? cost : std::max<Real>(rival_sum - rivals * tau, 0);
+    V changes = 0;
+    for (size_t k = 0; k < width(); k += V::kSize) {
+      V beta = min(tau - V::load(next + k), V(0));
+      if (rivals == 1) beta = if_less(beta, 0, -new_mass, 0);
+      beta = if_equal(V::counting(k), example.label, new_mass, beta);
+      changes = max(changes, abs(beta - V::load(duals + k)));
+      beta.store(next + k);
+    }
+    return {.violation = 2 * bend * changes.largest(), .mass = new_mass};
+  }
+
+  void make_feasible(const Example& example, Real* duals) const {
+    Real mass = duals[example.label] = 0;
+    for (size_t k = 0; k < width(); ++k) {
+      duals[k] = bars_[k] == 0 ? std::min<Real>(duals[k], 0) : 0;
+      mass -= duals[k];
+    }
+    const Real cost = example.cost;
+    for (size_t k = 0; k < width() && mass > cost; ++k) duals[k] = duals[k] / mass * cost;
+    duals[example.label] = std::min(mass, cost);
+  }
+
+  void face(const Example& example, const Real* duals, std::vector<int32_t>& free) const {
+    const size_t start = free.size();
+    for (size_t k = 0; k < outputs(); ++k) {
+      if (duals[k] != 0 && duals[k] < example.cost) free.push_back(static_cast<int32_t>(k));
+    }
+    if (free.size() < start + 2) free.resize(start);
+  }
+
+  // α_k is a flow from the row's class to class k, and Σ_i β_i = 0 asks that as much flows
+  // into each class as out of it.
+  class Balancer {
+   public:
+    Balancer(const RankingLoss& loss, const Problem& problem, const Real* duals)
+        : width_(loss.width()), keep_(loss.outputs() * width_) {
+      for (const Example& example : problem.examples) {
+        for (size_t k = 0; k < width_ && duals[example.label] != 0; k += V::kSize) {
+          const V alpha = max(-V::load(duals + k), V(0));
+          alpha.template as<double>().add_to(&keep_[example.label * width_ + k]);
+        }
+        duals += width_;
+      }
+      replace_by_circulating_shares(keep_.data(), loss.outputs(), width_);
+    }
+
+    SOFTMARGIN_INLINE void apply(const Example& example, const Real* duals, Real* balanced) const {
+      V masses = 0;
+      for (size_t k = 0; k < width_; k += V::kSize) {
+        const V beta = min(V::load(duals + k), V(0)) * V::load(&keep_[example.label * width_ + k]);
+        masses -= beta;
+        beta.store(balanced + k);
+      }
+      balanced[example.label] = masses.sum();
+    }
+
+   private:
+    size_t width_;
+    Buffer<double> keep_;
+  };
+
+ private:
+  using V = Vector<Real>;
+  static constexpr Real kBarred = std::numeric_limits<Real>::lowest() / 4;
+  static constexpr Real kLeastBend = std::is_same_v<Real, float> ? 1e-2 : 1e-9;
+  static constexpr Real kFlattest = std::is_same_v<Real, float> ? 1e-20 : 1e-140;
+
+  // v_k for a register of classes; kBarred for the row's own, for padding, and for classes
+  // without rows.
+  SOFTMARGIN_INLINE V shortfalls(const Example& example, const Real* scores, size_t k) const {
+    const V v = V::load(scores + k) + (1 - scores[example.label]) + V::load(&bars_[k]);
+    return if_equal(V::counting(k), example.label, kBarred, v);
+  }
+
+  std::vector<bool> has_rows_;
+  std::vector<Real> bars_;
+};
+
+}  // namespace softmargin

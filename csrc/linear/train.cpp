@@ -1,0 +1,136 @@
+#include "linear/train.hpp"
+
+#include "linear/collector.hpp"
+#include "linear/hinge_loss.hpp"
+#include "linear/job.hpp"
+#include "linear/ranking_loss.hpp"
+
+namespace softmargin {
+namespace {
+
+using Outputs = std::vector<int32_t>;
+
+template <class Real>
+class Trainer {
+ public:
+  Trainer(const Matrix& x, const Labels& y, const LinearOptions& options, const WarmStart& start,
+          Team& team)
+      : y_(y),
+        options_(options),
+        start_(start),
+        team_(team),
+        x_(x, options, team),
+        rows_(y, x.rows),
+        examples_(x_.examples(rows_.all(), y)),
+        whole_{x_.shared(), examples_, options} {}
+
+  LinearResult train_ranking() {
+    Outputs outputs(y_.classes);
+    std::vector<bool> has_rows(y_.classes);
+    for (size_t k = 0; k < y_.classes; ++k) {
+      outputs[k] = k;
+      has_rows[k] = rows_.has(k);
+    }
+    outcomes_.resize(1);
+    return run_jobs(1, y_.classes, [&](size_t job, Allowance& allowance) {
+      solve(job, whole_, RankingLoss<Real>(has_rows), outputs, allowance);
+    });
+  }
+
+  LinearResult train_contests(const std::vector<Contest>& contests) {
+    const std::vector<Outputs> jobs = plan_jobs(contests);
+    outcomes_.resize(contests.size());
+    return run_jobs(jobs.size(), contests.size(), [&](size_t job, Allowance& allowance) {
+      const Outputs& outputs = jobs[job];
+      Outputs positives;
+      for (const int32_t output : outputs) positives.push_back(contests[output].positive);
+
+      const Contest first = contests[outputs.front()];
+      const bool takes_all = first.negative == Contest::kRest || y_.classes == 2;
+      const auto own = takes_all ? std::vector<Example>() : x_.examples(rows_.rows_of(first), y_);
+      const Problem problem{x_.shared(), takes_all ? examples_ : own, options_};
+
+      const auto in_lanes = [&]<int L> {
+        solve(job, problem, HingeLoss<Real, L>(positives, is_squared()), outputs, allowance);
+      };
+      if (outputs.size() == 1) return in_lanes.template operator()<1>();
+      if (outputs.size() <= kFewLanes) return in_lanes.template operator()<kFewLanes>();
+      in_lanes.template operator()<kLanes>();
+    });
+  }
+
+ private:
+  static constexpr size_t kLanes = kPerLine<Real>, kFewLanes = kLanes / 2;
+
+  bool is_squared() const { return options_.loss == LossKind::squared_hinge; }
+
+  // One-against-all machines read the same rows, so they share passes, in an even number
+  // of equal blocks. The plan ignores the number of threads, so that the result does too.
+  std::vector<Outputs> plan_jobs(const std::vector<Contest>& contests) const {
+    const bool shares_passes =
+        start_.weights.rows == 0 && !starts_with_newton(whole_, 1, is_squared());
+    std::vector<Outputs> jobs;
+    Outputs sharing;
+    for (int32_t output = 0; output < std::ssize(contests); ++output) {
+      if (!rows_.has_both_sides(contests[output])) continue;
+      if (shares_passes && contests[output].negative == Contest::kRest) {
+        sharing.push_back(output);
+      } else {
+        jobs.push_back({output});
+      }
+    }
+    const size_t blocks = std::min(round_up(ceil_div(sharing.size(), kLanes), 2), sharing.size());
+    for (size_t block = 0; block < blocks; ++block) {
+      jobs.emplace_back(sharing.begin() + sharing.size() * block / blocks,
+                        sharing.begin() + sharing.size() * (block + 1) / blocks);
+    }
+    return jobs;
+  }
+
+  LinearResult run_jobs(size_t jobs, size_t outputs,
+                        const std::function<void(size_t, Allowance&)>& job) {
+    collector_.emplace(x_, jobs, outputs, options_.sparse_weights);
+    team_.for_jobs(jobs, job);
+    LinearResult result = collector_->finish(team_);
+    result.outcomes = std::move(outcomes_);
+    return result;
+  }
+
+  template <class Loss>
+  void solve(size_t index, const Problem& problem, const Loss& loss, const Outputs& outputs,
+             Allowance& allowance) {
+    Job<Loss> job(x_, problem, loss, outputs, team_);
+    job.run(start_, allowance);
+    for (size_t machine = 0; machine < loss.machines(); ++machine) {
+      outcomes_[outputs[machine]] = job.outcomes()[machine];
+    }
+    collector_->add(index, problem, job.take_solution(), outputs);
+  }
+
+  const Labels& y_;
+  const LinearOptions& options_;
+  const WarmStart& start_;
+  Team& team_;
+  WorkingMatrix x_;
+  RowsByClass rows_;
+  std::vector<Example> examples_;
+  Problem whole_;
+  std::optional<Collector<Real>> collector_;
+  std::vector<LinearOutcome> outcomes_;
+};
+
+}  // namespace
+
+LinearResult train_linear(const Matrix& x, const Labels& y, const std::vector<Contest>& contests,
+                          const LinearOptions& options, const WarmStart& start,
+                          const Supervision& supervision) {
+  Team team(supervision);
+  const auto train = [&]<class Real> {
+    Trainer<Real> trainer(x, y, options, start, team);
+    return options.loss == LossKind::ranking ? trainer.train_ranking()
+                                             : trainer.train_contests(contests);
+  };
+  return options.single_precision ? train.operator()<float>() : train.operator()<double>();
+}
+
+}  // namespace softmargin

@@ -1,0 +1,71 @@
+// Linear support vector machines.
+//
+// With scores f(x) = Wᵀx + b, every problem here is
+//
+//   minimise  P(W, b) = ½‖W‖² + Σ_i loss_i(f(x_i)),
+//
+// and, in signed dual variables β_i (one for each score of row i), its dual is
+//
+//   maximise  D(β) = −½‖Σ_i x_i β_iᵀ‖² − Σ_i loss_i*(−β_i)   subject to  Σ_i β_i = 0.
+//
+// The constraint comes from the free intercept. A machine has converged when a feasible β
+// shows that (P − D) / P ≤ tol.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/labels.hpp"
+#include "base/monitor.hpp"
+#include "base/owned_matrix.hpp"
+
+namespace softmargin {
+
+enum class LossKind : int { hinge, squared_hinge, ranking };
+enum class Intercept : int { none, free, penalised };
+
+// The working copy of X, if there is one. A dense copy needs single precision.
+enum class Layout : int { in_place, dense, sparse };
+
+struct LinearOptions {
+  LossKind loss = LossKind::squared_hinge;
+  Intercept intercept = Intercept::free;
+  double intercept_scaling = 1;  // a penalised intercept adds ½ (b / scaling)² to P
+  double tol = 1e-3;
+  int64_t max_iter = 1000;
+  uint64_t seed = 0;
+  bool single_precision = false;
+  Layout layout = Layout::in_place;
+  bool sparse_weights = false;
+};
+
+// An earlier solution, with a row for each output. A matrix without rows is absent.
+struct WarmStart {
+  Matrix duals;
+  const double* intercepts = nullptr;
+  Matrix weights;  // only for Newton's method, whose weights do not follow from its duals
+};
+
+struct LinearOutcome {
+  double gap = 0;
+  int64_t iterations = 0;
+  Stop stop = Stop::converged;
+  bool used_newton = false;
+};
+
+// A two-class machine has one output. The ranking machine has one for each class.
+struct LinearResult {
+  OwnedMatrix weights;  // features × outputs
+  OwnedMatrix duals;    // outputs × rows, sparse
+  std::vector<double> intercepts;
+  std::vector<LinearOutcome> outcomes;  // by machine
+};
+
+// Trains a machine for each contest, or the one ranking machine. Infinite costs ask for the
+// hard margin. Outputs for a class without rows stay zero. No row of x may repeat a column.
+[[nodiscard]] LinearResult train_linear(const Matrix& x, const Labels& y,
+                                        const std::vector<Contest>& contests,
+                                        const LinearOptions& options, const WarmStart& start,
+                                        const Supervision& supervision);
+
+}  // namespace softmargin

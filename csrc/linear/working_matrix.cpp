@@ -1,0 +1,166 @@
+#include "linear/working_matrix.hpp"
+
+#include <bit>
+
+#include "base/row_ops.hpp"
+
+namespace softmargin {
+namespace {
+
+template <class F>
+SOFTMARGIN_INLINE inline void for_each_kept_entry(const Matrix& x, size_t i, F f) {
+  x.visit_row(i, [&](auto row) SOFTMARGIN_INLINE {
+    for (size_t at = 0; at < row.size; ++at) {
+      if (!decltype(row)::kDense || row.values[at] != 0) f(row.column(at), row.values[at]);
+    }
+  });
+}
+
+// A set of columns, small enough to stay in cache, that numbers its members.
+class SharedColumns {
+ public:
+  // Also counts each row's entries into sizes[row].
+  SharedColumns(const Matrix& x, int64_t* sizes, Team& team) : words_(ceil_div(x.columns, 64)) {
+    struct Seen {
+      uint64_t once = 0, twice = 0;
+    };
+    const size_t grain = std::max(grain_for(x.mean_row_size()), ceil_div(x.rows, team.threads()));
+    std::vector<Buffer<Seen>> parts(ceil_div(x.rows, grain));
+    team.for_ranges(x.rows, grain, [&](size_t begin, size_t end) {
+      Seen* seen = (parts[begin / grain] = Buffer<Seen>(words_.size())).data();
+      for (size_t i = begin; i < end; ++i) {
+        if (i % 256 == 0) team.checkpoint();
+        int64_t size = 0;
+        for_each_kept_entry(x, i, [&](size_t j, auto) SOFTMARGIN_INLINE {
+          const uint64_t bit = uint64_t{1} << (j % 64);
+          seen[j / 64].twice |= seen[j / 64].once & bit;
+          seen[j / 64].once |= bit;
+          ++size;
+        });
+        sizes[i] = size;
+      }
+    });
+    for (size_t w = 0; w < words_.size(); ++w) {
+      uint64_t once = 0, twice = 0;
+      for (const auto& seen : parts) {
+        twice |= seen[w].twice | (once & seen[w].once);
+        once |= seen[w].once;
+      }
+      words_[w] = {twice, static_cast<int32_t>(members_.size())};
+      for (; twice; twice &= twice - 1) members_.push_back(w * 64 + std::countr_zero(twice));
+    }
+  }
+
+  bool contains(size_t j) const { return words_[j / 64].bits >> (j % 64) & 1; }
+  int32_t number_of(size_t j) const {
+    const Word& word = words_[j / 64];
+    return word.before + std::popcount(word.bits & ((uint64_t{1} << (j % 64)) - 1));
+  }
+  std::vector<int32_t> take_members() { return std::move(members_); }
+
+ private:
+  struct Word {
+    uint64_t bits;
+    int32_t before;
+  };
+  std::vector<Word> words_;
+  std::vector<int32_t> members_;
+};
+
+}  // namespace
+
+WorkingMatrix::WorkingMatrix(const Matrix& x, const LinearOptions& options, Team& team)
+    : original_columns_(x.columns), shared_(x), norms_(x.rows), lone_norms_(x.rows) {
+  if (options.layout == Layout::dense) {
+    copy_dense(x, options.intercept == Intercept::free, team);
+  } else if (options.layout == Layout::in_place) {
+    team.for_ranges(x.rows, grain_for(x.mean_row_size()), [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) measure(i);
+    });
+  } else if (x.double_values && !options.single_precision) {
+    copy_sparse<double>(x, team);
+  } else {
+    copy_sparse<float>(x, team);
+  }
+}
+
+void WorkingMatrix::measure(size_t row) {
+  const auto norm_of = [](auto entries) { return squared_norm(entries); };
+  if (lone_.rows > 0) lone_norms_[row] = lone_.visit_row(row, norm_of);
+  norms_[row] = shared_.visit_row(row, norm_of) + lone_norms_[row];
+}
+
+template <class Value>
+void WorkingMatrix::copy_sparse(const Matrix& x, Team& team) {
+  Buffer<int64_t> sizes(x.rows + 1);
+  SharedColumns columns(x, &sizes[1], team);
+  originals_ = columns.take_members();
+  copy_ = OwnedMatrix::sparse<Value>(x.columns, std::move(sizes));
+  splits_ = Buffer<int64_t>(x.rows);
+  shared_ = lone_ = copy_.view();
+  shared_.columns = originals_.size();
+  shared_.ends = lone_.begins = splits_.data();
+
+  team.for_ranges(x.rows, grain_for(x.mean_row_size()), [&](size_t begin, size_t end) {
+    Value* values = copy_.typed_values<Value>();
+    int32_t* indices = copy_.typed_indices();
+    for (size_t i = begin; i < end; ++i) {
+      int64_t front = shared_.begins[i], back = lone_.ends[i] - 1;
+      for_each_kept_entry(x, i, [&](size_t j, auto value) SOFTMARGIN_INLINE {
+        // Writing both ends avoids a branch that cannot be predicted.
+        const bool is_shared = columns.contains(j);
+        const int32_t number = columns.number_of(j), mask = -static_cast<int32_t>(is_shared);
+        const int32_t index = (number & mask) | (static_cast<int32_t>(j) & ~mask);
+        values[front] = values[back] = static_cast<Value>(value);
+        indices[front] = indices[back] = index;
+        front += is_shared;
+        back -= !is_shared;
+      });
+      splits_[i] = front;
+      measure(i);
+    }
+  });
+}
+
+void WorkingMatrix::copy_dense(const Matrix& x, bool centre, Team& team) {
+  // Any point near the mean will do, so a sample of the rows gives it.
+  std::vector<float> negated(x.columns);
+  if (centre) {
+    const size_t samples = std::min<size_t>(x.rows, 256);
+    const float share = 1.0f / samples;
+    origin_.resize(x.columns);
+    for (size_t s = 0; s < samples; ++s)
+      add_row<1>(x, s * x.rows / samples, &share, 1, origin_.data());
+    std::transform(origin_.begin(), origin_.end(), negated.begin(), std::negate());
+  }
+  copy_ = OwnedMatrix::dense<float>(x.rows, x.columns);
+  shared_ = copy_.view();
+  team.for_ranges(x.rows, grain_for(x.columns), [&](size_t begin, size_t end) {
+    const float one = 1;
+    for (size_t i = begin; i < end; ++i) {
+      float* row = copy_.typed_values<float>() + i * x.columns;
+      std::copy(negated.begin(), negated.end(), row);
+      add_row<1>(x, i, &one, 1, row);
+      measure(i);
+    }
+  });
+}
+
+int64_t WorkingMatrix::working_column(size_t original) const {
+  if (lone_.rows == 0) return original;
+  const auto found =
+      std::lower_bound(originals_.begin(), originals_.end(), original, std::less<size_t>());
+  const bool is_shared = found != originals_.end() && static_cast<size_t>(*found) == original;
+  return is_shared ? found - originals_.begin() : kAbsent;
+}
+
+std::vector<Example> WorkingMatrix::examples(std::span<const int32_t> rows, const Labels& y) const {
+  std::vector<Example> examples;
+  examples.reserve(rows.size());
+  for (const int32_t i : rows) {
+    examples.push_back({i, y.labels[i], y.costs[i], norms_[i], lone_norms_[i]});
+  }
+  return examples;
+}
+
+}  // namespace softmargin

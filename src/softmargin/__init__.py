@@ -1,0 +1,22 @@
+"""Fast support vector machines with scikit-learn's interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from softmargin.estimators import SVC, LinearSVC
+
+__all__ = ["SVC", "LinearSVC"]
+
+
+def __getattr__(name: str) -> object:
+    # The estimators need scikit-learn, which takes a second to import.
+    if name in __all__:
+        return getattr(import_module("softmargin.estimators"), name)
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *__all__])

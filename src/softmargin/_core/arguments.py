@@ -1,0 +1,111 @@
+"""The plain values that cross between Python and the compiled core."""
+
+import math
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int32]
+
+
+class Matrix(NamedTuple):
+    """A dense or CSR matrix as the core reads it. Every array is C-contiguous and aligned."""
+
+    shape: tuple[int, int]
+    values: NDArray[np.floating]
+    indices: NDArray[np.signedinteger] | None = None
+    offsets: NDArray[np.int64] | None = None
+
+    @classmethod
+    def of(cls, array: Any) -> "Matrix":
+        """View an array or a sound CSR matrix, copying only what the core cannot read."""
+        if not sparse.issparse(array):
+            return cls(array.shape, _readable(array, np.float32, np.float64))
+        csr: Any = array
+        return cls(
+            csr.shape,
+            _readable(csr.data, np.float32, np.float64),
+            _readable(csr.indices, np.int32, np.int64),
+            _readable(csr.indptr, np.int64),
+        )
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.offsets is not None
+
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes + (0 if self.indices is None else self.indices.nbytes)
+
+    def rows(self, start: int, stop: int) -> "Matrix":
+        """A view of some consecutive rows, for the core's use."""
+        shape = (min(stop, self.shape[0]) - start, self.shape[1])
+        if self.offsets is None:
+            return Matrix(shape, self.values[start:stop])
+        return self._replace(shape=shape, offsets=self.offsets[start : stop + 1])
+
+    def array(self) -> Any:
+        """The same values as a NumPy or SciPy array."""
+        if self.offsets is None or self.indices is None:
+            return self.values
+        # SciPy would widen, and so copy, the indices to match the offsets.
+        fits = self.offsets[-1] <= np.iinfo(self.indices.dtype).max
+        offsets = self.offsets.astype(self.indices.dtype) if fits else self.offsets
+        return sparse.csr_array((self.values, self.indices, offsets), shape=self.shape)
+
+
+def _readable(array: NDArray[Any], *dtypes: type) -> NDArray[Any]:
+    dtype = array.dtype if array.dtype in dtypes else dtypes[-1]
+    return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
+
+
+class Supervision(NamedTuple):
+    """The limits on a native call, and who hears of its progress."""
+
+    threads: int = 1
+    seconds: float = math.inf
+    on_progress: Callable[[float], None] | None = None
+
+
+class Survey(NamedTuple):
+    """See csrc/base/survey.hpp."""
+
+    bad_index_row: int
+    bad_value_row: int
+    has_duplicates: bool
+    nonzeros: int
+    largest_squared_norm: float
+    total_squared_norm: float
+
+
+class Kernel(NamedTuple):
+    """See csrc/kernel/kernel.hpp."""
+
+    name: str
+    gamma: float
+    coef0: float
+    degree: int
+
+
+class Stop(IntEnum):
+    """Why a solver stopped. See csrc/base/monitor.hpp."""
+
+    CONVERGED = 0
+    OUT_OF_TIME = 1
+    OUT_OF_ITERATIONS = 2
+    STALLED = 3
+    INSEPARABLE = 4
+    NO_SEPARATOR = 5
+
+
+class Outcomes(NamedTuple):
+    """How each machine's solver ended."""
+
+    errors: Floats  # in the terms of tol
+    iterations: NDArray[np.int64]
+    stops: NDArray[np.int64]

@@ -1,0 +1,120 @@
+from libc.stdint cimport int64_t
+from libcpp cimport bool
+from libcpp.vector cimport vector
+
+from softmargin._core.base cimport (
+    Contest,
+    Labels,
+    MatrixView,
+    OwnedMatrix,
+    Stop,
+    Supervision,
+    address_of,
+    adopt,
+    contests_of,
+    labels_of,
+    supervision_of,
+    view_of,
+)
+
+import numpy as np
+
+from softmargin._core.arguments import Outcomes
+
+
+cdef extern from "kernel/kernel.hpp" namespace "softmargin" nogil:
+    cdef enum class KernelKind:
+        pass
+
+    cdef cppclass Kernel:
+        KernelKind kind
+        double gamma, coef0
+        int degree
+
+
+cdef extern from "kernel/train.hpp" namespace "softmargin" nogil:
+    cdef cppclass KernelOptions:
+        Kernel kernel
+        double tol
+        int64_t max_iter
+        bool shrinking
+
+    cdef cppclass KernelOutcome:
+        double violation, squared_norm
+        int64_t iterations
+        Stop stop
+
+    cdef cppclass KernelResult:
+        OwnedMatrix duals
+        vector[double] intercepts, origin
+        vector[KernelOutcome] outcomes
+
+    KernelResult train_kernel(
+        MatrixView, Labels, vector[Contest], KernelOptions, Supervision
+    ) except +
+
+
+cdef extern from "kernel/predict.hpp" namespace "softmargin" nogil:
+    OwnedMatrix kernel_scores(
+        MatrixView, Kernel, MatrixView, MatrixView, const double*, Supervision
+    ) except +
+
+
+cdef extern from "kernel/variance.hpp" namespace "softmargin" nogil:
+    double entry_variance(MatrixView, const double*)
+
+
+cdef Kernel kernel_of(kernel) except *:
+    cdef Kernel native
+    native.kind = <KernelKind><int>("linear", "rbf", "poly", "sigmoid").index(kernel.name)
+    native.gamma = kernel.gamma
+    native.coef0 = kernel.coef0
+    native.degree = kernel.degree
+    return native
+
+
+def train(
+    matrix, labels, costs, classes, contests, supervision, *, kernel, tol, max_iter, shrinking
+):
+    cdef KernelOptions options
+    options.kernel = kernel_of(kernel)
+    options.tol = tol
+    options.max_iter = max_iter
+    options.shrinking = shrinking
+
+    cdef MatrixView x = view_of(matrix)
+    cdef Labels y = labels_of(labels, costs, classes)
+    cdef vector[Contest] machines = contests_of(contests)
+    cdef Supervision limits = supervision_of(supervision)
+    cdef KernelResult result
+    with nogil:
+        result = train_kernel(x, y, machines, options, limits)
+
+    outcomes = Outcomes(
+        np.array([outcome.violation for outcome in result.outcomes]),
+        np.array([outcome.iterations for outcome in result.outcomes]),
+        np.array([<int>outcome.stop for outcome in result.outcomes]),
+    )
+    squared_norms = np.array([outcome.squared_norm for outcome in result.outcomes])
+    intercepts, origin = np.array(result.intercepts), np.array(result.origin)
+    return adopt(result.duals), intercepts, origin, squared_norms, outcomes
+
+
+def scores(matrix, kernel, support, duals, intercepts, supervision):
+    cdef MatrixView x = view_of(matrix), vectors = view_of(support), factors = view_of(duals)
+    cdef Kernel native = kernel_of(kernel)
+    cdef const double* b = <const double*>address_of(intercepts)
+    cdef Supervision limits = supervision_of(supervision)
+    cdef OwnedMatrix result
+    with nogil:
+        result = kernel_scores(x, native, vectors, factors, b, limits)
+    return adopt(result).values
+
+
+def variance(matrix, weights):
+    cdef MatrixView x = view_of(matrix)
+    cdef const double* counts = <const double*>address_of(weights)
+    cdef double result
+    with nogil:
+        result = entry_variance(x, counts)
+    return result

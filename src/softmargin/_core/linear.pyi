@@ -1,0 +1,26 @@
+from softmargin._core.arguments import Floats, Integers, Matrix, Outcomes, Supervision
+
+def train(
+    matrix: Matrix,
+    labels: Integers,
+    costs: Floats,
+    classes: int,
+    contests: Integers,
+    supervision: Supervision,
+    *,
+    loss: str,
+    intercept: str,
+    intercept_scaling: float,
+    tol: float,
+    max_iter: int,
+    seed: int,
+    single_precision: bool,
+    layout: str,
+    sparse_weights: bool,
+    start: tuple[Matrix, Floats, Matrix | None] | None,
+) -> tuple[Matrix, Floats, Matrix, Outcomes, bool]:
+    """Return weights, intercepts, duals, outcomes, and whether Newton's method ran."""
+
+def scores(
+    matrix: Matrix, weights: Matrix, intercepts: Floats, supervision: Supervision
+) -> Floats: ...

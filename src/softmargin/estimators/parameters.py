@@ -1,0 +1,64 @@
+"""The values that each constructor parameter may take."""
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Rule(NamedTuple):
+    description: str
+    allows: Callable[[Any], bool]
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Rule(
+            f"{self.description} or {other.description}",
+            lambda value: self.allows(value) or other.allows(value),
+        )
+
+
+def one_of(*names: str) -> Rule:
+    return Rule(" or ".join(map(repr, names)), lambda v: isinstance(v, str) and v in names)
+
+
+def number(description: str, allows: Callable[[float], bool]) -> Rule:
+    return Rule(description, lambda v: isinstance(v, Real) and allows(float(v)))
+
+
+def integer(least: int, most: int = 2**62) -> Rule:
+    return Rule(
+        f"an integer from {least}" + ("" if most == 2**62 else f" to {most}"),
+        lambda v: isinstance(v, Integral) and least <= int(v) <= most,
+    )
+
+
+NONE = Rule("None", lambda v: v is None)
+BOOLEAN = Rule("True or False", lambda v: isinstance(v, bool | np.bool_))
+FINITE = number("a finite number", math.isfinite)
+POSITIVE = number("a finite number above 0", lambda v: 0 < v < math.inf)
+POSITIVE_OR_INFINITE = number("a number above 0", lambda v: v > 0)
+NON_NEGATIVE = number("a finite number from 0", lambda v: 0 <= v < math.inf)
+
+SHARED_RULES = {
+    "C": POSITIVE_OR_INFINITE,
+    "tol": POSITIVE,
+    "class_weight": NONE | one_of("balanced") | Rule("a dict", lambda v: isinstance(v, Mapping)),
+    "verbose": BOOLEAN | integer(0),
+    "random_state": NONE
+    | integer(0, 2**32 - 1)
+    | Rule("a RandomState", lambda v: isinstance(v, np.random.RandomState)),
+    "n_jobs": NONE | Rule("an integer other than 0", lambda v: isinstance(v, Integral) and v != 0),
+    "max_time": NONE | POSITIVE_OR_INFINITE,
+}
+
+
+def check_parameters(estimator: object, rules: Mapping[str, Rule]) -> None:
+    for name, rule in rules.items():
+        value = getattr(estimator, name)
+        if not rule.allows(value):
+            raise ValueError(
+                f"The {name!r} parameter of {type(estimator).__name__} must be "
+                f"{rule.description}. Got {value!r} instead."
+            )

@@ -1,0 +1,1 @@
+"""Fitted state and prediction. Nothing here imports scikit-learn."""

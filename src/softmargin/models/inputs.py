@@ -1,0 +1,85 @@
+"""The checks that a caller's matrix passes before native code relies on it."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from softmargin._core import base
+from softmargin._core.arguments import Matrix, Supervision, Survey
+
+MOST_ROWS_OR_COLUMNS = 2**31 - 1
+
+
+def checked_matrix(X: Any, threads: int, *, distinct_columns: bool) -> tuple[Matrix, Survey]:
+    """View a 2-D array or sparse matrix, and refuse it unless it is sound and finite.
+
+    With `distinct_columns`, entries that share a position are summed, in a copy.
+    """
+    _check_shape(X)
+    if sparse.issparse(X):
+        X = _as_csr(X, threads)
+    matrix = Matrix.of(X)
+    survey = base.survey(matrix, distinct_columns, Supervision(threads))
+    if survey.bad_index_row >= 0:
+        raise ValueError(
+            f"X is a malformed sparse matrix: compressed row {survey.bad_index_row} has an index "
+            f"outside 0 to {X.shape[1] - 1}."
+        )
+    if survey.bad_value_row >= 0:
+        raise ValueError(_describe_bad_row(matrix, survey.bad_value_row))
+    if survey.has_duplicates:
+        summed = matrix.array().copy()
+        summed.sum_duplicates()
+        return checked_matrix(summed, threads, distinct_columns=False)
+    return matrix, survey
+
+
+def _check_shape(X: Any) -> None:
+    if X.ndim != 2:
+        raise ValueError(f"Expected 2D input, but X has shape {X.shape}. Reshape your data.")
+    if min(X.shape) == 0:
+        missing = "sample" if X.shape[0] == 0 else "feature"
+        raise ValueError(
+            f"Found array with 0 {missing}(s) (shape={X.shape}) while a minimum of 1 is required."
+        )
+    if max(X.shape) > MOST_ROWS_OR_COLUMNS:
+        raise ValueError(f"X has shape {X.shape}, but neither may pass {MOST_ROWS_OR_COLUMNS:,}.")
+    if X.dtype.kind == "c":
+        raise ValueError("Complex data not supported.")
+
+
+def _as_csr(X: Any, threads: int) -> Any:
+    if X.format == "csc":
+        # SciPy's conversion trusts the indices.
+        _check_offsets(X, X.shape[1])
+        columns = Matrix.of(X)._replace(shape=X.shape[::-1])
+        if base.survey(columns, False, Supervision(threads)).bad_index_row >= 0:
+            raise ValueError("X is a malformed sparse matrix: a row index is out of range.")
+    X = X.tocsr()
+    _check_offsets(X, X.shape[0])
+    return X
+
+
+def _check_offsets(X: Any, rows: int) -> None:
+    offsets = X.indptr
+    if offsets.dtype.kind not in "iu" or X.indices.dtype.kind not in "iu":
+        fault = "indices and indptr must be integers"
+    elif offsets.shape != (rows + 1,) or offsets[0] != 0:
+        fault = f"indptr must start at 0 and have {rows + 1} entries"
+    elif (offsets[1:] < offsets[:-1]).any():
+        fault = "indptr must not fall"
+    elif X.data.ndim != 1 or X.indices.shape != X.data.shape or offsets[-1] > len(X.data):
+        fault = "data and indices must be equally long, and reach the end of indptr"
+    else:
+        return
+    raise ValueError(f"X is a malformed sparse matrix: {fault}.")
+
+
+def _describe_bad_row(matrix: Matrix, row: int) -> str:
+    values = matrix.values[row if matrix.offsets is None else slice(*matrix.offsets[row : row + 2])]
+    if np.isnan(values).any():
+        return f"Input X contains NaN, first in row {row}. Drop or impute the missing values."
+    if np.isinf(values).any():
+        return f"Input X contains infinity, first in row {row}."
+    return f"Input X has values too large to square, first in row {row}. Scale the features."

@@ -1,0 +1,56 @@
+"""Sets of trained machines. Each gives a row one score for each of its outputs."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from softmargin._core import kernel, linear
+from softmargin._core.arguments import Floats, Kernel, Matrix, Supervision
+
+LARGEST_DENSE_COEFFICIENTS = 10**9  # bytes
+
+
+@dataclass(frozen=True, eq=False)
+class LinearMachines:
+    weights: Matrix  # features × outputs
+    intercepts: Floats
+
+    needs_distinct_columns: ClassVar[bool] = False
+
+    def scores(self, x: Matrix, threads: int) -> Floats:
+        return linear.scores(x, self.weights, self.intercepts, Supervision(threads))
+
+    def coefficients(self) -> Any:
+        """The weights as outputs × features, sparse if dense ones would be too large."""
+        features, outputs = self.weights.shape
+        transposed = self.weights.array().T.astype(np.float64)
+        if not self.weights.is_sparse:
+            return transposed
+        is_small = 8 * features * outputs <= LARGEST_DENSE_COEFFICIENTS
+        return transposed.toarray() if is_small else transposed.tocsr()
+
+    def squared_norms(self) -> Floats:
+        values, indices = self.weights.values, self.weights.indices
+        if indices is None:
+            return np.asarray(np.einsum("jk,jk->k", values, values, dtype=np.float64))
+        squares = np.square(values, dtype=np.float64)
+        return np.asarray(np.bincount(indices, squares, self.weights.shape[1]), np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class KernelMachines:
+    kernel: Kernel
+    support_vectors: Matrix
+    duals: Matrix  # support vectors × outputs, signed
+    intercepts: Floats
+
+    needs_distinct_columns: ClassVar[bool] = True
+
+    def scores(self, x: Matrix, threads: int) -> Floats:
+        return kernel.scores(
+            x, self.kernel, self.support_vectors, self.duals, self.intercepts, Supervision(threads)
+        )
+
+
+Machines = LinearMachines | KernelMachines

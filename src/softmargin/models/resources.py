@@ -1,0 +1,63 @@
+"""How many cores and how much memory this process may use."""
+
+import math
+import os
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+MEMBERSHIPS = Path("/proc/self/cgroup")
+CONTROL_GROUPS = Path("/sys/fs/cgroup")
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and -1 mean every allowed core, -2 all but one, and so on."""
+    if n_jobs is not None and n_jobs > 0:
+        return min(int(n_jobs), 1024)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    requested = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    limit = int(requested) if requested.isdecimal() else 0
+    allowed = math.ceil(min(cores or 1, cpu_quota(), limit or math.inf))
+    return max(1, allowed + 1 + int(n_jobs or -1))
+
+
+@cache
+def cpu_quota() -> float:
+    """The container's share of processor time, in cores."""
+    quotas = [
+        _numbers(group / "cpu.max")
+        or _numbers(group / "cpu.cfs_quota_us") + _numbers(group / "cpu.cfs_period_us")
+        for group in _control_groups("cpu")
+    ]
+    return min((quota[0] / quota[1] for quota in quotas if len(quota) == 2), default=math.inf)
+
+
+@cache
+def memory_limit() -> int:
+    """The machine's memory in bytes, or the container's if that is less."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for group in _control_groups("memory"):
+        limits += _numbers(group / "memory.max") + _numbers(group / "memory.limit_in_bytes")
+    return min(limits)
+
+
+def _control_groups(controller: str) -> Iterator[Path]:
+    """This process's control groups, of either version, and their ancestors."""
+    for line in _text(MEMBERSHIPS).splitlines():
+        _, controllers, name = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            group = PurePosixPath(name.lstrip("/"))
+            mount = CONTROL_GROUPS / controller if controllers else CONTROL_GROUPS
+            yield from (mount / folder for folder in (group, *group.parents))
+
+
+def _numbers(path: Path) -> list[int]:
+    """A file's numbers, less the "max" or -1 that stands for no limit."""
+    return [int(word) for word in _text(path).split() if word.isdecimal()]
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""

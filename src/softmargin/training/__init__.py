@@ -1,0 +1,1 @@
+"""Policy: which problems are solved, by which solver, and what counts as done."""

@@ -1,0 +1,54 @@
+"""What a fit's outcomes mean to the user."""
+
+from dataclasses import dataclass
+
+from softmargin._core.arguments import Outcomes, Stop
+
+NO_HARD_MARGIN = {
+    Stop.INSEPARABLE: "any margin is narrower than 1e-6 of the data's radius",
+    Stop.NO_SEPARATOR: "a bounded search found no separator",
+}
+SHORTFALLS = {
+    Stop.OUT_OF_TIME: "max_time ran out. Allow more time.",
+    Stop.OUT_OF_ITERATIONS: (
+        "the limit on iterations was reached. The likely cause is a large C or features of very "
+        "different scales. Scale the features, lower C or raise max_iter."
+    ),
+    Stop.STALLED: (
+        "rounding error hides further progress. The likely cause is huge feature or kernel "
+        "values, a huge C or a tiny tol. Scale the features, lower C or raise tol."
+    ),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Convergence:
+    """Raises on creation if a hard margin was sought and not found."""
+
+    outcomes: Outcomes
+    measure: str  # what tol bounds
+    tol: float
+
+    def __post_init__(self) -> None:
+        for stop, reason in NO_HARD_MARGIN.items():
+            if (self.outcomes.stops == stop).any():
+                raise ValueError(
+                    f"C=inf asks for a hard margin, but the classes are not separable: {reason}. "
+                    "Use a finite C."
+                )
+
+    @property
+    def converged(self) -> bool:
+        return bool((self.outcomes.stops == Stop.CONVERGED).all())
+
+    @property
+    def worst_error(self) -> float:
+        return float(self.outcomes.errors.max())
+
+    def shortfall(self) -> str:
+        """How far an unconverged fit is from its tolerance, and why."""
+        cause = SHORTFALLS[Stop(self.outcomes.stops[self.outcomes.errors.argmax()])]
+        return (
+            f"The fit did not converge: its {self.measure} is {self.worst_error:.3g}, "
+            f"above tol={self.tol:g}, because {cause}"
+        )

@@ -1,0 +1,51 @@
+"""How K classes become machines, for linear and kernel solvers alike."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from softmargin._core.arguments import Floats, Integers
+from softmargin.training.data import LabelledRows
+
+REST = -1
+NEVER = float(np.finfo(np.float32).min)  # a finite score that no class can win with
+
+
+@dataclass(frozen=True)
+class Strategy:
+    method: str  # "ovr", "ovo" or "crammer_singer"
+    classes: int
+
+    @property
+    def is_pairwise(self) -> bool:
+        return self.method == "ovo" and self.classes > 2
+
+    @property
+    def is_ranking(self) -> bool:
+        return self.method == "crammer_singer" and self.classes > 2
+
+    @property
+    def cost_factor(self) -> int:
+        """With two classes, ranking is the two-class hinge machine at 2C."""
+        return 2 if self.method == "crammer_singer" and self.classes == 2 else 1
+
+    @cached_property
+    def contests(self) -> Integers:
+        """The positive and the negative class of each output."""
+        if self.classes == 2:
+            return np.array([[1, 0]], np.int32)
+        if self.is_pairwise:
+            return np.column_stack(np.triu_indices(self.classes, 1)).astype(np.int32, order="C")
+        return np.column_stack([range(self.classes), [REST] * self.classes]).astype(np.int32)
+
+    def finish_intercepts(self, intercepts: Floats, data: LabelledRows) -> Floats:
+        """Make classes without weight lose, and centre the ranking machine's intercepts."""
+        positive, negative = self.contests.T
+        has_rows = data.has_rows
+        if self.is_pairwise:
+            walkover = has_rows[positive].astype(np.float64) - has_rows[negative]
+            return np.where(has_rows[positive] & has_rows[negative], intercepts, walkover)
+        if self.is_ranking:
+            intercepts = intercepts - intercepts[has_rows].mean()
+        return np.where(has_rows[positive], intercepts, NEVER)

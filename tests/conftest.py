@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    default = Path(__file__).parents[2] / "shared" / "data"
+    parser.addoption("--data", type=Path, default=default, help="folder of public data sets")
+
+
+def pytest_report_header():
+    from softmargin._core import INSTRUCTION_SET
+
+    return f"softmargin instruction set: {INSTRUCTION_SET}"
+
+
+@pytest.fixture(scope="session")
+def heart_scale(request):
+    from sklearn.datasets import load_svmlight_file
+
+    path = request.config.getoption("--data") / "svmlight-samples" / "heart_scale"
+    if not path.exists():
+        pytest.skip("heart_scale is not in the data folder")
+    return load_svmlight_file(path)
