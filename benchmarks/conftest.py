@@ -30,16 +30,16 @@ class Race:
 
     @staticmethod
     def time(call):
-        """The best of three, or of one if that is slow. Returns seconds and the result."""
+        """The best of five, or of as many as start within 8 s. Returns seconds and the result."""
         times = []
-        while len(times) < 3 and min(times, default=0) < 5:
+        while len(times) < 5 and sum(times) < 8:
             started = time.perf_counter()
             result = call()
             times.append(time.perf_counter() - started)
         return min(times), result
 
     def run(self, call):
-        result = self.benchmark.pedantic(call, rounds=3)
+        result = self.benchmark.pedantic(call, rounds=5)
         return self.benchmark.stats["min"], result
 
     def report(self, ours, peers, note="", part=""):

@@ -1,5 +1,7 @@
 """Time to a primal objective within 1e-3 of the optimum, at C = 1 without an intercept."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from linear_peers import peers
@@ -16,16 +18,15 @@ CASES = {
 }
 
 
-def objective(X, y, weights, loss):
-    """Summed over the machines."""
+def objectives(X, y, weights, loss):
+    """One for each machine."""
     weights = weights.astype(np.float64)
-    scores = X @ weights.T
+    scores, penalties = X @ weights.T, (weights**2).sum(axis=1) / 2
     own = y[:, None] == (np.arange(len(weights)) if len(weights) > 1 else 1)
     if loss == "ranking":
-        slacks = (scores + ~own).max(axis=1) - scores[own]
-    else:
-        slacks = np.maximum(0, 1 - np.where(own, scores, -scores))
-    return (weights**2).sum() / 2 + (slacks ** (2 if loss == "squared_hinge" else 1)).sum()
+        return np.array([penalties.sum() + ((scores + ~own).max(axis=1) - scores[own]).sum()])
+    slacks = np.maximum(0, 1 - np.where(own, scores, -scores))
+    return penalties + (slacks ** (2 if loss == "squared_hinge" else 1)).sum(axis=0)
 
 
 @pytest.mark.parametrize(
@@ -35,20 +36,29 @@ def test_fit(race, load, loss, name):
     X, y, X_test, y_test = load(name)
     settings = {"multi_class": "crammer_singer"} if loss == "ranking" else {"loss": loss}
     exact = LinearSVC(fit_intercept=False, tol=1e-5, **settings).fit(X, y)
-    good_enough = 1.001 * objective(X, y, exact.coef_, loss)
+    good_enough = 1.001 * objectives(X, y, exact.coef_, loss)
 
     ours, model = race.run(lambda: LinearSVC(fit_intercept=False, **settings).fit(X, y))
-    assert objective(X, y, model.coef_, loss) <= good_enough
+    assert (objectives(X, y, model.coef_, loss) <= good_enough).all()
     with_intercept, default = race.time(lambda: LinearSVC(**settings).fit(X, y))
 
-    times = {}
+    each, summed = {}, {}
     for peer, fit in peers(X, y, loss).items():
         for tol in TOLERANCES:
-            if objective(X, y, fit(tol), loss) <= good_enough:
-                times[peer], _ = race.time(lambda fit=fit, tol=tol: fit(tol))
+            reached = objectives(X, y, fit(tol), loss)
+            is_done = (reached <= good_enough).all()
+            if is_done or (peer not in summed and reached.sum() <= good_enough.sum()):
+                seconds, _ = race.time(partial(fit, tol))
+                summed.setdefault(peer, seconds)
+            if is_done:
+                each[peer] = seconds
                 break
-    accuracy = default.score(X_test, y_test)
-    race.report(ours, times, f"with intercept {with_intercept:.3f} s, accuracy {accuracy:.1%}")
+    race.report(
+        ours,
+        each,
+        f"on the sum {min(summed.values()) / ours:.1f}×, with intercept {with_intercept:.3f} s, "
+        f"accuracy {default.score(X_test, y_test):.1%}",
+    )
 
 
 @pytest.mark.parametrize("name", ["20news:1"])

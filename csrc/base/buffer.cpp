@@ -20,7 +20,7 @@ void* align(void* address, size_t unit) {
 }
 
 #ifdef __linux__
-bool is_mapped(size_t bytes) { return bytes >= kHugePage / 2; }
+bool is_mapped(size_t bytes) { return bytes >= kHugePage / 4; }
 size_t mapped_size(size_t bytes) { return round_up(bytes, kHugePage) + kHugePage; }
 #endif
 

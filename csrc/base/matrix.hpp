@@ -38,14 +38,12 @@ struct Matrix {
   bool long_indices = false;
   const int64_t* begins = nullptr;
   const int64_t* ends = nullptr;
+  size_t stored = 0;
 
   bool is_sparse() const { return begins != nullptr; }
   size_t row_size(size_t i) const { return is_sparse() ? ends[i] - begins[i] : columns; }
 
-  // An upper bound where rows leave room between them.
-  size_t entries() const {
-    return is_sparse() && rows > 0 ? ends[rows - 1] - begins[0] : rows * columns;
-  }
+  size_t entries() const { return is_sparse() ? stored : rows * columns; }
   size_t mean_row_size() const { return entries() / std::max<size_t>(rows, 1) + 1; }
 
   template <class F>

@@ -52,7 +52,8 @@ struct OwnedMatrix {
             .double_values = double_values,
             .indices = indices.address(),
             .begins = begins,
-            .ends = begins ? begins + 1 : nullptr};
+            .ends = begins ? begins + 1 : nullptr,
+            .stored = indices.bytes() / sizeof(int32_t)};
   }
 };
 

@@ -3,8 +3,13 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <type_traits>
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
 
 #define SOFTMARGIN_INLINE __attribute__((always_inline))
 
@@ -37,6 +42,21 @@ template <class T>
 struct RegisterOf<T, 1> {
   using type = T;
 };
+
+// Vector types have no operator for this, and folding a register by halves is slow.
+template <class Register>
+SOFTMARGIN_INLINE inline bool has_set_bit(Register value) {
+#ifdef __AVX512F__
+  if constexpr (sizeof value == 64) return _mm512_test_epi32_mask(__m512i(value), __m512i(value));
+#endif
+#ifdef __AVX2__
+  if constexpr (sizeof value == 32) return !_mm256_testz_si256(__m256i(value), __m256i(value));
+#endif
+  uint64_t words[ceil_div(sizeof value, 8)] = {}, all = 0;
+  std::memcpy(words, &value, sizeof value);
+  for (const uint64_t word : words) all |= word;
+  return all != 0;
+}
 
 // N numbers in as many registers as they need. Compilers turn comparisons on a vector
 // type wider than the hardware's into scalar code, so the splitting is done here.
@@ -168,7 +188,20 @@ struct Pack {
   SOFTMARGIN_INLINE T smallest() const {
     return fold([](auto a, auto b) { return min(a, b); });
   }
-  SOFTMARGIN_INLINE bool any() const { return abs(*this).largest() != 0; }
+
+  // Whether a lane passes the test, which must be one comparison.
+  template <class Test>
+  SOFTMARGIN_INLINE bool any(Test test) const {
+    auto passed = test(parts[0]);
+    for (int p = 1; p < kParts; ++p) passed |= test(parts[p]);
+    return has_set_bit(passed);
+  }
+  SOFTMARGIN_INLINE bool any_nonzero() const {
+    return any([](Register x) { return x != 0; });
+  }
+  SOFTMARGIN_INLINE bool all_positive() const {
+    return !any([](Register x) { return x <= 0; });
+  }
 };
 
 // One full register.

@@ -9,17 +9,19 @@ namespace softmargin {
 
 template <class Sum, class A, class B>
 SOFTMARGIN_INLINE inline Sum contiguous_dot(const A* a, const B* b, size_t size) {
-  using Wide = Pack<Sum, 2 * kPerRegister<Sum>>;
-  Wide wide(0);
+  using V = Vector<Sum>;
+  const auto term = [&](size_t at) SOFTMARGIN_INLINE { return V::load(a + at) * V::load(b + at); };
+  Sum sum = 0;
   size_t at = 0;
-  for (; at + Wide::kSize <= size; at += Wide::kSize) {
-    wide += Wide::load(a + at) * Wide::load(b + at);
+  if (size >= V::kSize) {
+    V even = 0, odd = 0;
+    for (; at + 2 * V::kSize <= size; at += 2 * V::kSize) {
+      even += term(at);
+      odd += term(at + V::kSize);
+    }
+    for (; at + V::kSize <= size; at += V::kSize) even += term(at);
+    sum = (even + odd).sum();
   }
-  if (at + kPerRegister<Sum> <= size) {
-    wide.parts[0] += (Vector<Sum>::load(a + at) * Vector<Sum>::load(b + at)).parts[0];
-    at += kPerRegister<Sum>;
-  }
-  Sum sum = wide.sum();
   for (; at < size; ++at) sum += static_cast<Sum>(a[at]) * static_cast<Sum>(b[at]);
   return sum;
 }
@@ -80,7 +82,7 @@ SOFTMARGIN_INLINE inline void add_row(const Matrix& x, size_t i, const Real* fac
                                       Real* table) {
   for (size_t k = 0; k < width; k += Group) {
     const auto group = Pack<Real, Group>::load(factors + k);
-    if (!group.any()) continue;
+    if (!group.any_nonzero()) continue;
     x.visit_row(i, [&](auto row) SOFTMARGIN_INLINE { add_scaled(row, group, table + k, width); });
   }
 }

@@ -26,7 +26,7 @@ class Collector {
     list_duals(problem, solution, outputs, duals_[job]);
     if (sparse_weights_) {
       list_weights(problem, solution, outputs, weights_[job]);
-      for_each_lone_weight(job, [&](Entry<Real> entry) { weights_[job].push_back(entry); });
+      for_each_lone_weight(duals_[job], [&](Entry<Real> entry) { weights_[job].push_back(entry); });
     } else {
       tables_[job] = {
           std::move(solution.weights), solution.width, {outputs.begin(), outputs.end()}};
@@ -85,9 +85,9 @@ class Collector {
   }
 
   template <class F>
-  void for_each_lone_weight(size_t job, F f) const {
+  void for_each_lone_weight(std::span<const Entry<Real>> duals, F f) const {
     if (x_.lone().rows == 0) return;
-    for (const auto [output, row, dual] : duals_[job]) {
+    for (const auto [output, row, dual] : duals) {
       x_.lone().for_each_entry(row, [&, output = output, dual = dual](size_t j, auto value) {
         f({static_cast<int32_t>(j), output, static_cast<Real>(dual * value)});
       });
@@ -112,10 +112,15 @@ class Collector {
       }
     });
     tables_.clear();
-    team.for_each(duals_.size(), [&](size_t job) {
-      for_each_lone_weight(job, [&](Entry<Real> entry) {
-        target[entry.row * outputs + entry.column] = entry.value;
-      });
+    // By rows, not by jobs: a row's lone features share cache lines across the outputs.
+    team.for_ranges(x_.lone().rows, 1024, [&](size_t begin, size_t end) {
+      const auto place = [&](const Entry<Real>& dual) { return x_.place_of(dual.column); };
+      for (const Entries& duals : duals_) {
+        for_each_lone_weight(
+            {std::ranges::lower_bound(duals, begin, {}, place),
+             std::ranges::lower_bound(duals, end, {}, place)},
+            [&](Entry<Real> entry) { target[entry.row * outputs + entry.column] = entry.value; });
+      }
     });
     return merged;
   }
@@ -125,7 +130,7 @@ class Collector {
   std::vector<double> intercepts_;
   std::vector<Table> tables_;
   std::vector<Entries> weights_;  // (feature, output, weight)
-  std::vector<Entries> duals_;    // (output, row, β), by row
+  std::vector<Entries> duals_;    // (output, row, β), in order of place
 };
 
 }  // namespace softmargin

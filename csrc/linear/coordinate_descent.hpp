@@ -21,18 +21,20 @@ class CoordinateDescent {
 
  public:
   // Starts from the solution, whose weights must be those of its duals.
-  CoordinateDescent(const Problem& problem, const Loss& loss, Solution<Real>& solution, Team& team)
+  CoordinateDescent(const Problem& problem, const Loss& loss, Solution<Real>& solution,
+                    bool is_shuffled, Team& team)
       : problem_(problem),
         loss_(loss),
         solution_(solution),
+        is_shuffled_(is_shuffled),
         team_(team),
         random_(problem.options.seed),
         rho_(choose_rho(problem)),
         anchors_(loss.width()),
         imbalance_(loss.width()),
-        active_(problem.examples.size()),
+        settled_(problem.examples.size()),
         certificates_(loss.machines()) {
-    std::iota(active_.begin(), active_.end(), 0);
+    activate_all();
     for (size_t lane = loss.machines(); lane < Loss::kMachines; ++lane) freeze(lane);
   }
 
@@ -105,23 +107,53 @@ class CoordinateDescent {
     }
   }
 
-  // Rows are visited in random order, so each level of indirection is fetched in turn.
+  // Where the examples are shuffled already, runs of neighbours are as good an order as any,
+  // and are read from memory several times faster.
+  void choose_order() {
+    const size_t count = active_.size();
+    const size_t run = is_shuffled_ ? std::clamp<size_t>(count / 256, 1, 32) : 1;
+    std::vector<uint32_t> runs(ceil_div(count, run));
+    std::iota(runs.begin(), runs.end(), 0);
+    random_.shuffle(std::span(runs));
+    order_.resize(count);
+    auto next = order_.begin();
+    for (const size_t r : runs) {
+      next = std::copy(active_.begin() + r * run, active_.begin() + std::min(count, (r + 1) * run),
+                       next);
+    }
+  }
+
+  void keep_unsettled() {
+    size_t kept = 0;
+    for (const uint32_t i : active_) {
+      active_[kept] = i;
+      kept += !settled_[i];
+    }
+    active_.resize(kept);
+  }
+
+  void activate_all() {
+    active_.resize(problem_.examples.size());
+    std::iota(active_.begin(), active_.end(), 0);
+  }
+
+  // Each level of indirection is fetched a few visits before the next.
   SOFTMARGIN_INLINE void prefetch(size_t at) {
-    if (at + 12 >= active_.size()) return;
-    __builtin_prefetch(&problem_.examples[active_[at + 12]]);
+    if (at + 12 >= order_.size()) return;
+    __builtin_prefetch(&problem_.examples[order_[at + 12]]);
     for (size_t k = 0; k < loss_.width(); k += kPerLine<Real>) {
-      __builtin_prefetch(duals_of(active_[at + 8]) + k);
+      __builtin_prefetch(duals_of(order_[at + 8]) + k);
     }
     if (problem_.x.is_sparse()) {
-      const size_t row = problem_.examples[active_[at + 8]].row;
+      const size_t row = problem_.examples[order_[at + 8]].row;
       __builtin_prefetch(problem_.x.begins + row);
       __builtin_prefetch(problem_.x.ends + row);
     }
-    prefetch_row(problem_.x, problem_.examples[active_[at + 3]].row);
+    prefetch_row(problem_.x, problem_.examples[order_[at + 4]].row);
   }
 
   SOFTMARGIN_INLINE bool is_settled(Lanes slack) const {
-    return (slack - settling_slack_ + frozen_).smallest() > 0;
+    return (slack + (frozen_ - settling_slack_)).all_positive();
   }
 
   // Visits the active rows, drops the settled ones, and estimates the worst relative gap.
@@ -130,22 +162,20 @@ class CoordinateDescent {
     Buffer<Real> scratch(2 * width);
     Real *scores = scratch.data(), *next = scores + width;
     Lanes gaps = 0, squared_violations = 0, moves = 0, mass_change = 0;
-    size_t kept = 0;
 
-    random_.shuffle(std::span(active_));
+    choose_order();
     for (size_t at = 0; at < visits; ++at) {
       if (at % 128 == 0) team_.checkpoint();
       prefetch(at);
-      const uint32_t i = active_[at];
+      const uint32_t i = order_[at];
       const Example& example = problem_.examples[i];
       Real* duals = duals_of(i);
       score(i, scores);
       for (size_t k = 0; k < width; k += Loss::kGroup) intercepts(k).add_to(scores + k);
 
       const auto terms = loss_.terms(example, scores, duals);
-      active_[kept] = i;
-      kept += !is_settled(terms.slack);
-      if ((terms.slack + frozen_).smallest() > 0) continue;
+      settled_[i] = is_settled(terms.slack);
+      if (Loss::kMachines == 1 && terms.slack.all_positive()) continue;
 
       const Lanes curvature = static_cast<Real>(example.norm) + rho_ + frozen_;
       const auto step = loss_.step(example, curvature, scores, duals, next);
@@ -162,7 +192,7 @@ class CoordinateDescent {
       squared_violations += step.violation * step.violation;
       moves += if_less(0, step.violation, 1, 0);
     }
-    active_.resize(kept);
+    keep_unsettled();
     passes_ += std::max(static_cast<double>(visits) / problem_.examples.size(), 0.01);
 
     mass_ += mass_change;
@@ -182,15 +212,12 @@ class CoordinateDescent {
     for (size_t k = 0; k < current.size(); k += Loss::kGroup) intercepts(k).store(&current[k]);
     std::copy(current.begin(), current.end(), solution_.intercepts.begin());
 
-    std::vector<char> settled(problem_.examples.size());
     const auto tallies = tally_rows(
         problem_, loss_, solution_.duals.data(), current.data(), team_,
         [&](size_t i, Real* scores) SOFTMARGIN_INLINE { score(i, scores); },
-        [&](size_t i, Lanes slack) SOFTMARGIN_INLINE { settled[i] = is_settled(slack); });
-    active_.clear();
-    for (uint32_t i = 0; i < settled.size(); ++i) {
-      if (!settled[i]) active_.push_back(i);
-    }
+        [&](size_t i, Lanes slack) SOFTMARGIN_INLINE { settled_[i] = is_settled(slack); });
+    activate_all();
+    keep_unsettled();
 
     double worst = 0;
     const size_t outputs_each = loss_.width() / Loss::kMachines;
@@ -223,12 +250,14 @@ class CoordinateDescent {
   const Problem& problem_;
   const Loss& loss_;
   Solution<Real>& solution_;
+  bool is_shuffled_;  // whether the examples lie in random order
   Team& team_;
   Random random_;
   Real rho_;
   Buffer<Real> anchors_;
   Buffer<Real> imbalance_;  // Σ_i β_i
-  std::vector<uint32_t> active_;
+  std::vector<uint32_t> active_, order_;
+  Buffer<bool> settled_;
   std::vector<Certificate> certificates_;
   Lanes frozen_ = 0;  // ∞ for a finished machine: as curvature, it makes every step zero
   // A row with more slack than this, in every running machine, is left out of the sweeps.

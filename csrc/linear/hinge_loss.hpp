@@ -72,7 +72,7 @@ class HingeLoss {
     const Lanes y = signs(example), alpha = y * Lanes::load(duals);
     const Lanes slope = 1 - y * Lanes::load(scores) - softness(example) * alpha;
     const Lanes bend = max(curvature + softness(example), kLeastBend);
-    const Lanes moved = min(max(alpha + slope / bend, Lanes(0)), cap(example));
+    const Lanes moved = min(max(alpha + slope * (1 / bend), Lanes(0)), cap(example));
     (y * moved).store(next);
     return {.violation = if_equal(moved, alpha, 0, abs(slope)), .mass = moved};
   }

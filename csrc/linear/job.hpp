@@ -43,7 +43,7 @@ class Job {
     if (descends) {
       const double patience =
           newton_cost(problem_, columns_each(), loss_.is_smooth()) * std::sqrt(loss_.machines());
-      CoordinateDescent<Loss> descent(problem_, loss_, solution_, team_);
+      CoordinateDescent<Loss> descent(problem_, loss_, solution_, x_.is_shuffled(), team_);
       descent.run(warm, patience, std::ceil(options.max_iter / 2.0), allowance);
       certificates_ = descent.certificates();
       for (LinearOutcome& outcome : outcomes_) outcome.iterations = std::ceil(descent.passes());
@@ -74,8 +74,8 @@ class Job {
     const auto examples = problem_.examples;
     for (size_t k = 0; k < outputs_.size(); ++k) {
       start.duals.for_each_entry(outputs_[k], [&](size_t row, double dual) {
-        const auto found =
-            std::ranges::lower_bound(examples, row, std::less<size_t>(), &Example::row);
+        const auto found = std::ranges::lower_bound(
+            examples, x_.place_of(row), {}, [&](const Example& e) { return x_.place_of(e.row); });
         if (found == examples.end() || static_cast<size_t>(found->row) != row) return;
         solution_.duals[(found - examples.begin()) * width + k] = dual;
       });

@@ -55,7 +55,8 @@ class Trainer {
       };
       if (outputs.size() == 1) return in_lanes.template operator()<1>();
       if (outputs.size() <= kFewLanes) return in_lanes.template operator()<kFewLanes>();
-      in_lanes.template operator()<kLanes>();
+      if (outputs.size() <= kLanes) return in_lanes.template operator()<kLanes>();
+      in_lanes.template operator()<2 * kLanes>();
     });
   }
 
@@ -79,7 +80,9 @@ class Trainer {
         jobs.push_back({output});
       }
     }
-    const size_t blocks = std::min(round_up(ceil_div(sharing.size(), kLanes), 2), sharing.size());
+    // A short row's visit is mostly waiting, which twice the lanes fill at little cost.
+    const size_t lanes = x_.shared().mean_row_size() <= 48 ? 2 * kLanes : kLanes;
+    const size_t blocks = std::min(round_up(ceil_div(sharing.size(), lanes), 2), sharing.size());
     for (size_t block = 0; block < blocks; ++block) {
       jobs.emplace_back(sharing.begin() + sharing.size() * block / blocks,
                         sharing.begin() + sharing.size() * (block + 1) / blocks);

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "base/random.hpp"
 #include "base/row_ops.hpp"
 
 namespace softmargin {
@@ -67,6 +68,26 @@ class SharedColumns {
   std::vector<int32_t> members_;
 };
 
+// A stable counting sort.
+template <class Key>
+std::vector<int32_t> sort_by_key(const std::vector<int32_t>& rows, size_t keys, Key key) {
+  std::vector<size_t> starts(keys + 1);
+  for (const int32_t row : rows) ++starts[key(row) + 1];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<int32_t> sorted(rows.size());
+  for (const int32_t row : rows) sorted[starts[key(row)]++] = row;
+  return sorted;
+}
+
+// A random order, but for neighbours of like size, whose loops branch alike.
+std::vector<int32_t> shuffled_rows(const std::vector<int64_t>& sizes, uint64_t seed) {
+  std::vector<int32_t> rows(sizes.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  Random(seed).shuffle(std::span(rows));
+  constexpr int64_t kLong = 64;  // Longer rows hardly notice a wrong guess at their end.
+  return sort_by_key(rows, kLong + 1, [&](int32_t row) { return std::min(sizes[row], kLong); });
+}
+
 }  // namespace
 
 WorkingMatrix::WorkingMatrix(const Matrix& x, const LinearOptions& options, Team& team)
@@ -78,9 +99,9 @@ WorkingMatrix::WorkingMatrix(const Matrix& x, const LinearOptions& options, Team
       for (size_t i = begin; i < end; ++i) measure(i);
     });
   } else if (x.double_values && !options.single_precision) {
-    copy_sparse<double>(x, team);
+    copy_sparse<double>(x, options.seed, team);
   } else {
-    copy_sparse<float>(x, team);
+    copy_sparse<float>(x, options.seed, team);
   }
 }
 
@@ -91,21 +112,36 @@ void WorkingMatrix::measure(size_t row) {
 }
 
 template <class Value>
-void WorkingMatrix::copy_sparse(const Matrix& x, Team& team) {
-  Buffer<int64_t> sizes(x.rows + 1);
-  SharedColumns columns(x, &sizes[1], team);
+void WorkingMatrix::copy_sparse(const Matrix& x, uint64_t seed, Team& team) {
+  for (auto* offsets : {&begins_, &splits_, &ends_}) offsets->reset(x.rows);
+  std::vector<int64_t> sizes(x.rows);
+  SharedColumns columns(x, sizes.data(), team);
   originals_ = columns.take_members();
-  copy_ = OwnedMatrix::sparse<Value>(x.columns, std::move(sizes));
-  splits_ = Buffer<int64_t>(x.rows);
-  shared_ = lone_ = copy_.view();
+
+  const std::vector<int32_t> order = shuffled_rows(sizes, seed);
+  Buffer<int64_t> offsets(x.rows + 1);
+  places_.resize(x.rows);
+  for (size_t place = 0; place < x.rows; ++place) {
+    places_[order[place]] = place;
+    offsets[place + 1] = sizes[order[place]];
+  }
+  copy_ = OwnedMatrix::sparse<Value>(x.columns, std::move(offsets));
+  const Matrix by_place = shared_ = lone_ = copy_.view();
   shared_.columns = originals_.size();
+  shared_.begins = begins_.data();
   shared_.ends = lone_.begins = splits_.data();
+  lone_.ends = ends_.data();
 
   team.for_ranges(x.rows, grain_for(x.mean_row_size()), [&](size_t begin, size_t end) {
     Value* values = copy_.typed_values<Value>();
     int32_t* indices = copy_.typed_indices();
     for (size_t i = begin; i < end; ++i) {
-      int64_t front = shared_.begins[i], back = lone_.ends[i] - 1;
+      int64_t front = begins_[i] = by_place.begins[places_[i]];
+      int64_t back = (ends_[i] = front + sizes[i]) - 1;
+      if (i + 8 < end) {
+        __builtin_prefetch(values + by_place.begins[places_[i + 8]], 1);
+        __builtin_prefetch(indices + by_place.begins[places_[i + 8]], 1);
+      }
       for_each_kept_entry(x, i, [&](size_t j, auto value) SOFTMARGIN_INLINE {
         // Writing both ends avoids a branch that cannot be predicted.
         const bool is_shared = columns.contains(j);
@@ -154,7 +190,13 @@ int64_t WorkingMatrix::working_column(size_t original) const {
   return is_shared ? found - originals_.begin() : kAbsent;
 }
 
-std::vector<Example> WorkingMatrix::examples(std::span<const int32_t> rows, const Labels& y) const {
+std::vector<Example> WorkingMatrix::examples(std::vector<int32_t> rows, const Labels& y) const {
+  const auto place = [&](int32_t row) { return place_of(row); };
+  if (rows.size() < norms_.size() / 16) {
+    std::ranges::sort(rows, {}, place);
+  } else {
+    rows = sort_by_key(rows, norms_.size(), place);
+  }
   std::vector<Example> examples;
   examples.reserve(rows.size());
   for (const int32_t i : rows) {

@@ -2,6 +2,8 @@
 //
 // A sparse copy numbers only the features that occur in two rows or more, which on text
 // leaves the weights a third as large. The others, the lone features, are kept aside.
+// Its rows lie in random order, so that a sweep can visit them in runs.
+//
 // A dense copy is centred if the intercept is free.
 #pragma once
 
@@ -35,19 +37,24 @@ class WorkingMatrix {
     return dot<double, 1>(origin, solution.weights.data() + k, solution.width)[0];
   }
 
-  std::vector<Example> examples(std::span<const int32_t> rows, const Labels& y) const;
+  bool is_shuffled() const { return !places_.empty(); }
+  // A row's place in memory, among the rows.
+  size_t place_of(size_t row) const { return is_shuffled() ? places_[row] : row; }
+
+  // In order of place.
+  std::vector<Example> examples(std::vector<int32_t> rows, const Labels& y) const;
 
  private:
   template <class Value>
-  void copy_sparse(const Matrix& x, Team& team);
+  void copy_sparse(const Matrix& x, uint64_t seed, Team& team);
   void copy_dense(const Matrix& x, bool centre, Team& team);
   void measure(size_t row);
 
   size_t original_columns_;
   OwnedMatrix copy_;
   Matrix shared_, lone_;
-  Buffer<int64_t> splits_;  // where each row's shared entries end and its lone ones begin
-  std::vector<int32_t> originals_;
+  Buffer<int64_t> begins_, splits_, ends_;  // a row's shared entries come before its lone ones
+  std::vector<int32_t> places_, originals_;
   std::vector<float> origin_;
   std::vector<double> norms_, lone_norms_;
 };

@@ -5,7 +5,7 @@ from libcpp.vector cimport vector
 
 cdef extern from "base/matrix.hpp" namespace "softmargin" nogil:
     cdef cppclass MatrixView "softmargin::Matrix":
-        size_t rows, columns
+        size_t rows, columns, stored
         const void* values
         bool double_values
         const void* indices

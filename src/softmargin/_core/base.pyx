@@ -66,6 +66,7 @@ cdef MatrixView view_of(matrix) except *:
         view.long_indices = matrix.indices.itemsize == 8
         view.begins = <const int64_t*>address_of(matrix.offsets)
         view.ends = view.begins + 1
+        view.stored = view.begins[view.rows] - view.begins[0]
     return view
 
 

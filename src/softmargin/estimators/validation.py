@@ -31,9 +31,8 @@ def labelled_rows(
     x, survey = checked_matrix(as_array(X), threads, distinct_columns=True)
     classes, labels = _encode(y, x.shape[0])
     weights = _sample_weights(sample_weight, x.shape[0])
-    totals = np.bincount(labels, weights).astype(np.float64)
     return LabelledRows(
-        x, survey, classes, labels, weights, _class_weights(class_weight, classes, totals)
+        x, survey, classes, labels, weights, _class_weights(class_weight, classes, labels, weights)
     )
 
 
@@ -47,8 +46,12 @@ def _encode(y: ArrayLike | None, rows: int) -> tuple[NDArray[Any], Integers]:
         )
     if column.dtype.kind == "f" and not np.isfinite(column).all():
         raise ValueError("Input y contains NaN or infinity.")
-    if column.dtype == object:
+    if column.dtype.kind in "OU":
         return _encode_strings(column)
+    if column.dtype.kind == "i" and column.min() >= 0 and column.max() < rows:
+        present = np.bincount(column) > 0
+        positions = np.cumsum(present, dtype=np.int32) - 1
+        return np.flatnonzero(present).astype(column.dtype), positions[column]
     classes = np.unique(column)
     # Two values show the type, except that any one float may be a fraction.
     kind = type_of_target(classes if classes.dtype.kind == "f" else classes[:2], input_name="y")
@@ -57,9 +60,10 @@ def _encode(y: ArrayLike | None, rows: int) -> tuple[NDArray[Any], Integers]:
     return classes, np.searchsorted(classes, column).astype(np.int32)
 
 
-def _encode_strings(column: NDArray[np.object_]) -> tuple[NDArray[Any], Integers]:
-    """Hashing is many times faster than sorting Python objects."""
-    distinct = set(column)
+def _encode_strings(column: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
+    """Hashing is many times faster than sorting."""
+    strings = column.tolist()
+    distinct = set(strings)
     for label in distinct:
         if not isinstance(label, str):
             raise ValueError(
@@ -67,8 +71,8 @@ def _encode_strings(column: NDArray[np.object_]) -> tuple[NDArray[Any], Integers
                 "Labels must be all strings or all numbers, and none may be missing."
             )
     positions = {label: at for at, label in enumerate(sorted(distinct))}
-    labels = np.fromiter(map(positions.__getitem__, column), np.int32, len(column))
-    return np.array(list(positions), dtype=object), labels
+    labels = np.fromiter(map(positions.__getitem__, strings), np.int32, len(column))
+    return np.array(list(positions), column.dtype), labels
 
 
 def _sample_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
@@ -81,8 +85,11 @@ def _sample_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
     return weights
 
 
-def _class_weights(class_weight: ClassWeight, classes: NDArray[Any], totals: Floats) -> Floats:
+def _class_weights(
+    class_weight: ClassWeight, classes: NDArray[Any], labels: Integers, sample_weights: Floats
+) -> Floats:
     if isinstance(class_weight, str):
+        totals = np.bincount(labels, sample_weights)
         mean_total = totals[totals > 0].mean()
         return np.asarray(mean_total / np.where(totals > 0, totals, np.inf))
     given, names = class_weight or {}, classes.tolist()
