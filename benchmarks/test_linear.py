@@ -42,23 +42,14 @@ def test_fit(race, load, loss, name):
     assert (objectives(X, y, model.coef_, loss) <= good_enough).all()
     with_intercept, default = race.time(lambda: LinearSVC(**settings).fit(X, y))
 
-    each, summed = {}, {}
+    times = {}
     for peer, fit in peers(X, y, loss).items():
         for tol in TOLERANCES:
-            reached = objectives(X, y, fit(tol), loss)
-            is_done = (reached <= good_enough).all()
-            if is_done or (peer not in summed and reached.sum() <= good_enough.sum()):
-                seconds, _ = race.time(partial(fit, tol))
-                summed.setdefault(peer, seconds)
-            if is_done:
-                each[peer] = seconds
+            if (objectives(X, y, fit(tol), loss) <= good_enough).all():
+                times[peer], _ = race.time(partial(fit, tol))
                 break
-    race.report(
-        ours,
-        each,
-        f"on the sum {min(summed.values()) / ours:.1f}×, with intercept {with_intercept:.3f} s, "
-        f"accuracy {default.score(X_test, y_test):.1%}",
-    )
+    accuracy = default.score(X_test, y_test)
+    race.report(ours, times, f"with intercept {with_intercept:.3f} s, accuracy {accuracy:.1%}")
 
 
 @pytest.mark.parametrize("name", ["20news:1"])

@@ -82,6 +82,17 @@ def test_wide_dense_rows_with_and_without_a_working_copy(
     assert (1 - objectives(exact, X, y) / objectives(model, X, y)).max() <= model.dual_gap_
 
 
+def test_ranking_gap_is_true_with_all_zero_rows():
+    X, y = blobs(classes=9)
+    X[::2] = 0
+    model = LinearSVC(multi_class="crammer_singer", C=0.1, tol=1e-10, fit_intercept=False)
+    assert_gap_is_true(
+        model.fit(sparse.hstack([X, sparse.csr_array((60, 200))]).tocsr(), y),
+        np.pad(X, ((0, 0), (0, 200))),
+        y,
+    )
+
+
 @given(
     seed=st.integers(0, 2**16),
     rows=st.integers(6, 40),

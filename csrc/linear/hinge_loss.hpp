@@ -71,7 +71,7 @@ class HingeLoss {
                                         const Real* duals, Real* next) const {
     const Lanes y = signs(example), alpha = y * Lanes::load(duals);
     const Lanes slope = 1 - y * Lanes::load(scores) - softness(example) * alpha;
-    const Lanes bend = max(curvature + softness(example), kLeastBend);
+    const Lanes bend = max(curvature + softness(example), kLeastBend<Real>);
     const Lanes moved = min(max(alpha + slope * (1 / bend), Lanes(0)), cap(example));
     (y * moved).store(next);
     return {.violation = if_equal(moved, alpha, 0, abs(slope)), .mass = moved};
@@ -113,9 +113,6 @@ class HingeLoss {
   };
 
  private:
-  // Keeps the step of an all-zero row finite.
-  static constexpr Real kLeastBend = std::is_same_v<Real, float> ? 1e-20 : 1e-140;
-
   SOFTMARGIN_INLINE Lanes signs(const Example& example) const {
     return if_equal(positives_, static_cast<Real>(example.label), 1, -1);
   }

@@ -80,4 +80,8 @@ struct RowStep {
 template <class Real>
 inline constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
 
+// The least curvature that a step assumes, so that an all-zero row's is finite.
+template <class Real>
+inline constexpr Real kLeastBend = std::is_same_v<Real, float> ? 1e-20 : 1e-140;
+
 }  // namespace softmargin

@@ -65,8 +65,7 @@ class RankingLoss {
   SOFTMARGIN_INLINE RowStep<Lanes> step(const Example& example, Lanes curvature, const Real* scores,
                                         const Real* duals, Real* next) const {
     const Real cost = example.cost, mass = duals[example.label];
-    // A shorter step is as valid, and keeps a_k − τ accurate for rows near the origin.
-    const Real bend = std::max({curvature[0], kLeastBend / cost, kFlattest});
+    const Real bend = std::max(curvature[0], kLeastBend<Real>);
     const Real reach = 1 / bend;
     V tops = kBarred;
     for (size_t k = 0; k < width(); k += V::kSize) {
@@ -76,15 +75,16 @@ class RankingLoss {
       tops = max(tops, a);
     }
 
+    // From here on, a and τ are measured from the top, which keeps them exact when a is huge.
+    const Real top = tops.largest(), room = mass + top;
     const auto root = [&](Real sum, Real count) {
-      return std::max((sum - mass) / (count + 1), (sum - cost) / count);
+      return std::max((sum - room) / (count + 1), (sum - cost) / count);
     };
-    const Real top = tops.largest();
-    Real tau = top + mass > 0 ? root(top, 1) : top, rivals = 1, rival_sum = top;
-    for (Real previous = kInfinity<Real>; tau < top; previous = rivals) {
+    Real tau = room > 0 ? root(0, 1) : 0, rivals = 1, rival_sum = 0;
+    for (Real previous = kInfinity<Real>; tau < 0; previous = rivals) {
       V sums = 0, counts = 0;
       for (size_t k = 0; k < width(); k += V::kSize) {
-        const V a = V::load(next + k);
+        const V a = V::load(next + k) - top;
         sums += if_less(tau, a, a, 0);
         counts += if_less(tau, a, 1, 0);
       }
@@ -96,11 +96,11 @@ class RankingLoss {
     }
 
     // Bounds are met exactly, since other code tests for them.
-    const bool capped = tau < top && mass + tau >= cost;
+    const bool capped = tau < 0 && room + tau >= cost;
     const Real new_mass = capped ? cost : std::max<Real>(rival_sum - rivals * tau, 0);
     V changes = 0;
     for (size_t k = 0; k < width(); k += V::kSize) {
-      V beta = min(tau - V::load(next + k), V(0));
+      V beta = min(tau - (V::load(next + k) - top), V(0));
       if (rivals == 1) beta = if_less(beta, 0, -new_mass, 0);
       beta = if_equal(V::counting(k), example.label, new_mass, beta);
       changes = max(changes, abs(beta - V::load(duals + k)));
@@ -162,8 +162,6 @@ class RankingLoss {
  private:
   using V = Vector<Real>;
   static constexpr Real kBarred = std::numeric_limits<Real>::lowest() / 4;
-  static constexpr Real kLeastBend = std::is_same_v<Real, float> ? 1e-2 : 1e-9;
-  static constexpr Real kFlattest = std::is_same_v<Real, float> ? 1e-20 : 1e-140;
 
   // v_k for a register of classes; kBarred for the row's own, for padding, and for classes
   // without rows.
