@@ -39,7 +39,7 @@ class Margins:
     def __init__(self, X, y, costs, *, ranking=False, squared=False, intercept="free"):
         rows = len(y)
         self.costs = np.broadcast_to(np.asarray(costs, dtype=float), rows)
-        self.squared = squared
+        self.squared, self.features = squared, X.shape[1]
         Z = sparse.hstack([sparse.csr_array(X), np.full((rows, 1), intercept is not None)]).tocsr()
         last = {"free": 0, None: 1}.get(intercept)
         ridge = np.append(np.ones(X.shape[1]), intercept**-2 if last is None else last)
@@ -70,12 +70,15 @@ class Margins:
             return solve_qp(P, np.zeros(unknowns), -self.margins, -np.ones(constraints))[1]
         rows, none = len(self.costs), 0 * self.costs
         slack = sparse.eye(rows, format="csr")
-        return solve_qp(
+        point, _ = solve_qp(
             sparse.diags(np.append(self.ridge, 2 * self.costs if self.squared else none)),
             np.append(np.zeros(unknowns), none if self.squared else self.costs),
             -sparse.bmat([[self.margins, slack[self.owners]], [None, slack]]),
             np.append(-np.ones(constraints), np.zeros(rows)),
-        )[1]
+        )
+        # Clarabel's own figure can be too low, by its infeasibility times C.
+        table = point[:unknowns].reshape(-1, self.features + 1)
+        return self.objective(table[:, :-1], table[:, -1])
 
     @staticmethod
     def _unknowns(coef, intercept):
