@@ -30,16 +30,19 @@ class Race:
 
     @staticmethod
     def time(call):
-        """The best of five, or of as many as start within 8 s. Returns seconds and the result."""
+        """The best of five, or of as many as start within 4 s. Returns seconds and the result."""
         times = []
-        while len(times) < 5 and sum(times) < 8:
+        while len(times) < 5 and sum(times) < 4:
             started = time.perf_counter()
             result = call()
             times.append(time.perf_counter() - started)
         return min(times), result
 
     def run(self, call):
-        result = self.benchmark.pedantic(call, rounds=5)
+        started = time.perf_counter()
+        call()
+        rounds = 5 if time.perf_counter() - started < 2 else 1
+        result = self.benchmark.pedantic(call, rounds=rounds)
         return self.benchmark.stats["min"], result
 
     def report(self, ours, peers, note="", part=""):

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 from sklearn.datasets import load_svmlight_file
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 
 def read_texts(path):
@@ -27,6 +28,14 @@ def load(folder, name):
         classes, y = np.unique(y, return_inverse=True)
         X, X_test = vectorizer.fit_transform(train), vectorizer.transform(test)
         return X, y, X_test, np.searchsorted(classes, y_test)
+    if name not in ("a9a", "ijcnn1"):
+        with np.load(folder / "numeric" / f"{name}.npz") as file:
+            X, y, X_test, y_test = (file[key] for key in ("X_train", "y_train", "X_test", "y_test"))
+        scaler = MinMaxScaler((-1, 1)) if name in ("letter", "shuttle") else StandardScaler()
+        X, X_test = scaler.fit_transform(X.astype(float)), scaler.transform(X_test.astype(float))
+        if name == "california_housing":
+            y, y_test = ((part - y.mean()) / y.std() for part in (y, y_test))
+        return np.ascontiguousarray(X), y, np.ascontiguousarray(X_test), y_test
     parts = []
     for part in ("train", "test"):
         with lzma.open(folder / "numeric" / f"{name}.{part}.svm.xz") as file:

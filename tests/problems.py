@@ -13,12 +13,20 @@ FORMULATIONS = {
     "pairwise_hinge": {"multi_class": "ovo", "loss": "hinge"},
     "ranking": {"multi_class": "crammer_singer"},
 }
+INTERCEPTS = {"free": {}, "none": {"fit_intercept": False}, "penalised": {"intercept_scaling": 2.0}}
+CONVEX_KERNELS = {
+    "linear": {"kernel": "linear"},
+    "rbf": {"kernel": "rbf", "gamma": 0.3},
+    "poly": {"kernel": "poly", "gamma": 0.2, "coef0": 1.0, "degree": 3},
+}
 CLASSIFIERS = {
     "ovr": lambda **more: LinearSVC(**more),
     "hinge": lambda **more: LinearSVC(loss="hinge", **more),
     "ovo": lambda **more: LinearSVC(multi_class="ovo", **more),
     "ranking": lambda **more: LinearSVC(multi_class="crammer_singer", **more),
     "rbf": lambda **more: SVC(**more),
+    "rbf_ovr": lambda **more: SVC(multi_class="ovr", **more),
+    "rbf_ranking": lambda **more: SVC(multi_class="crammer_singer", **more),
     "linear_kernel": lambda **more: SVC(kernel="linear", **more),
 }
 
@@ -28,6 +36,7 @@ def each(name, table):
 
 
 each_formulation = each("formulation", FORMULATIONS)
+each_storage = pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
 each_classifier = each("make", CLASSIFIERS)
 
 
@@ -37,6 +46,12 @@ def blobs(rows=60, features=5, classes=3, spread=1.5, seed=0):
     y = np.arange(rows) % classes
     centres = spread * random.normal(size=(classes, features))
     return centres[y] + random.normal(size=(rows, features)), y
+
+
+def curve(rows=60, features=5, seed=0):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, features))
+    return X, 3 + X[:, 0] + np.sin(2 * X[:, -1]) + 0.3 * random.normal(size=rows)
 
 
 def documents(rows=1500, words=6000, classes=5, length=50, seed=0):

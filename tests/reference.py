@@ -36,10 +36,10 @@ class Margins:
     holds signs. `intercept` is "free", None, or the scaling of a penalised one.
     """
 
-    def __init__(self, X, y, costs, *, ranking=False, squared=False, intercept="free"):
+    def __init__(self, X, y, costs, *, ranking=False, squared=False, intercept="free", l1=False):
         rows = len(y)
         self.costs = np.broadcast_to(np.asarray(costs, dtype=float), rows)
-        self.squared, self.features = squared, X.shape[1]
+        self.squared, self.l1, self.features = squared, l1, X.shape[1]
         Z = sparse.hstack([sparse.csr_array(X), np.full((rows, 1), intercept is not None)]).tocsr()
         last = {"free": 0, None: 1}.get(intercept)
         ridge = np.append(np.ones(X.shape[1]), intercept**-2 if last is None else last)
@@ -49,18 +49,22 @@ class Margins:
             signs = np.eye(classes)[y[self.owners]] - np.eye(classes)[rivals]
         else:
             self.owners, signs = np.arange(rows), np.asarray(y)[:, None]
+        self.levels = np.ones(len(self.owners))
         self.ridge = np.tile(ridge, signs.shape[1])
         self.margins = sparse.hstack([Z[self.owners].multiply(s[:, None]) for s in signs.T]).tocsr()
 
     def slacks(self, coef, intercept):
         slacks = np.zeros(len(self.costs))
-        np.maximum.at(slacks, self.owners, 1 - self.margins @ self._unknowns(coef, intercept))
+        np.maximum.at(
+            slacks, self.owners, self.levels - self.margins @ self._unknowns(coef, intercept)
+        )
         return slacks
 
     def objective(self, coef, intercept):
         """For a hard margin, the caller checks the slacks."""
         losses = self.slacks(coef, intercept) ** (2 if self.squared else 1)
-        penalty = self.ridge @ self._unknowns(coef, intercept) ** 2 / 2
+        scaled = np.sqrt(self.ridge) * np.abs(self._unknowns(coef, intercept))
+        penalty = scaled.sum() if self.l1 else scaled @ scaled / 2
         return penalty + np.where(np.isinf(self.costs), 0, self.costs) @ losses
 
     def optimum(self):
@@ -70,11 +74,25 @@ class Margins:
             return solve_qp(P, np.zeros(unknowns), -self.margins, -np.ones(constraints))[1]
         rows, none = len(self.costs), 0 * self.costs
         slack = sparse.eye(rows, format="csr")
+        same = sparse.eye(unknowns)
+        # The last unknowns bound the weights' sizes, which only the L1 penalty charges for.
+        ridge, charges = (
+            (0 * self.ridge, np.sqrt(self.ridge)) if self.l1 else (self.ridge, 0 * self.ridge)
+        )
+        blocks = [
+            [self.margins, slack[self.owners], None],
+            [None, slack, None],
+            [same, None, same],
+            [-same, None, same],
+        ]
+        size = unknowns + rows + (unknowns if self.l1 else 0)
         point, _ = solve_qp(
-            sparse.diags(np.append(self.ridge, 2 * self.costs if self.squared else none)),
-            np.append(np.zeros(unknowns), none if self.squared else self.costs),
-            -sparse.bmat([[self.margins, slack[self.owners]], [None, slack]]),
-            np.append(-np.ones(constraints), np.zeros(rows)),
+            sparse.diags(
+                np.concatenate([ridge, 2 * self.costs if self.squared else none, 0 * ridge])[:size]
+            ),
+            np.concatenate([0 * ridge, none if self.squared else self.costs, charges])[:size],
+            -sparse.bmat(blocks if self.l1 else [row[:2] for row in blocks[:2]]),
+            np.append(-self.levels, np.zeros(rows + (2 * unknowns if self.l1 else 0))),
         )
         # Clarabel's own figure can be too low, by its infeasibility times C.
         table = point[:unknowns].reshape(-1, self.features + 1)
@@ -85,11 +103,27 @@ class Margins:
         return np.column_stack([np.atleast_2d(coef), np.atleast_1d(intercept)]).ravel()
 
 
+class Tube(Margins):
+    """A LinearSVR's problem. Each row has a margin on both sides of the tube."""
+
+    def __init__(self, model, X, y, weights=1):
+        squared = model.loss.startswith("squared")
+        super().__init__(
+            X, 0 * y + 1, model.C * weights, squared=squared, intercept=intercept_of(model)
+        )
+        self.margins = sparse.vstack([self.margins, -self.margins])
+        self.owners, self.levels = np.tile(self.owners, 2), np.append(y, -y) - model.epsilon
+
+
+def intercept_of(model):
+    return (model.intercept_scaling or "free") if model.fit_intercept else None
+
+
 def machines_of(model, X, y, sample_weight=None):
     """Yield (problem, coef, intercept) for each machine of a fitted LinearSVC."""
     classes, y = np.unique(y, return_inverse=True)
     costs = model.C * (np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight))
-    intercept = (model.intercept_scaling or "free") if model.fit_intercept else None
+    intercept, l1 = intercept_of(model), model.penalty == "l1"
     coef, b, count = dense(model.coef_), model.intercept_, len(classes)
     if model.multi_class == "crammer_singer":
         if count == 2:
@@ -106,7 +140,7 @@ def machines_of(model, X, y, sample_weight=None):
     for machine, (positive, negative) in enumerate(sides):
         rows = np.flatnonzero(positive | negative)
         signs = np.where(positive[rows], 1, -1)
-        problem = Margins(X[rows], signs, costs[rows], squared=squared, intercept=intercept)
+        problem = Margins(X[rows], signs, costs[rows], squared=squared, intercept=intercept, l1=l1)
         yield problem, coef[machine], b[machine]
 
 
@@ -119,6 +153,12 @@ def kernel_matrix(A, B, kernel="rbf", gamma=1.0, coef0=0.0, degree=3, **_):
         return A @ B.T
     argument = gamma * A @ B.T + coef0
     return argument**degree if kernel == "poly" else np.tanh(argument)
+
+
+def kernel_ranking_optimum(K, y, costs):
+    """The linear ranking problem, on features whose products are K."""
+    values, vectors = np.linalg.eigh(K)
+    return Margins(vectors * np.sqrt(values.clip(0)), y, costs, ranking=True).optimum()
 
 
 class KernelDual:

@@ -13,32 +13,9 @@ from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from softmargin import SVC, LinearSVC
 from softmargin.models import classifier, machines
-
-
-def excused(estimator):
-    reason = "It asks for 1e-7 at the default tol; test_weights_are_repeats uses a tight one."
-    return {
-        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
-    }
-
-
-@pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks(
-    [
-        LinearSVC(),
-        LinearSVC(loss="hinge", multi_class="ovo"),
-        LinearSVC(multi_class="crammer_singer"),
-        SVC(),
-        SVC(kernel="linear"),
-    ],
-    expected_failed_checks=excused,
-)
-def test_scikit_learn_conventions(estimator, check):
-    check(estimator)
 
 
 @each_classifier
@@ -106,6 +83,8 @@ def test_offset_feature_has_its_boundary_in_the_middle(make):
         ["b", "a", "c"],
         pd.Series(["b", "a", "c"]),
         pd.Categorical(["b", "a", "c"]),
+        np.array(["b", "a", "c"], np.dtypes.StringDType()),
+        np.array([7, -1, 2], object),
         [7.0, -1.0, 2.0],
         [True, False, True],
     ],

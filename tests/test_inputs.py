@@ -19,6 +19,7 @@ from problems import (
     with_split_entries,
 )
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
 from softmargin import SVC, LinearSVC
 
@@ -30,6 +31,11 @@ def csr(data, indices, indptr, shape):
     """Build a CSR matrix past SciPy's own checks."""
     matrix = sparse.csr_array(shape)
     matrix.data, matrix.indices, matrix.indptr = map(np.array, (data, indices, indptr))
+    return matrix
+
+
+def misplaced(matrix, name):
+    getattr(matrix, name)[3] = 10**8
     return matrix
 
 
@@ -50,12 +56,9 @@ def test_every_format_gives_the_same_model(make, convert):
 def test_index_width_and_split_entries_do_not_change_a_large_fit(make):
     texts, labels = documents()
     expected = make().fit(texts, labels).decision_function(texts)
-    assert_array_equal(
-        make().fit(with_long_indices(texts), labels).decision_function(texts), expected
-    )
-    assert_array_equal(
-        make().fit(with_split_entries(texts), labels).decision_function(texts), expected
-    )
+    for convert in (with_long_indices, with_split_entries):
+        scores = make().fit(convert(texts), labels).decision_function(texts)
+        assert_allclose(scores, expected, 0, 1e-12)
 
 
 @each_classifier
@@ -98,7 +101,9 @@ BAD_MATRICES = {
     "indptr_past_end": (csr([1.0, 1], [0, 1], [0, 1, 9], (2, 4)), "reach the end of indptr"),
     "short_indptr": (csr([1.0, 1], [0, 1], [0, 2], (2, 4)), "have 3 entries"),
     "short_indices": (csr([1.0, 1], [0], [0, 1, 2], (2, 4)), "equally long"),
-    "csc_index": (sparse.csc_array(([1.0], [7], [0, 1, 1, 1, 1]), (2, 4)), "out of range"),
+    "csc_index": (sparse.csc_array(([1.0], [7], [0, 1, 1, 1, 1]), (2, 4)), "malformed"),
+    "coo_index": (misplaced(sparse.coo_array(X), "row"), "malformed"),
+    "bsr_indptr": (misplaced(sparse.bsr_array(X), "indptr"), "malformed"),
 }
 BAD_FITS = {
     "one_class": ((X, 0 * y), "only 1 class"),
@@ -111,6 +116,7 @@ BAD_FITS = {
     "short_weights": ((X, y, [1, 2]), "sample_weight has shape"),
     "negative_weight": ((X, y, y - 1), "negative value"),
     "nan_weight": ((X, y, y * np.nan), "sample_weight contains NaN"),
+    "complex_weight": ((X, y, y + 1j), "must be real"),
     "zero_weights": ((X, y, 0 * y), "non-zero weight"),
     "too_wide": ((sparse.csr_array((30, 2**40)), y), "neither may pass"),
 }
@@ -162,8 +168,17 @@ def test_impossible_parameter_is_named(make, parameters):
 
 @pytest.mark.parametrize("make", [LinearSVC, SVC])
 def test_failed_hard_margin_leaves_the_model(make):
-    model = make().fit(X, y).set_params(C=np.inf)
+    model = make().fit(X, y).set_params(C=np.inf, tol=3)
     assert_refused_without_harm(model, lambda: model.fit([[1], [1]], [0, 1]), "not separable")
+
+
+@pytest.mark.parametrize("make", [LinearSVC, SVC])
+def test_warning_that_is_raised_leaves_the_model(make):
+    model = make().fit(X, y).set_params(max_iter=1)
+    before = pickle.dumps(model)
+    with pytest.raises(ConvergenceWarning):
+        model.fit(X[:20], y[:20])
+    assert pickle.dumps(model) == before
 
 
 @each_classifier

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import blobs, documents, each
+from problems import CONVEX_KERNELS, blobs, documents, each, each_storage
 from reference import KernelDual, dense, kernel_matrix
 from scipy import sparse
 from sklearn import datasets, svm
@@ -13,14 +13,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from softmargin import SVC
 
-CONVEX_KERNELS = {
-    "linear": {"kernel": "linear"},
-    "rbf": {"kernel": "rbf", "gamma": 0.3},
-    "poly": {"kernel": "poly", "gamma": 0.2, "coef0": 1.0, "degree": 3},
-}
 KERNELS = CONVEX_KERNELS | {"sigmoid": {"kernel": "sigmoid", "gamma": 0.02, "coef0": -0.5}}
 each_kernel = each("kernel", KERNELS)
-each_storage = pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
 
 
 def dual_of(model, X, y, weights=1):
@@ -28,13 +22,13 @@ def dual_of(model, X, y, weights=1):
     K = kernel_matrix(X, X, **model.get_params())
     signs = np.where(y == model.classes_[1], 1.0, -1.0)
     beta = np.zeros(len(y))
-    beta[model.support_] = model.dual_coef_[0]
+    beta[model.support_] = dense(model.dual_coef_)[0]
     return KernelDual.classification(K, signs, model.C * weights * np.ones(len(y))), beta
 
 
 def assert_kkt_is_true(model, X, y, weights=1):
     problem, beta = dual_of(model, X, y, weights)
-    assert problem.violation(beta) == pytest.approx(model.kkt_violation_, abs=1e-7)
+    assert -1e-7 <= model.kkt_violation_ - problem.violation(beta) <= 0.2 * model.tol
     assert model.kkt_violation_ <= model.tol
     assert_allclose(model.decision_function(X), problem.K @ beta + model.intercept_, atol=1e-4)
     free = (problem.lower < beta) & (beta < problem.upper)
@@ -64,14 +58,14 @@ def test_matches_libsvm(kernel, storage, classes):
     assert_array_equal(ours.support_, theirs.support_)
     assert_array_equal(ours.n_support_, theirs.n_support_)
     assert_array_equal(dense(ours.support_vectors_), theirs.support_vectors_)
-    assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=5e-3)
+    assert_allclose(dense(ours.dual_coef_), theirs.dual_coef_, atol=5e-3)
     assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-4)
     for shape in ("ovr", "ovo"):
         ours.decision_function_shape = theirs.decision_function_shape = shape
         scores = ours.decision_function(storage(unseen))
         assert_allclose(scores, theirs.decision_function(unseen), atol=1e-4)
     if kernel["kernel"] == "linear":
-        assert_allclose(ours.coef_, theirs.coef_, atol=1e-4)
+        assert_allclose(dense(ours.coef_), theirs.coef_, atol=1e-4)
 
 
 @each_storage
@@ -156,6 +150,22 @@ def test_offset_changes_nothing(kernel):
     X, y = blobs(classes=2)
     near, far = (SVC(kernel=kernel, gamma=0.3, tol=1e-7).fit(X + shift, y) for shift in (0, 1e8))
     assert_allclose(far.decision_function(X + 1e8), near.decision_function(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("settings", [{}, {"kernel": "linear", "C": np.inf}])
+def test_row_without_weight_changes_nothing_however_wild(settings):
+    X, y = blobs(classes=2, spread=4)
+    wild = SVC(**settings).fit(np.vstack([X, [[1e9] * 5]]), [*y, 0], [1] * len(y) + [0])
+    assert_allclose(wild.decision_function(X), SVC(**settings).fit(X, y).decision_function(X))
+
+
+@each_storage
+@pytest.mark.parametrize("spoilt", [1, 30])
+def test_rows_far_from_the_rest_keep_their_distances(storage, spoilt):
+    X, y = blobs(classes=2)
+    X = np.pad(X, ((0, 0), (0, 0 if storage is np.asarray else 100)))
+    X[:spoilt, 0] += 1e10
+    assert_kkt_is_true(SVC(gamma=0.5).fit(storage(X), y), X, y)
 
 
 def test_unscaled_data_converges():

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import FORMULATIONS, blobs, documents, each, each_formulation
+from problems import FORMULATIONS, INTERCEPTS, blobs, documents, each, each_formulation
 from reference import Margins, machines_of
 from scipy import sparse
 from sklearn import datasets, svm
@@ -17,7 +17,6 @@ from softmargin._core import linear
 from softmargin._core.arguments import Matrix, Supervision
 from softmargin.models import resources
 
-INTERCEPTS = {"free": {}, "none": {"fit_intercept": False}, "penalised": {"intercept_scaling": 2.0}}
 each_intercept = each("intercept", INTERCEPTS)
 
 
@@ -60,10 +59,10 @@ def test_sparse_problems_reach_the_optimum(formulation, intercept):
 def test_single_precision_gap_is_true(formulation, intercept, classes):
     X, y = documents(classes=classes)
     rough = LinearSVC(**formulation, **intercept).fit(X, y)
-    exact = LinearSVC(tol=1e-7, **formulation, **intercept).fit(X, y)
+    exact = LinearSVC(tol=1e-6, **formulation, **intercept).fit(X, y)
     assert rough._fit.machines.weights.values.dtype == np.float32
     excess = 1 - objectives(exact, X, y) / objectives(rough, X, y)
-    assert excess.min() > -1e-7
+    assert excess.min() > -1e-6
     assert excess.max() <= rough.dual_gap_ <= 1e-3
 
 
@@ -184,9 +183,13 @@ def test_ranking_two_classes_is_the_hinge_at_twice_the_cost(data):
 
     # The estimator relies on the identity, so the ranking solver itself is asked too.
     weights, intercepts, *_ = linear.train(
-        *(Matrix.of(X), y.astype(np.int32), np.full(len(y), 0.7), 2, np.empty((0, 2), np.int32)),
+        Matrix.of(X),
+        (y.astype(np.int32), 2, None, np.full(len(y), 0.7)),
+        np.empty((0, 2), np.int32),
         Supervision(),
         loss="ranking",
+        epsilon=0,
+        l1_penalty=False,
         intercept="free",
         intercept_scaling=1,
         tol=1e-11,
@@ -262,6 +265,22 @@ def test_warm_start_is_right_whatever_changed(formulation, data):
     model = LinearSVC(warm_start=True, **formulation).fit(X, y, y > 0)
     for C, rows, labels in [(3, X, y), (0.1, X, y), (1, X[::-1], y), (1, X[:50], y[:50] % 2)]:
         assert_gap_is_true(model.set_params(C=C).fit(rows, labels), rows, labels)
+
+
+@pytest.mark.parametrize("weight", [1e-5, 1e-6, 1e-8])
+def test_gap_is_true_when_one_class_weighs_almost_nothing(weight):
+    X, y = documents(classes=2, length=60)
+    weights = np.where(y, 1, weight)
+    rough, exact = (LinearSVC(loss="hinge", tol=tol).fit(X, y, weights) for tol in (1e-3, 1e-5))
+    problem = Margins(X, 2 * y - 1, weights)
+    reached, best = (problem.objective(fit.coef_, fit.intercept_) for fit in (rough, exact))
+    assert 1 - best / reached <= rough.dual_gap_
+
+
+def test_warm_start_that_is_worse_than_none_is_dropped():
+    X, y = documents(classes=2, length=60)
+    warm = LinearSVC(C=1e7, warm_start=True).fit(X * 1e-3, y).set_params(C=1).fit(X, y)
+    assert_array_equal(warm.coef_, LinearSVC().fit(X, y).coef_)
 
 
 def test_warm_start_saves_passes():

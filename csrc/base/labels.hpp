@@ -13,6 +13,7 @@ struct Labels {
   const int32_t* labels = nullptr;
   const double* costs = nullptr;
   size_t classes = 0;
+  const double* targets = nullptr;  // for regression, which has one class
 };
 
 // A machine sets one class against another, or against all the rest.
@@ -33,6 +34,12 @@ class RowsByClass {
   }
 
   const std::vector<int32_t>& all() const { return all_; }
+  const std::vector<std::vector<int32_t>>& by_class() const { return members_; }
+  std::vector<bool> presence() const {
+    std::vector<bool> has_rows;
+    for (const auto& rows : members_) has_rows.push_back(!rows.empty());
+    return has_rows;
+  }
   bool has(int32_t label) const { return label == Contest::kRest || !members_[label].empty(); }
   bool has_both_sides(Contest contest) const {
     return has(contest.positive) && has(contest.negative);

@@ -28,6 +28,7 @@ enum class Stop : int {
   stalled,       // rounding error hides any further progress
   inseparable,   // the dual proves that there is no hard margin
   no_separator,  // the search for a hard margin ended without one
+  no_margin,     // ν is too small to leave a margin
 };
 
 // A hard margin narrower than this share of the data's radius counts as none.

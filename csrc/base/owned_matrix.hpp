@@ -7,6 +7,7 @@
 
 #include "base/buffer.hpp"
 #include "base/matrix.hpp"
+#include "base/team.hpp"
 
 namespace softmargin {
 
@@ -66,14 +67,17 @@ struct Entry {
 
 // Sorts lists of entries into CSR, emptying them. Within a row, entries keep their order.
 template <class Value>
-OwnedMatrix compress(std::span<std::vector<Entry<Value>>> lists, size_t rows, size_t columns) {
+OwnedMatrix compress(std::span<std::vector<Entry<Value>>> lists, size_t rows, size_t columns,
+                     Team& team) {
   Buffer<int64_t> sizes(rows + 1);
   for (const auto& list : lists) {
+    team.checkpoint();
     for (const auto& entry : list) ++sizes[entry.row + 1];
   }
   OwnedMatrix matrix = OwnedMatrix::sparse<Value>(columns, std::move(sizes));
   std::vector<int64_t> next(matrix.view().begins, matrix.view().begins + rows);
   for (auto& list : lists) {
+    team.checkpoint();
     for (const auto& entry : std::exchange(list, {})) {
       const int64_t at = next[entry.row]++;
       matrix.typed_indices()[at] = entry.column;

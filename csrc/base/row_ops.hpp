@@ -93,11 +93,11 @@ double squared_norm(const Row& row) {
 }
 
 // Starts to fetch the head of a row. The hardware follows on from there.
-SOFTMARGIN_INLINE inline void prefetch_row(const Matrix& x, size_t i) {
-  static constexpr size_t kEntries = 128;
-  x.visit_row(i, [](auto row) SOFTMARGIN_INLINE {
-    const size_t size = std::min(row.size, kEntries);
-    for (size_t at = 0; at < size + kPerLine<float>; at += kPerLine<float>) {
+SOFTMARGIN_INLINE inline void prefetch_row(const Matrix& x, size_t i, size_t entries = 128) {
+  x.visit_row(i, [entries](auto row) SOFTMARGIN_INLINE {
+    constexpr size_t kStep = kLineBytes / sizeof *row.values;
+    const size_t size = std::min(row.size, entries);
+    for (size_t at = 0; at < size + kStep; at += kStep) {
       __builtin_prefetch(row.values + std::min(at, size));
       if constexpr (!decltype(row)::kDense) __builtin_prefetch(row.columns + std::min(at, size));
     }

@@ -33,7 +33,7 @@ Cholesky::Cholesky(size_t order)
 
 void Cholesky::factorise(Team& team) {
   constexpr size_t kPanel = 48;
-  static_assert(kPanel % kColumns == 0);
+  static_assert(kPanel % kColumns == 0 && kPanel % kTileRows == 0);
   auto& a = *this;
 
   std::vector<double> floors(order_);

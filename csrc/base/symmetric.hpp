@@ -1,6 +1,8 @@
 // Dense symmetric matrices, of which only the upper triangle is kept up to date.
 #pragma once
 
+#include <numeric>
+
 #include "base/buffer.hpp"
 #include "base/team.hpp"
 #include "base/tile.hpp"
@@ -8,7 +10,9 @@
 namespace softmargin {
 
 // Rows and columns are padded to whole tiles.
-inline size_t padded_order(size_t order) { return round_up(order, kTileColumns<double>); }
+inline size_t padded_order(size_t order) {
+  return round_up(order, std::lcm(kTileRows, kTileColumns<double>));
+}
 
 // sum += Σ_k left_k right_kᵀ over `depth` rows, for the tiles that touch the upper
 // triangle. All three matrices have rows `stride` apart and `order`, padded, columns.

@@ -17,10 +17,12 @@ template <class Real>
 class BlockSolver {
  public:
   // Makes room for a working set. The caller then fills in block().
-  void resize(size_t size) {
+  void resize(size_t size, int groups) {
     size_ = size;
+    groups_ = groups;
     stride_ = round_up(size, V::kSize);
-    for (auto* vector : {&gradients_, &diagonal_, &rise_bars_, &fall_bars_}) vector->reset(stride_);
+    for (auto* vector : {&gradients_, &diagonal_}) vector->reset(stride_);
+    for (auto* bars : {&rise_bars_, &fall_bars_}) bars->reset(groups * stride_);
     block_.reset(size * stride_);
   }
   Real* block() { return block_.data(); }
@@ -29,10 +31,10 @@ class BlockSolver {
   // Moves the variables' β, but not their gradients. Returns the number of steps.
   int64_t solve(std::span<Variable> variables, double tol, int64_t most_steps) {
     const Real least_bend = load(variables);
-    Best top = update(0, 0, 0);
+    Violator top = apply_step(0, 0, 0);
     int64_t steps = 0;
-    for (; steps < most_steps && top.value - lowest_ > tol; ++steps) {
-      const size_t i = top.position, j = best_partner(top, least_bend).position;
+    for (; steps < most_steps && top.violation > tol; ++steps) {
+      const size_t i = top.position, j = best_partner(top, least_bend);
       Variable &rising = variables[i], &falling = variables[j];
       const Real bend = diagonal_[i] + diagonal_[j] - 2 * block_[i * stride_ + j];
       const double headroom = rising.upper - rising.beta, legroom = falling.beta - falling.lower;
@@ -46,7 +48,7 @@ class BlockSolver {
       falling.beta = legroom - step <= speck ? falling.lower : falling.beta - step;
       set_bars(i, rising);
       set_bars(j, falling);
-      top = update(i, j, step);
+      top = apply_step(i, j, step);
     }
     return steps;
   }
@@ -58,6 +60,12 @@ class BlockSolver {
   struct Best {
     Real value;
     size_t position;
+  };
+
+  // The variable that most wants to rise.
+  struct Violator : Best {
+    int group;
+    Real violation;
   };
 
   // A running maximum that remembers where it was first met.
@@ -79,12 +87,11 @@ class BlockSolver {
   Real load(std::span<const Variable> variables) {
     // Only differences of gradients matter, and centred ones keep more digits of them.
     const Extremes extremes(variables);
-    const double centre = (extremes.highest + extremes.lowest) / 2;
-    std::fill_n(rise_bars_.data(), stride_, kBarred);
-    std::fill_n(fall_bars_.data(), stride_, kBarred);
+    std::fill_n(rise_bars_.data(), groups_ * stride_, kBarred);
+    std::fill_n(fall_bars_.data(), groups_ * stride_, kBarred);
     Real least = std::numeric_limits<Real>::max();
     for (size_t i = 0; i < size_; ++i) {
-      gradients_[i] = variables[i].gradient - centre;
+      gradients_[i] = variables[i].gradient - extremes.middle(variables[i].group);
       diagonal_[i] = block_[i * stride_ + i];
       if (diagonal_[i] != 0) least = std::min(least, std::abs(diagonal_[i]));
       set_bars(i, variables[i]);
@@ -94,14 +101,22 @@ class BlockSolver {
   }
 
   void set_bars(size_t i, const Variable& variable) {
+    i += variable.group * stride_;
     rise_bars_[i] = variable.can_rise() ? 0 : kBarred;
     fall_bars_[i] = variable.can_fall() ? 0 : kBarred;
   }
 
-  // Applies a step to the gradients, and finds their extremes on the way.
-  Best update(size_t i, size_t j, Real step) {
+  Violator apply_step(size_t i, size_t j, Real step) {
+    const Violator first = update(i, j, step, 0);
+    if (groups_ == 1) return first;
+    const Violator second = update(i, j, 0, 1);
+    return second.violation > first.violation ? second : first;
+  }
+
+  // Applies a step to the gradients, and finds one group's extremes on the way.
+  Violator update(size_t i, size_t j, Real step, int group) {
     const Real *row_i = &block_[i * stride_], *row_j = &block_[j * stride_];
-    const Real *rise_bars = rise_bars_.data(), *fall_bars = fall_bars_.data();
+    const Real *rise_bars = &rise_bars_[group * stride_], *fall_bars = &fall_bars_[group * stride_];
     Real* gradients = gradients_.data();
     Contenders highest;
     V lowest = kBarred;
@@ -111,25 +126,28 @@ class BlockSolver {
       highest.offer(g - V::load(rise_bars + k));
       lowest = min(g + V::load(fall_bars + k), lowest);
     }
-    lowest_ = lowest.smallest();
-    return highest.best();
+    const Best top = highest.best();
+    return {top, group, top.value - lowest.smallest()};
   }
 
-  Best best_partner(Best top, Real least_bend) const {
+  size_t best_partner(Violator top, Real least_bend) const {
     const Real* row = &block_[top.position * stride_];
     Contenders gains;
     for (size_t k = 0; k < stride_; k += V::kSize) {
-      const V drop = max(top.value - V::load(&gradients_[k]) - V::load(&fall_bars_[k]), V(0));
+      const V drop =
+          max(top.value - V::load(&gradients_[k]) - V::load(&fall_bars_[top.group * stride_ + k]),
+              V(0));
       const V bend = diagonal_[top.position] + V::load(&diagonal_[k]) - 2 * V::load(row + k);
       gains.offer(drop * drop / max(bend, V(least_bend)));
     }
-    return gains.best();
+    return gains.best().position;
   }
 
   size_t size_ = 0, stride_ = 0;
   Buffer<Real> block_, gradients_, diagonal_;
-  Buffer<Real> rise_bars_, fall_bars_;  // 0 where the variable can move that way, else ∞
-  Real lowest_ = 0;
+  // For each group: 0 where a variable is in it and can move that way, else ∞.
+  Buffer<Real> rise_bars_, fall_bars_;
+  int groups_ = 1;
 };
 
 }  // namespace softmargin

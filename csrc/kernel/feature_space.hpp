@@ -8,21 +8,25 @@
 #include "base/matrix.hpp"
 #include "base/team.hpp"
 #include "kernel/kernel.hpp"
+#include "kernel/kernel_matrix.hpp"
 
 namespace softmargin {
 
 class FeatureSpace {
  public:
-  FeatureSpace(const Kernel& kernel, const Matrix& x, Team& team);
+  // Only `rows` count. Dense ones are centred for the RBF kernel, where ‖x‖² + ‖z‖² − 2 x·z would
+  // otherwise lose its digits far from zero, and with `centre_linear` for the linear kernel too.
+  FeatureSpace(const Kernel& kernel, const Matrix& x, Rows rows, bool centre_linear, Team& team);
 
   const Kernel& kernel() const { return kernel_; }
   size_t columns() const { return columns_; }
 
   // Follows the share of non-zeros, whichever way they are stored.
   bool is_dense() const { return is_dense_; }
+  const std::vector<double>& origin() const { return origin_; }               // if dense
+  const std::vector<int32_t>& frequent_columns() const { return frequent_; }  // if not
 
-  // Dense only. Writes x_i − origin. The origin is the mean for the RBF and linear kernels,
-  // where ‖x‖² + ‖z‖² − 2 x·z would otherwise lose its digits on data far from zero.
+  // Dense only. Writes x_i − origin.
   template <class Real>
   SOFTMARGIN_INLINE void expand(const Matrix& x, size_t i, Real* __restrict out) const {
     const double* origin = origin_.data();
@@ -35,23 +39,44 @@ class FeatureSpace {
       }
     });
   }
-  const std::vector<double>& origin() const { return origin_; }
+
+  // Calls f with the row x_i − origin.
+  template <class F>
+  void visit_row(const Matrix& x, size_t i, std::vector<double>& scratch, F f) const {
+    if (!is_dense_) return x.visit_row(i, f);
+    scratch.resize(columns_);
+    expand(x, i, scratch.data());
+    f(DenseRow<double>{scratch.data(), columns_});
+  }
 
   // Bounds |k(x, z)| over the data.
   double largest_value() const;
   // A kernel value's rounding error is about this many times the machine epsilon.
   double error_scale() const;
   bool suits_single_precision() const;
+  // Whether the rows lie so many kernel widths apart that near ones need their distances
+  // taken directly.
+  bool is_far_flung() const { return rbf_reach() > kFarFlung; }
 
-  // Multiplications for one kernel value.
+  // Roughly, multiplications for one kernel value.
   size_t cost() const { return cost_; }
 
+  static constexpr double kFarFlung = 1e5;
+
  private:
+  void find_origin(const Matrix& x, Rows sample);
+  void find_frequent_columns(const Matrix& x, Rows sample);
+  void measure_rows(const Matrix& x, Rows rows, Team& team);
+  double rbf_reach() const {
+    return kernel_.kind == KernelKind::rbf ? kernel_.gamma * largest_norm_ : 0;
+  }
+
   Kernel kernel_;
   size_t columns_;
   bool is_dense_ = true;
-  size_t cost_ = 0;
+  size_t cost_ = 1;
   std::vector<double> origin_;
+  std::vector<int32_t> frequent_;
   double largest_norm_ = 0, mean_norm_ = 0;  // squared, from the origin
 };
 

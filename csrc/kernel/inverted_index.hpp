@@ -6,11 +6,12 @@
 
 #include "base/buffer.hpp"
 #include "base/row_ops.hpp"
+#include "base/tile.hpp"
 
 namespace softmargin {
 
-// A column that many of the indexed rows have is held as a dense vector over them. A rare
-// one is a list of postings.
+// A frequent column is held as a dense vector over the indexed rows, and a rare one as a list
+// of postings. Which is which is fixed, so a product does not depend on the other rows.
 template <class Real>
 class InvertedIndex {
  public:
@@ -19,30 +20,29 @@ class InvertedIndex {
     std::vector<Real> frequent_values, rare_values;
   };
 
-  explicit InvertedIndex(size_t columns) : slots_(columns) {}
+  InvertedIndex(size_t columns, std::span<const int32_t> frequent)
+      : frequent_(frequent.size()), slots_(columns) {
+    for (size_t at = 0; at < frequent.size(); ++at) slots_[frequent[at]] = at + 1;
+  }
 
-  // Products will be `stride` long, a whole number of registers.
+  // Products will be `stride` long, a whole number of tiles.
   void assign(const Matrix& x, std::span<const int32_t> rows, size_t stride) {
     stride_ = stride;
-    for (const size_t j : used_) slots_[j] = 0;
-    used_.clear();
-    for_each_nonzero(x, rows, [&](size_t, size_t j, Real) {
-      if (slots_[j]++ == 0) used_.push_back(j);
-    });
-
-    int32_t vectors = 0;
+    for (const size_t j : rare_) slots_[j] = 0;
+    rare_.clear();
     list_ends_.assign(1, 0);
-    int32_t postings = 0;
-    for (const size_t j : used_) {
-      if (slots_[j] * 2 * kPerRegister<Real> >= static_cast<int32_t>(stride)) {
-        slots_[j] = ++vectors;
-      } else {
-        list_ends_.push_back(postings);  // It reaches the list's end as the list is filled.
-        postings += slots_[j];
-        slots_[j] = 1 - static_cast<int32_t>(list_ends_.size());
+    for_each_nonzero(x, rows, [&](size_t, size_t j, Real) {
+      if (slots_[j] == 0) {
+        rare_.push_back(j);
+        list_ends_.push_back(0);
+        slots_[j] = -static_cast<int32_t>(rare_.size());
       }
-    }
-    vectors_.reset((vectors + 1) * stride);
+      if (slots_[j] < 0) ++list_ends_[-slots_[j]];
+    });
+    // Each end starts at its list's beginning, and reaches the end as the list is filled.
+    size_t postings = 0;
+    for (size_t& end : list_ends_) postings += std::exchange(end, postings);
+    vectors_.reset((frequent_ + 1) * stride);
     postings_.resize(postings);
     for_each_nonzero(x, rows, [&](size_t position, size_t j, Real value) {
       if (slots_[j] > 0) {
@@ -69,14 +69,14 @@ class InvertedIndex {
 
     const SparseRow<Real, int32_t> row{scratch.frequent_values.data(), scratch.frequent.data(),
                                        frequent};
-    for_each_span<8 * kPerRegister<Real>, kPerRegister<Real>>(
+    for_each_span<kRegisters / 8 * kTileColumns<Real>, kTileColumns<Real>>(
         stride_, [&]<int N>(size_t start) SOFTMARGIN_INLINE {
           dot<Real, N>(row, &vectors_[start], stride_).store(products + start);
         });
     for (size_t at = 0; at < rare; ++at) {
       const int32_t list = -scratch.rare[at];
       const Real value = scratch.rare_values[at];
-      for (int32_t p = list_ends_[list - 1]; p < list_ends_[list]; ++p) {
+      for (size_t p = list_ends_[list - 1]; p < list_ends_[list]; ++p) {
         products[postings_[p].position] += value * postings_[p].value;
       }
     }
@@ -97,11 +97,11 @@ class InvertedIndex {
     }
   }
 
-  size_t stride_ = 0;
+  size_t frequent_, stride_ = 0;
   Buffer<int32_t> slots_;  // by column: its vector if positive, minus its list if negative
-  std::vector<int32_t> used_;
+  std::vector<int32_t> rare_;
   Buffer<Real> vectors_;
-  std::vector<int32_t> list_ends_;
+  std::vector<size_t> list_ends_;
   std::vector<Posting> postings_;
 };
 

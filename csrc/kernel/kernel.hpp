@@ -6,7 +6,8 @@ namespace softmargin {
 //   rbf         exp(−γ ‖x − z‖²)
 //   polynomial  (γ x·z + coef0)^degree
 //   sigmoid     tanh(γ x·z + coef0)
-enum class KernelKind : int { linear, rbf, polynomial, sigmoid };
+//   precomputed x holds the kernel matrix itself
+enum class KernelKind : int { linear, rbf, polynomial, sigmoid, precomputed };
 
 struct Kernel {
   KernelKind kind = KernelKind::rbf;

@@ -1,65 +1,37 @@
-// The two things that SMO asks of the training rows' kernel matrix K.
+// The two things that a solver asks of the training rows' kernel matrix K. Computed, cached,
+// linear and precomputed kernels all stand behind this interface.
 #pragma once
 
-#include "kernel/panel.hpp"
+#include <cstdint>
+#include <span>
+#include <vector>
 
 namespace softmargin {
 
 using Rows = std::span<const int32_t>;
 
+// A sparse vector over the rows.
+struct Terms {
+  std::vector<int32_t> rows;
+  std::vector<double> factors;
+
+  void add(int32_t row, double factor) {
+    if (factor == 0) return;
+    rows.push_back(row);
+    factors.push_back(factor);
+  }
+};
+
 template <class Real>
 class KernelMatrix {
  public:
-  KernelMatrix(const FeatureSpace& space, const Matrix& x, Team& team)
-      : x_(x), team_(team), panel_(space) {}
+  virtual ~KernelMatrix() = default;
 
   // out[r * stride + c] = K(rows[r], rows[c])
-  void block(Rows rows, Real* out, size_t stride) {
-    panel_.choose(x_, rows);
-    for_each_row(rows, [&](size_t r, const Real* values) {
-      std::copy_n(values, rows.size(), out + r * stride);
-    });
-  }
+  virtual void block(Rows rows, Real* out, size_t stride) = 0;
 
-  // The sums Σ_s K(targets[t], sources[s]) · factors[s].
-  std::vector<double> multiply(Rows targets, Rows sources, std::span<const double> factors) {
-    std::vector<double> sums(targets.size());
-    const size_t chunks = ceil_div(sources.size(), kMostSources);
-    for (size_t first = 0; first < sources.size() && !targets.empty();) {
-      const size_t size = std::min(round_up(ceil_div(sources.size(), chunks), kTileColumns<Real>),
-                                   sources.size() - first);
-      panel_.choose(x_, sources.subspan(first, size));
-      Buffer<Real> padded(panel_.stride());
-      std::copy_n(&factors[first], size, padded.data());
-      for_each_row(targets, [&](size_t t, const Real* values) {
-        using V = Pack<Real, kTileColumns<Real>>;
-        V sum = 0;
-        for (size_t c = 0; c < padded.size(); c += V::kSize)
-          sum += V::load(values + c) * V::load(&padded[c]);
-        sums[t] += sum.sum();
-      });
-      first += size;
-    }
-    return sums;
-  }
-
- private:
-  static constexpr size_t kMostSources = 576;
-
-  template <class F>
-  void for_each_row(Rows rows, F f) {
-    team_.for_ranges(rows.size(), panel_.grain(), [&](size_t begin, size_t end) {
-      panel_.evaluate(x_, rows.subspan(begin, end - begin),
-                      [&](size_t first, size_t count, const Real* values) {
-                        for (size_t r = 0; r < count; ++r)
-                          f(begin + first + r, values + r * panel_.stride());
-                      });
-    });
-  }
-
-  const Matrix& x_;
-  Team& team_;
-  Panel<Real> panel_;
+  // The sums Σ_s K(targets[t], s.row) · s.factor. Neither list may repeat a row.
+  virtual std::vector<double> multiply(Rows targets, const Terms& sources) = 0;
 };
 
 }  // namespace softmargin

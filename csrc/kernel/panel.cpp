@@ -1,5 +1,7 @@
 #include "kernel/panel.hpp"
 
+#include <cmath>
+
 #include "base/elementary.hpp"
 
 namespace softmargin {
@@ -9,12 +11,28 @@ double stored_norm(const Matrix& x, size_t i) {
   return x.visit_row(i, [](auto row) { return squared_norm(row); });
 }
 
+// `zeros` is as long as a row, and is left as it was found.
+double squared_distance(const Matrix& x, size_t i, const Matrix& z, size_t k, double* zeros) {
+  x.for_each_entry(i, [&](size_t j, double value) { zeros[j] = value; });
+  z.for_each_entry(k, [&](size_t j, double value) { zeros[j] -= value; });
+  double sum = 0;
+  const auto collect = [&](size_t j, double) {
+    sum += zeros[j] * zeros[j];
+    zeros[j] = 0;
+  };
+  x.for_each_entry(i, collect);
+  z.for_each_entry(k, collect);
+  return sum;
+}
+
 }  // namespace
 
 template <class Real>
 void Panel<Real>::choose(const Matrix& x, std::span<const int32_t> rows) {
   const size_t columns = space_.columns();
   stride_ = round_up(rows.size(), kWidth);
+  chosen_from_ = x;
+  chosen_.assign(rows.begin(), rows.end());
   norms_.reset(stride_);
   if (!space_.is_dense()) {
     index_.assign(x, rows, stride_);
@@ -36,6 +54,7 @@ void Panel<Real>::evaluate(const Matrix& x, std::span<const int32_t> rows, const
   const size_t batch = std::min(batch_size(), round_up(rows.size(), kTileRows));
   const size_t columns = space_.columns(), padded = round_up(columns, kPerRegister<Real>);
   Buffer<Real> values(batch * stride_), expanded(space_.is_dense() ? batch * padded : 0);
+  Buffer<double> zeros(space_.is_far_flung() ? columns : 0);
   std::vector<Real> norms(batch);
   typename InvertedIndex<Real>::Scratch scratch;
 
@@ -43,28 +62,42 @@ void Panel<Real>::evaluate(const Matrix& x, std::span<const int32_t> rows, const
     const size_t count = std::min(batch, rows.size() - first);
     for (size_t r = 0; r < count; ++r) {
       const size_t i = rows[first + r];
-      if (first + r + 8 < rows.size()) prefetch_row(x, rows[first + r + 8]);
       if (space_.is_dense()) {
         Real* row = &expanded[r * padded];
         space_.expand(x, i, row);
         norms[r] = contiguous_dot<Real>(row, row, padded);
       } else {
+        if (first + r + 4 < rows.size()) prefetch_row(x, rows[first + r + 4]);
         index_.multiply(x, i, &values[r * stride_], scratch);
         norms[r] = stored_norm(x, i);
       }
     }
-    if (space_.is_dense()) multiply_dense(expanded.data(), count, values.data());
-    for (size_t r = 0; r < count; ++r) apply_kernel(norms[r], &values[r * stride_]);
+    if (space_.is_dense())
+      multiply_dense(
+          expanded.data(), count, values.data(), x,
+          rows.subspan(first + count).first(std::min(batch, rows.size() - first - count)));
+    for (size_t r = 0; r < count; ++r) {
+      if (space_.is_far_flung()) {
+        apply_rbf_with_care(x, rows[first + r], norms[r], &values[r * stride_], zeros);
+      } else {
+        apply_kernel(norms[r], &values[r * stride_]);
+      }
+    }
     use(first, count, values.data());
   }
 }
 
 template <class Real>
-void Panel<Real>::multiply_dense(const Real* rows, size_t count, Real* products) const {
+void Panel<Real>::multiply_dense(const Real* rows, size_t count, Real* products, const Matrix& x,
+                                 Rows coming) const {
   const size_t columns = space_.columns(), padded = round_up(columns, kPerRegister<Real>);
   const size_t stride = stride_;
+  const size_t fetches_each = ceil_div(coming.size(), stride / kWidth * ceil_div(count, kTileRows));
+  auto next = coming.begin();
   for (size_t c = 0; c < stride; c += kWidth) {
     for (size_t top = 0; top < count; top += kTileRows) {
+      for (size_t f = 0; f < fetches_each && next != coming.end(); ++f)
+        prefetch_row(x, *next++, 2048);
       multiply_tile<Real>({rows + top * padded, padded, 1}, &strips_[c * columns], kWidth, columns,
                           [&](int r, const auto& sums)
                               SOFTMARGIN_INLINE { sums.store(products + (top + r) * stride + c); });
@@ -84,6 +117,7 @@ void Panel<Real>::apply_kernel(Real norm, Real* values) const {
   };
   switch (kernel.kind) {
     case KernelKind::linear:
+    case KernelKind::precomputed:
       return;
     case KernelKind::rbf:
       return transform([&, scale = gamma * std::numbers::log2e_v<Real>](V dots, V norms)
@@ -96,6 +130,21 @@ void Panel<Real>::apply_kernel(Real norm, Real* values) const {
                            SOFTMARGIN_INLINE { return pow(gamma * dots + coef0, kernel.degree); });
     case KernelKind::sigmoid:
       return transform([&](V dots, V) SOFTMARGIN_INLINE { return tanh(gamma * dots + coef0); });
+  }
+}
+
+template <class Real>
+void Panel<Real>::apply_rbf_with_care(const Matrix& x, size_t i, Real norm, Real* values,
+                                      Buffer<double>& zeros) const {
+  constexpr double kNegligible = 50;  // as an exponent
+  const double gamma = space_.kernel().gamma;
+  for (size_t c = 0; c < chosen_.size(); ++c) {
+    const double size = gamma * (norm + norms_[c]);
+    double exponent = size - 2 * gamma * values[c];
+    if (size > FeatureSpace::kFarFlung && !(exponent - 1e-13 * size > kNegligible)) {
+      exponent = gamma * squared_distance(x, i, chosen_from_, chosen_[c], zeros.data());
+    }
+    values[c] = exponent < kNegligible ? std::exp(-std::max(exponent, 0.0)) : 0;
   }
 }
 

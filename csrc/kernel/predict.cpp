@@ -1,5 +1,7 @@
 #include "kernel/predict.hpp"
 
+#include <cmath>
+
 #include "kernel/panel.hpp"
 
 namespace softmargin {
@@ -38,17 +40,33 @@ void add_scores(const Matrix& x, const FeatureSpace& space, const Matrix& suppor
   });
 }
 
+// This looks at the model alone, so that a row's score does not depend on the other rows.
+bool single_precision_suffices(const FeatureSpace& space, const Matrix& duals, double tol) {
+  if (space.kernel().kind != KernelKind::rbf || !space.suits_single_precision()) return false;
+  if (duals.rows * space.cost() < 100'000) return false;
+  std::vector<double> squares(duals.columns);
+  for (size_t s = 0; s < duals.rows; ++s) {
+    duals.for_each_entry(s, [&](size_t machine, double dual) { squares[machine] += dual * dual; });
+  }
+  const double size = space.error_scale() * std::sqrt(std::ranges::max(squares));
+  return std::numeric_limits<float>::epsilon() * size <= tol / 4;
+}
+
 }  // namespace
 
 OwnedMatrix kernel_scores(const Matrix& x, const Kernel& kernel, const Matrix& support,
-                          const Matrix& duals, const double* intercepts,
+                          const Matrix& duals, const double* intercepts, double tol,
                           const Supervision& supervision) {
   Team team(supervision);
   OwnedMatrix result = OwnedMatrix::dense<double>(x.rows, duals.columns);
   double* scores = result.typed_values<double>();
   for (size_t i = 0; i < x.rows; ++i)
     std::copy_n(intercepts, duals.columns, scores + i * duals.columns);
-  add_scores<double>(x, FeatureSpace(kernel, support, team), support, duals, scores, team);
+  if (support.rows == 0) return result;
+  const FeatureSpace space(kernel, support, counting(0, support.rows), false, team);
+  const auto add =
+      single_precision_suffices(space, duals, tol) ? add_scores<float> : add_scores<double>;
+  add(x, space, support, duals, scores, team);
   return result;
 }
 

@@ -8,10 +8,12 @@ namespace softmargin {
 
 // scores[i, m] = Σ_s k(x_i, support_s) · duals[s, m] + intercepts[m]
 //
-// Each kernel value is computed once for all machines, and none is kept. The linear kernel
-// is not served: its machines reduce to weights.
+// Each kernel value is computed once for all machines, and none is kept. Single precision
+// is used for a large model if its error is well within `tol`. Linear and precomputed kernels
+// are not served: their machines reduce to weights.
 [[nodiscard]] OwnedMatrix kernel_scores(const Matrix& x, const Kernel& kernel,
                                         const Matrix& support, const Matrix& duals,
-                                        const double* intercepts, const Supervision& supervision);
+                                        const double* intercepts, double tol,
+                                        const Supervision& supervision);
 
 }  // namespace softmargin

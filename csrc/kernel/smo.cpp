@@ -1,10 +1,8 @@
 #include "kernel/smo.hpp"
 
 #include <cmath>
-#include <optional>
 
 #include "kernel/block_solver.hpp"
-#include "kernel/kernel_matrix.hpp"
 #include "kernel/working_set.hpp"
 
 namespace softmargin {
@@ -14,25 +12,15 @@ using Variables = std::span<Variable>;
 
 // What the single- and double-precision stages share.
 struct Search {
-  const FeatureSpace& space;
-  const Matrix& x;
-  const KernelOptions& options;
-  Team& team;
-  Allowance& allowance;
+  const Workshop& workshop;
   Variables all;
-  bool hard_margin;
-  int64_t most_steps;
-  int64_t steps = 0;
+  int64_t steps;
+  bool hard_margin = std::isinf(all.front().upper - all.front().lower);
+  int groups = 1;
   int32_t working_sets = 0;
   double squared_beta = 0;
   std::optional<Stop> stop = {};
 };
-
-std::vector<int32_t> rows_of(std::span<const Variable> variables) {
-  std::vector<int32_t> rows(variables.size());
-  std::ranges::transform(variables, rows.begin(), &Variable::row);
-  return rows;
-}
 
 // ‖w‖² = βᵀKβ
 double squared_norm_of(std::span<const Variable> variables) {
@@ -50,28 +38,46 @@ size_t gather_unpinned(Variables variables, const Extremes& extremes, double mar
   return count;
 }
 
-// Sums of kernel values times changes in β.
-struct Terms {
-  std::vector<int32_t> rows;
-  std::vector<double> factors;
-
-  void add(int32_t row, double factor) {
-    if (factor == 0) return;
-    rows.push_back(row);
-    factors.push_back(factor);
+// Regression has two variables on each row, whose kernel values need computing only once.
+class RowMerger {
+ public:
+  explicit RowMerger(const Search& search) {
+    const Formulation formulation = search.workshop.options.formulation;
+    if (formulation != Formulation::regression && formulation != Formulation::nu_regression) return;
+    positions_.resize(std::ranges::max(search.all, {}, &Variable::row).row + 1);
   }
+
+  // Lists the row unless `rows` has it, and returns its position there.
+  size_t list(int32_t row, std::vector<int32_t>& rows) {
+    if (!positions_.empty()) {
+      if (positions_[row] < rows.size() && rows[positions_[row]] == row) return positions_[row];
+      positions_[row] = rows.size();
+    }
+    rows.push_back(row);
+    return rows.size() - 1;
+  }
+
+  Terms merge(const Terms& terms) {
+    std::vector<int32_t> rows;
+    std::vector<double> factors(terms.rows.size());
+    for (size_t s = 0; s < factors.size(); ++s)
+      factors[list(terms.rows[s], rows)] += terms.factors[s];
+    Terms merged;
+    for (size_t s = 0; s < rows.size(); ++s) merged.add(rows[s], factors[s]);
+    return merged;
+  }
+
+ private:
+  std::vector<uint32_t> positions_;
 };
 
 template <class Real>
 class Smo {
  public:
-  explicit Smo(Search& search) : search_(search), kernel_(search.space, search.x, search.team) {}
+  Smo(Search& search, std::unique_ptr<KernelMatrix<Real>> kernel)
+      : search_(search), workshop_(search.workshop), kernel_(std::move(kernel)), merger_(search) {}
 
-  // The likely rounding error of a gradient, below which a violation means nothing.
-  double noise() const {
-    return std::numeric_limits<Real>::epsilon() * search_.space.error_scale() *
-           std::sqrt(std::max(search_.squared_beta, 0.0));
-  }
+  double noise() const { return workshop_.noise<Real>(search_.squared_beta); }
 
   // Solves for these variables with all others fixed. Reorders them.
   void solve(Variables variables, double tol) {
@@ -79,11 +85,11 @@ class Smo {
       const Extremes extremes(variables);
       const double violation = extremes.violation();
       if (violation <= std::max(tol, noise())) return;
-      search_.allowance.report(violation / 2, search_.options.tol / 2);
+      workshop_.allowance.report(violation / 2, workshop_.options.tol / 2);
 
       if (should_shrink(variables, extremes)) {
         const size_t active = gather_unpinned(variables, extremes, 0);
-        solve_front(variables, active, std::max(tol, violation / 20));
+        if (!solve_front(variables, active, std::max(tol, violation / 20))) return;
       } else if (!improve(variables, extremes, tol)) {
         return;
       }
@@ -91,7 +97,8 @@ class Smo {
   }
 
   // Solves for the first `count` variables, and then brings the others' gradients up to date.
-  void solve_front(Variables variables, size_t count, double tol) {
+  // Returns whether any moved.
+  bool solve_front(Variables variables, size_t count, double tol) {
     const Variables front = variables.first(count);
     std::vector<std::pair<int32_t, double>> before;
     for (const Variable& v : front) before.emplace_back(v.id, v.beta);
@@ -102,54 +109,65 @@ class Smo {
     Terms changes;
     for (const auto& [id, beta] : before) changes.add(now_[id]->row, now_[id]->beta - beta);
     subtract(variables.subspan(count), changes);
+    return !changes.rows.empty();
   }
 
   // Computes gradients afresh, and returns the largest correction.
   double refresh(Variables variables) {
     Terms support;
     for (const Variable& v : search_.all) support.add(v.row, v.beta);
-    const auto sums = kernel_.multiply(rows_of(variables), support.rows, support.factors);
+    std::vector<double> old;
+    for (Variable& v : variables) old.push_back(std::exchange(v.gradient, v.target));
+    subtract(variables, support);
     double correction = 0;
-    for (size_t at = 0; at < variables.size(); ++at) {
-      const double fresh = variables[at].target - sums[at];
-      correction =
-          std::max(correction, std::abs(fresh - std::exchange(variables[at].gradient, fresh)));
+    for (size_t at = 0; at < old.size(); ++at) {
+      correction = std::max(correction, std::abs(variables[at].gradient - old[at]));
     }
     return correction;
   }
 
  private:
-  size_t capacity() const { return search_.all.size() > 5000 ? 960 : 480; }
+  size_t capacity() const {
+    const bool is_cheap = workshop_.source.space().cost() < 128 && sizeof(Real) == 4;
+    return is_cheap && search_.all.size() > 5000 ? 960 : 480;
+  }
 
   bool should_shrink(Variables variables, const Extremes& extremes) const {
-    if (!search_.options.shrinking || search_.hard_margin || variables.size() <= capacity())
-      return false;
-    const auto pinned =
-        std::ranges::count_if(variables, [&](const Variable& v) { return extremes.pins(v, 0); });
-    return 4 * pinned >= std::ssize(variables);
+    if (!workshop_.options.shrinking || search_.hard_margin) return false;
+    const auto is_pinned = [&](const Variable& v) { return extremes.pins(v, 0); };
+    return variables.size() > capacity() &&
+           4 * std::ranges::count_if(variables, is_pinned) >= std::ssize(variables);
   }
 
   void subtract(Variables variables, const Terms& changes) {
-    const auto sums = kernel_.multiply(rows_of(variables), changes.rows, changes.factors);
-    for (size_t at = 0; at < variables.size(); ++at) variables[at].gradient -= sums[at];
+    if (changes.rows.empty()) return;
+    const Terms sources = merger_.merge(changes);
+    std::vector<int32_t> rows;
+    std::vector<uint32_t> positions(variables.size());
+    for (size_t at = 0; at < variables.size(); ++at)
+      positions[at] = merger_.list(variables[at].row, rows);
+    const auto sums = kernel_->multiply(rows, sources);
+    for (size_t at = 0; at < variables.size(); ++at) variables[at].gradient -= sums[positions[at]];
   }
 
   // Solves one working set. Returns false if rounding let nothing move.
   bool improve(Variables variables, const Extremes& extremes, double tol) {
     const auto positions =
-        choose_working_set(variables, extremes, capacity(), ++search_.working_sets);
+        choose_working_set(variables, extremes, search_.groups, capacity(), ++search_.working_sets);
     std::vector<Variable> chosen;
-    for (const size_t at : positions) chosen.push_back(variables[at]);
-    inner_.resize(chosen.size());
-    kernel_.block(rows_of(chosen), inner_.block(), inner_.stride());
+    std::vector<int32_t> rows;
+    for (const size_t at : positions) {
+      chosen.push_back(variables[at]);
+      rows.push_back(variables[at].row);
+    }
+    inner_.resize(chosen.size(), search_.groups);
+    kernel_->block(rows, inner_.block(), inner_.stride());
 
     const bool is_whole = chosen.size() == variables.size();
     const double loose = extremes.violation() * (is_whole ? 1e-4 : 0.05);
-    const int64_t most_steps =
-        std::min<int64_t>(search_.most_steps - search_.steps, 20 * capacity());
-    const int64_t steps =
-        inner_.solve(chosen, std::max({0.9 * tol, noise() / 2, loose}), most_steps);
-    search_.steps += steps;
+    const int64_t steps_left = workshop_.most_steps(search_.all.size()) - search_.steps;
+    search_.steps += inner_.solve(chosen, std::max({0.9 * tol, noise() / 2, loose}),
+                                  std::min<int64_t>(steps_left, 20 * capacity()));
 
     Terms changes;
     for (size_t k = 0; k < chosen.size(); ++k) {
@@ -158,102 +176,119 @@ class Smo {
       search_.squared_beta += chosen[k].beta * chosen[k].beta - old * old;
     }
     subtract(variables, changes);
-
-    if (search_.hard_margin) rescale();
-    if (search_.stop) return true;
-    if (search_.steps >= search_.most_steps) search_.stop = Stop::out_of_iterations;
-    if (search_.allowance.expired()) search_.stop = Stop::out_of_time;
+    search_.stop = workshop_.limit_reached(search_.steps, search_.all.size());
+    if (search_.hard_margin && !changes.rows.empty()) rescale();
     return !changes.rows.empty();
   }
 
-  // Without upper bounds, β may be scaled freely. Taking the best scale makes it grow
-  // geometrically on inseparable data, where pair steps alone would creep.
   void rescale() {
-    double mass = 0;
-    for (const Variable& v : search_.all) mass += std::abs(v.beta);
-    const double norm = squared_norm_of(search_.all);
-    // No separator has a margin wider than 2‖w‖ / mass.
-    const double narrowest = kNarrowestMargin * kNarrowestMargin * search_.space.largest_value();
-    if (!(4 * norm > narrowest * mass * mass)) {
-      search_.stop = Stop::inseparable;
-      return;
-    }
-    const double scale = mass / norm;
-    if (scale < 1.01) return;
+    const auto [least, most] = std::ranges::minmax(search_.all, {}, &Variable::target);
+    const double unit = (most.target - least.target) / 2;  // 1 for classes
+    double gain = 0;
+    for (const Variable& v : search_.all) gain += v.target * v.beta;
+    const auto scale = workshop_.hard_margin_scale(gain, squared_norm_of(search_.all), unit);
+    if (!scale) search_.stop = Stop::inseparable;
+    if (scale.value_or(1) == 1) return;
     for (Variable& v : search_.all) {
-      v.beta *= scale;
-      v.gradient = v.target - scale * (v.target - v.gradient);
+      v.beta *= *scale;
+      v.gradient = v.target - *scale * (v.target - v.gradient);
     }
-    search_.squared_beta *= scale * scale;
+    search_.squared_beta *= *scale * *scale;
   }
 
   Search& search_;
-  KernelMatrix<Real> kernel_;
+  const Workshop& workshop_;
+  std::unique_ptr<KernelMatrix<Real>> kernel_;
+  RowMerger merger_;
   BlockSolver<Real> inner_;
   std::vector<const Variable*> now_;  // by id
 };
 
-// Returns the rounding noise that is left in the gradients.
-double run_stages(Search& search) {
-  const Variables all = search.all;
-  const double tol = search.options.tol;
-  Smo<double> exact(search);
-  if (all.size() <= 1000 || search.hard_margin || !search.space.suits_single_precision()) {
-    exact.solve(all, tol);
-    return exact.noise();
-  }
-
-  Smo<float> rough(search);
-  rough.solve(all, 0.9 * tol);
-  double doubt = std::max(4 * rough.noise(), tol);
-  for (size_t known = 0; !search.stop;) {
+// Recomputes the gradients that are within `doubt` of a violation, and solves for those
+// variables, until the others are all clear of one.
+void finish_exactly(Variables all, Smo<double>& exact, double doubt, double tol) {
+  for (size_t known = 0;;) {
     const size_t doubtful = gather_unpinned(all.subspan(known), Extremes(all), doubt);
-    if (doubtful == 0) return exact.noise();
-    const double correction = exact.refresh(all.subspan(known, doubtful));
-    doubt = std::max(doubt, 2 * correction);
+    if (doubtful == 0) return;
+    doubt = std::max(doubt, 2 * exact.refresh(all.subspan(known, doubtful)));
     known += doubtful;
     exact.solve_front(all, known, tol);
   }
-  return rough.noise();
 }
 
-double intercept_of(std::span<const Variable> variables) {
-  double sum = 0, count = 0;
-  for (const Variable& v : variables) {
-    sum += v.is_free() ? v.gradient : 0;
-    count += v.is_free();
+// Returns the KKT violation.
+double run_stages(Search& search, double tol) {
+  const Variables all = search.all;
+  KernelSource& source = search.workshop.source;
+  Smo<double> exact(search, source.exact());
+  const auto is_moderate = [](const Variable& v) {
+    return v.upper - v.lower < 1e12 && v.upper - v.lower > 1e-12 && std::abs(v.target) < 1e12;
+  };
+  auto rough_kernel =
+      std::ranges::all_of(all, is_moderate) ? source.rough(search.workshop.contest) : nullptr;
+  if (rough_kernel) {
+    Smo<float> rough(search, std::move(rough_kernel));
+    rough.refresh(all);
+    rough.solve(all, 0.9 * tol);
+    // Checking can take as long again. A generous bound serves if it is tight, or time is up.
+    const double doubt = 8 * rough.noise();
+    const bool is_sure =
+        !search.stop && doubt <= 0.1 * tol && Extremes(all).violation() + doubt <= tol;
+    if (is_sure || search.stop == Stop::out_of_time) return Extremes(all).violation() + doubt;
+    finish_exactly(all, exact, std::max(doubt, tol), tol);
+  } else {
+    exact.refresh(all);
+    exact.solve(all, tol);
   }
-  const Extremes extremes(variables);
-  return count > 0 ? sum / count : (extremes.highest + extremes.lowest) / 2;
+
+  // Where rounding comes near the tolerance, its sum over many updates may have passed it.
+  const auto has_drifted = [&] { return exact.noise() * std::sqrt(search.steps) > tol / 100; };
+  for (int round = 1; has_drifted() && search.stop != Stop::out_of_time; ++round) {
+    exact.refresh(all);
+    if (round == 4 || search.stop || Extremes(all).violation() <= tol) break;
+    exact.solve(all, tol / 2);
+  }
+  return std::max(Extremes(all).violation(), exact.noise());
 }
 
 }  // namespace
 
-DualSolution solve_dual(const FeatureSpace& space, const Matrix& x, std::vector<Variable> variables,
-                        const KernelOptions& options, Team& team, Allowance& allowance) {
-  const int64_t bound = std::max<int64_t>(10'000'000, 100 * variables.size());
-  Search search{space,
-                x,
-                options,
-                team,
-                allowance,
-                variables,
-                std::isinf(variables.front().upper - variables.front().lower),
-                options.max_iter < 0 ? bound : options.max_iter};
-  for (size_t at = 0; at < variables.size(); ++at) variables[at].id = at;
-  const double noise = run_stages(search);
+KernelOutcome solve_dual(const Workshop& workshop, std::span<Variable> variables, double tol,
+                         int64_t steps_so_far) {
+  Search search{workshop, variables, steps_so_far};
+  for (int32_t id = 0; Variable& v : variables) {
+    v.id = id++;
+    v.last_chosen = -1;
+    search.groups = std::max(search.groups, v.group + 1);
+    search.squared_beta += v.beta * v.beta;
+  }
+  const double violation = run_stages(search, tol);
 
-  KernelOutcome outcome{.violation = std::max(Extremes(variables).violation(), noise),
+  KernelOutcome outcome{.violation = violation,
                         .squared_norm = squared_norm_of(variables),
                         .iterations = search.steps};
-  if (search.stop == Stop::inseparable || !(outcome.violation <= options.tol)) {
+  if (search.stop == Stop::inseparable || !(outcome.violation <= tol)) {
     outcome.stop = search.stop.value_or(Stop::stalled);
   }
   // Below a violation of 2, some intercept puts every row on its own side.
   const bool gave_up = outcome.stop == Stop::stalled || outcome.stop == Stop::out_of_iterations;
   if (search.hard_margin && gave_up && !(outcome.violation < 2)) outcome.stop = Stop::no_separator;
-  const double intercept = intercept_of(variables);
-  return {std::move(variables), intercept, outcome};
+  return outcome;
+}
+
+std::array<double, 2> gradient_levels(std::span<const Variable> variables) {
+  std::array<double, 2> sums = {}, counts = {}, levels;
+  bool has_second = false;
+  for (const Variable& v : variables) {
+    sums[v.group] += v.is_free() ? v.gradient : 0;
+    counts[v.group] += v.is_free();
+    has_second |= v.group == 1;
+  }
+  const Extremes extremes(variables);
+  for (const int group : {0, 1}) {
+    levels[group] = counts[group] > 0 ? sums[group] / counts[group] : extremes.middle(group);
+  }
+  return {levels[0], levels[has_second]};
 }
 
 }  // namespace softmargin

@@ -4,27 +4,24 @@
 // loosely, and updates the gradient from the variables that moved. When many variables are
 // pinned at their bounds, it solves for the others alone and catches up afterwards.
 //
-// Large problems are solved with single-precision kernel values first. Every gradient that
-// could then decide the outcome is recomputed, and the work finished, in double precision.
+// Large problems are solved with single-precision kernel values first. Unless their error
+// is negligible, every gradient that could decide the outcome is then recomputed, and the work
+// finished, in double precision.
 #pragma once
 
 #include <vector>
 
 #include "kernel/dual.hpp"
-#include "kernel/feature_space.hpp"
-#include "kernel/train.hpp"
+#include "kernel/workshop.hpp"
 
 namespace softmargin {
 
-struct DualSolution {
-  std::vector<Variable> variables;  // in any order
-  double intercept = 0;
-  KernelOutcome outcome;
-};
+// Improves feasible variables in place, and reorders them. Infinite bounds mean a hard margin.
+[[nodiscard]] KernelOutcome solve_dual(const Workshop& workshop, std::span<Variable> variables,
+                                       double tol, int64_t steps_so_far = 0);
 
-// The variables must be feasible, with true gradients. Infinite bounds mean a hard margin.
-[[nodiscard]] DualSolution solve_dual(const FeatureSpace& space, const Matrix& x,
-                                      std::vector<Variable> variables, const KernelOptions& options,
-                                      Team& team, Allowance& allowance);
+// The value that each group's free gradients share at the optimum. With one group, that is
+// the intercept, and both are the same.
+std::array<double, 2> gradient_levels(std::span<const Variable> variables);
 
 }  // namespace softmargin

@@ -1,56 +1,56 @@
 #include "kernel/train.hpp"
 
-#include <cmath>
-#include <stdexcept>
-
-#include "kernel/smo.hpp"
+#include "kernel/formulations.hpp"
+#include "kernel/ranking.hpp"
 
 namespace softmargin {
 namespace {
 
-std::vector<Variable> classification_dual(std::span<const int32_t> rows, const Labels& y,
-                                          int32_t positive) {
-  std::vector<Variable> variables;
-  variables.reserve(rows.size());
-  for (const int32_t i : rows) {
-    variables.push_back(y.labels[i] == positive
-                            ? Variable{.row = i, .target = 1, .lower = 0, .upper = y.costs[i]}
-                            : Variable{.row = i, .target = -1, .lower = -y.costs[i], .upper = 0});
-  }
-  return variables;
+Terms start_of(const KernelStart& start, size_t machine) {
+  if (start.duals.rows == 0) return {};
+  std::vector<std::pair<int32_t, double>> entries;
+  start.duals.for_each_entry(machine,
+                             [&](size_t row, double dual) { entries.emplace_back(row, dual); });
+  std::ranges::sort(entries);
+  Terms terms;
+  for (const auto& [row, dual] : entries) terms.add(row, dual);
+  return terms;
 }
 
 }  // namespace
 
 KernelResult train_kernel(const Matrix& x, const Labels& y, const std::vector<Contest>& contests,
-                          const KernelOptions& options, const Supervision& supervision) {
+                          const KernelOptions& options, const KernelStart& start,
+                          const Supervision& supervision) {
   Team team(supervision);
-  const FeatureSpace space(options.kernel, x, team);
-  if (!(space.largest_value() < 1e150)) {
-    throw std::invalid_argument(
-        "The kernel overflows on this data. Scale the features, or lower gamma or degree.");
-  }
   const RowsByClass rows(y, x.rows);
-  KernelResult result{.duals = {},
-                      .intercepts = std::vector<double>(contests.size()),
-                      .outcomes = std::vector<KernelOutcome>(contests.size()),
-                      .origin = space.origin()};
-  std::vector<std::vector<Entry<double>>> duals(contests.size());
+  const bool is_ranking = options.formulation == Formulation::ranking;
+  const bool is_pairwise = contests.size() > 1 && contests.front().negative != Contest::kRest;
+  KernelSource source(x, rows, is_pairwise, options, team);
 
-  team.for_jobs(contests.size(), [&](size_t machine, Allowance& allowance) {
-    const Contest contest = contests[machine];
-    if (!rows.has_both_sides(contest)) return;
-    DualSolution solution =
-        solve_dual(space, x, classification_dual(rows.rows_of(contest), y, contest.positive),
-                   options, team, allowance);
-    std::ranges::sort(solution.variables, {}, &Variable::row);
-    for (const Variable& v : solution.variables) {
-      if (v.beta != 0) duals[machine].push_back({static_cast<int32_t>(machine), v.row, v.beta});
+  std::vector<KernelMachine> machines(contests.size());
+  team.for_jobs(is_ranking ? 1 : contests.size(), [&](size_t job, Allowance& allowance) {
+    const Workshop workshop{source, contests[job], options, team, allowance};
+    if (is_ranking) {
+      machines = train_ranking(workshop, rows, y, start);
+    } else if (rows.has_both_sides(contests[job])) {
+      machines[job] = train_machine(workshop, rows.rows_of(contests[job]), y, start_of(start, job));
     }
-    result.intercepts[machine] = solution.intercept;
-    result.outcomes[machine] = solution.outcome;
   });
-  result.duals = compress(std::span(duals), contests.size(), x.rows);
+
+  KernelResult result;
+  std::vector<std::vector<Entry<double>>> duals(machines.size());
+  for (int32_t output = 0; output < std::ssize(machines); ++output) {
+    team.checkpoint();
+    const KernelMachine machine = std::move(machines[output]);
+    for (size_t s = 0; s < machine.duals.rows.size(); ++s) {
+      duals[output].push_back({output, machine.duals.rows[s], machine.duals.factors[s]});
+    }
+    result.intercepts.push_back(machine.intercept);
+    if (!is_ranking || output == 0) result.outcomes.push_back(machine.outcome);
+  }
+  result.duals = compress(std::span(duals), machines.size(), x.rows, team);
+  result.origin = source.space().origin();
   return result;
 }
 

@@ -10,11 +10,31 @@
 
 namespace softmargin {
 
+// formulations.cpp and ranking.hpp state these problems.
+enum class Formulation : int {
+  classification,
+  nu_classification,
+  ranking,
+  regression,
+  nu_regression,
+  one_class,
+};
+
 struct KernelOptions {
+  Formulation formulation = Formulation::classification;
   Kernel kernel;
+  double nu = 0.5;  // must be feasible
+  double epsilon = 0.1;
   double tol = 1e-3;      // on the KKT violation
-  int64_t max_iter = -1;  // pair steps; if negative, a bound that grows with the rows
+  int64_t max_iter = -1;  // steps; if negative, a bound that grows with the rows
   bool shrinking = true;
+  double cache_bytes = 0;
+};
+
+// A near solution, such as the linear solver's. Absent if `duals` has no rows.
+struct KernelStart {
+  Matrix duals;                          // outputs × rows
+  const double* first_scores = nullptr;  // of the first row that has a cost
 };
 
 struct KernelOutcome {
@@ -25,18 +45,19 @@ struct KernelOutcome {
 };
 
 struct KernelResult {
-  OwnedMatrix duals;  // machines × rows, sparse
+  OwnedMatrix duals;  // outputs × rows, sparse
   std::vector<double> intercepts;
-  std::vector<KernelOutcome> outcomes;
+  std::vector<KernelOutcome> outcomes;  // by machine
   // If not empty, the intercepts of a linear kernel are those for x − origin.
   std::vector<double> origin;
 };
 
-// Trains a soft-margin machine for each contest. Infinite costs ask for the hard margin.
+// Trains a machine for each contest, or the one ranking machine. Regression and one-class have
+// one class, and one contest against the rest. Infinite costs ask for the hard margin.
 // A machine that lacks one of its sides stays zero. No row of x may repeat a column.
 [[nodiscard]] KernelResult train_kernel(const Matrix& x, const Labels& y,
                                         const std::vector<Contest>& contests,
-                                        const KernelOptions& options,
+                                        const KernelOptions& options, const KernelStart& start,
                                         const Supervision& supervision);
 
 }  // namespace softmargin

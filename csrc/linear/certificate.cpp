@@ -16,6 +16,7 @@ Certificate certify(const Problem& problem, const Tally& tally, double squared_n
   const double distance = residual + tally.shift;
   const double dual = squared_norm / 2 + tally.credit - distance * distance / 2;
   double primal = problem.hard_margin() ? kInfinity<double> : squared_norm / 2 + tally.loss;
+  if (primal > 0) primal += tally.hidden;
   Certificate certificate{.separates = tally.separation > 0 && std::isfinite(dual)};
 
   // A separator, scaled until every margin is safely 1, has no loss at all. The hard margin
@@ -32,7 +33,7 @@ Certificate certify(const Problem& problem, const Tally& tally, double squared_n
     certificate.inseparable = widest <= kNarrowestMargin * radius_of(problem);
   }
   // β = 0 proves a gap of 1. That also stands if the sums have overflowed.
-  const double gap = std::max((primal - dual) / primal, 0.0) + 16 * epsilon;
+  const double gap = primal == 0 ? 0 : std::max((primal - dual) / primal, 0.0) + 16 * epsilon;
   if (gap < 1) certificate.gap = gap;
   return certificate;
 }

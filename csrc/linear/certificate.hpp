@@ -20,6 +20,7 @@ namespace softmargin {
 // Sums over one machine's rows, at the balanced dual point.
 struct Tally {
   double loss = 0;
+  double hidden = 0;  // loss that rounding may conceal
   double credit = 0;
   double mass = 0;
   double separation = kInfinity<double>;  // the least margin
@@ -49,13 +50,14 @@ std::vector<Tally> tally_rows(const Problem& problem, const Loss& loss,
   using Sums = Pack<double, Loss::kMachines>;
   using Group = Pack<Real, Loss::kGroup>;
   struct Part {
-    Sums loss = 0, credit = 0, mass = 0, separation = kInfinity<double>;
+    Sums loss = 0, hidden = 0, credit = 0, mass = 0, separation = kInfinity<double>;
     std::vector<double> alignment, shift;  // by output
   };
 
   std::optional<typename Loss::Balancer> balancer;
-  if (problem.free_intercept()) balancer.emplace(loss, problem, all_duals);
+  if (problem.free_intercept()) balancer = loss.balancer(problem, all_duals);
 
+  const bool has_kink = !loss.is_smooth() && !problem.hard_margin();
   const size_t grain = std::max<size_t>(16, grain_for(problem.x.mean_row_size() + loss.width()));
   std::vector<Part> parts(ceil_div(problem.examples.size(), grain));
   team.for_ranges(problem.examples.size(), grain, [&](size_t begin, size_t end) {
@@ -80,6 +82,12 @@ std::vector<Tally> tally_rows(const Problem& problem, const Loss& loss,
       }
       const auto terms = loss.terms(example, scores.data(), feasible);
       part.loss += terms.loss.template as<double>();
+      if (has_kink) {
+        // Rounding can hide a sliver of hinge, which many rows with a large cost add up.
+        constexpr Real kBlur = 2 * std::numeric_limits<Real>::epsilon();
+        const Real hidden = example.cost * kBlur;
+        part.hidden += if_less(abs(terms.excess), kBlur, hidden, 0).template as<double>();
+      }
       part.credit += terms.credit.template as<double>();
       part.mass += terms.mass.template as<double>();
       part.separation = min(part.separation, terms.margin.template as<double>());
@@ -94,6 +102,7 @@ std::vector<Tally> tally_rows(const Problem& problem, const Loss& loss,
     Tally& tally = tallies[machine];
     for (const Part& part : parts) {
       tally.loss += part.loss[machine];
+      tally.hidden += part.hidden[machine];
       tally.credit += part.credit[machine];
       tally.mass += part.mass[machine];
       tally.separation = std::min(tally.separation, part.separation[machine]);

@@ -27,6 +27,7 @@ class Collector {
     if (sparse_weights_) {
       list_weights(problem, solution, outputs, weights_[job]);
       for_each_lone_weight(duals_[job], [&](Entry<Real> entry) { weights_[job].push_back(entry); });
+      weights_[job].shrink_to_fit();
     } else {
       tables_[job] = {
           std::move(solution.weights), solution.width, {outputs.begin(), outputs.end()}};
@@ -36,9 +37,10 @@ class Collector {
   LinearResult finish(Team& team) {
     LinearResult result;
     const size_t outputs = intercepts_.size();
-    result.weights = sparse_weights_ ? compress(std::span(weights_), x_.original_columns(), outputs)
-                                     : merge_tables(team);
-    result.duals = compress(std::span(duals_), outputs, x_.shared().rows);
+    result.weights = sparse_weights_
+                         ? compress(std::span(weights_), x_.original_columns(), outputs, team)
+                         : merge_tables(team);
+    result.duals = compress(std::span(duals_), outputs, x_.shared().rows, team);
     result.intercepts = std::move(intercepts_);
     return result;
   }

@@ -6,34 +6,35 @@
 //   squared hinge:  loss = C max(0, 1 − m)²,   −loss*(−β) = α − α² / 4C.
 #pragma once
 
-#include "base/pack.hpp"
-#include "linear/problem.hpp"
+#include "linear/sign_balancer.hpp"
 
 namespace softmargin {
 
 template <class RealType, int L>
-class HingeLoss {
+class HingeLoss : public SlackPenalty<RealType> {
  public:
   using Real = RealType;
   using Lanes = Pack<Real, L>;
   using Single = HingeLoss<double, 1>;
+  using Balancer = SignBalancer<Real, L>;
+  using SlackPenalty<Real>::cap, SlackPenalty<Real>::softness, SlackPenalty<Real>::is_smooth;
   static constexpr int kMachines = L, kGroup = L, kWidest = L;
   static constexpr bool kZeroSum = false;
 
   // Each lane's positive class. Every other row of the problem is negative.
   HingeLoss(std::span<const int32_t> positives, bool squared)
-      : machines_(positives.size()), squared_(squared) {
+      : SlackPenalty<Real>(squared), machines_(positives.size()) {
     for (size_t lane = 0; lane < machines_; ++lane) positives_.set(lane, positives[lane]);
   }
 
   static constexpr size_t width() { return L; }
   size_t machines() const { return machines_; }
   size_t outputs() const { return machines_; }
-  bool is_smooth() const { return squared_; }
+  Balancer balancer(const Problem& problem, const Real* duals) const { return {problem, duals}; }
 
   Single single(size_t lane) const {
     const auto positive = static_cast<int32_t>(positives_[lane]);
-    return Single({&positive, 1}, squared_);
+    return Single({&positive, 1}, is_smooth());
   }
 
   // The mean label, which is the best intercept for the squared hinge when w = 0.
@@ -49,21 +50,15 @@ class HingeLoss {
     return intercepts;
   }
 
-  // The second derivative of loss*.
-  Real softness(const Example& example) const {
-    return squared_ ? Real{0.5} / static_cast<Real>(example.cost) : 0;
-  }
-
   SOFTMARGIN_INLINE RowTerms<Lanes> terms(const Example& example, const Real* scores,
                                           const Real* duals) const {
     const Lanes y = signs(example), alpha = y * Lanes::load(duals);
     const Lanes margin = y * Lanes::load(scores), shortfall = 1 - margin;
-    const Lanes hinge = max(shortfall, Lanes(0));
-    const Real cost = std::isinf(example.cost) ? 0 : example.cost;
-    return {.loss = cost * (squared_ ? hinge * hinge : hinge),
+    return {.loss = this->penalty(example, max(shortfall, Lanes(0))),
             .credit = alpha * (shortfall - softness(example) / 2 * alpha),
             .mass = alpha,
             .margin = margin,
+            .excess = shortfall,
             .slack = if_equal(alpha, 0, -shortfall, if_equal(alpha, cap(example), shortfall, 0))};
   }
 
@@ -82,47 +77,13 @@ class HingeLoss {
     (y * min(max(y * Lanes::load(duals), Lanes(0)), cap(example))).store(duals);
   }
 
-  void face(const Example& example, const Real* duals, std::vector<int32_t>& outputs) const
-    requires(L == 1)
-  {
-    if (*duals != 0 && std::abs(*duals) < cap(example)) outputs.push_back(0);
-  }
-
-  // Scales down the side whose dual variables weigh more.
-  class Balancer {
-   public:
-    Balancer(const HingeLoss&, const Problem& problem, const Real* duals) {
-      using Sums = Pack<double, L>;
-      Sums positive = 0, negative = 0;
-      for (size_t i = 0; i < problem.examples.size(); ++i) {
-        const Sums beta = Sums::load(duals + i * L);
-        positive += max(beta, Sums(0));
-        negative -= min(beta, Sums(0));
-      }
-      keep_positive_ = if_less(negative, positive, negative / positive, 1).template as<Real>();
-      keep_negative_ = if_less(positive, negative, positive / negative, 1).template as<Real>();
-    }
-
-    SOFTMARGIN_INLINE void apply(const Example&, const Real* duals, Real* balanced) const {
-      const Lanes beta = Lanes::load(duals);
-      (beta * if_less(beta, 0, keep_negative_, keep_positive_)).store(balanced);
-    }
-
-   private:
-    Lanes keep_positive_, keep_negative_;
-  };
-
  private:
   SOFTMARGIN_INLINE Lanes signs(const Example& example) const {
     return if_equal(positives_, static_cast<Real>(example.label), 1, -1);
   }
-  Real cap(const Example& example) const {
-    return squared_ ? kInfinity<Real> : static_cast<Real>(example.cost);
-  }
 
   Lanes positives_ = -1;
   size_t machines_;
-  bool squared_;
 };
 
 }  // namespace softmargin

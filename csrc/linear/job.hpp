@@ -34,9 +34,14 @@ class Job {
 
   void run(const WarmStart& start, Allowance& allowance) {
     const LinearOptions& options = problem_.options;
-    const bool warm = start.duals.rows > 0, resumes_newton = start.weights.rows > 0;
-    solution_.intercepts = loss_.first_intercepts(problem_);
+    const bool resumes_newton = start.weights.rows > 0;
+    bool warm = start.duals.rows > 0;
     if (warm) load(start);
+    if (warm && !resumes_newton && !beats_zero()) {
+      solution_ = {problem_, loss_.width()};
+      warm = false;
+    }
+    if (!warm) solution_.intercepts = loss_.first_intercepts(problem_);
 
     const bool descends = !resumes_newton && options.max_iter > 0 &&
                           !starts_with_newton(problem_, columns_each(), loss_.is_smooth());
@@ -96,6 +101,24 @@ class Job {
     for (size_t k = 0; k < outputs_.size(); ++k) {
       solution_.intercepts[k] = start.intercepts[outputs_[k]] + x_.origin_score(solution_, k);
     }
+  }
+
+  // Whether every machine's dual objective is at least that of β = 0. Undoing a worse start
+  // would leave more rounding error in the weights than the certificate allows for.
+  bool beats_zero() const {
+    using Sums = Pack<double, Loss::kMachines>;
+    const Buffer<Real> no_scores(loss_.width());
+    Sums duals = 0;
+    for (size_t i = 0; i < problem_.examples.size(); ++i) {
+      const Real* beta = &solution_.duals[i * loss_.width()];
+      duals +=
+          loss_.terms(problem_.examples[i], no_scores.data(), beta).credit.template as<double>();
+    }
+    for (size_t at = 0; at < solution_.weights.size(); at += Loss::kMachines) {
+      const Sums weights = Sums::load(&solution_.weights[at]);
+      duals -= weights * weights / 2;
+    }
+    return duals.smallest() >= 0;
   }
 
   // Runs Newton's method on one machine, in double precision. Returns whether it stalled.

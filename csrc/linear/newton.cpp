@@ -5,6 +5,7 @@
 #include "base/row_ops.hpp"
 #include "linear/hessian.hpp"
 #include "linear/hinge_loss.hpp"
+#include "linear/insensitive_loss.hpp"
 #include "linear/ranking_loss.hpp"
 
 namespace softmargin {
@@ -51,7 +52,7 @@ class Newton {
       run.stalled = idle_rounds_ >= kMostIdleRounds;
       const bool must_end =
           run.steps >= most_steps || run.stalled || (!is_start && allowance.expired());
-      if (must_end || estimate <= tol || now.errors == 0 || problem_.hard_margin()) {
+      if (must_end || !(estimate > tol) || now.errors == 0 || problem_.hard_margin()) {
         run.certificate = audit();
         if (must_end || run.certificate.gap <= tol || run.certificate.inseparable) break;
       }
@@ -331,6 +332,8 @@ NewtonRun run_newton(const Problem& problem, const Loss& loss, Solution<double>&
 }
 
 template NewtonRun run_newton(const Problem&, const HingeLoss<double, 1>&, Solution<double>&,
+                              int64_t, double, Team&, Allowance&);
+template NewtonRun run_newton(const Problem&, const InsensitiveLoss<double>&, Solution<double>&,
                               int64_t, double, Team&, Allowance&);
 template NewtonRun run_newton(const Problem&, const RankingLoss<double>&, Solution<double>&,
                               int64_t, double, Team&, Allowance&);

@@ -1,12 +1,12 @@
 // What the linear solvers are given, and what they work on.
 //
-// Both are templates over a Loss (hinge_loss.hpp, ranking_loss.hpp). It stands for kMachines
+// Both are templates over a Loss (the *_loss.hpp files). It stands for kMachines
 // machines whose scores lie side by side, width() to a row, and it offers:
 //
 //   terms     what a row adds to the primal and dual objectives;
 //   step      argmax over β of  −loss*(−β) − β·scores − ½ curvature ‖β − β_old‖²;
 //   face      the coordinates in which that step is free of its bounds;
-//   Balancer  a nearby dual point with Σ_i β_i = 0.
+//   balancer  a nearby dual point with Σ_i β_i = 0.
 #pragma once
 
 #include <cmath>
@@ -66,9 +66,10 @@ template <class Lanes>
 struct RowTerms {
   Lanes loss;
   Lanes credit;  // −loss*(−β) − β·scores
-  Lanes mass;    // the sum of its unsigned dual variables
+  Lanes mass;    // the dual's linear term; for classes, the sum of the unsigned variables
   Lanes margin;
-  Lanes slack;  // how far its scores can move before β does; not positive if β is free
+  Lanes excess;  // how far it is past the point where its loss begins
+  Lanes slack;   // how far its scores can move before β does; not positive if β is free
 };
 
 template <class Lanes>
@@ -83,5 +84,35 @@ inline constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
 // The least curvature that a step assumes, so that an all-zero row's is finite.
 template <class Real>
 inline constexpr Real kLeastBend = std::is_same_v<Real, float> ? 1e-20 : 1e-140;
+
+// What the losses with one output share: a slack ξ costs C ξ, which caps |β| at C, or C ξ²,
+// which charges the dual β² / 4C.
+template <class Real>
+class SlackPenalty {
+ public:
+  explicit SlackPenalty(bool squared) : squared_(squared) {}
+
+  bool is_smooth() const { return squared_; }
+  Real cap(const Example& example) const {
+    return squared_ ? kInfinity<Real> : static_cast<Real>(example.cost);
+  }
+  // The second derivative of loss*.
+  Real softness(const Example& example) const {
+    return squared_ ? Real{0.5} / static_cast<Real>(example.cost) : 0;
+  }
+
+  template <class Lanes>
+  SOFTMARGIN_INLINE Lanes penalty(const Example& example, Lanes slack) const {
+    const Real cost = std::isinf(example.cost) ? 0 : example.cost;
+    return cost * (squared_ ? slack * slack : slack);
+  }
+
+  void face(const Example& example, const Real* duals, std::vector<int32_t>& free) const {
+    if (*duals != 0 && std::abs(*duals) < cap(example)) free.push_back(0);
+  }
+
+ private:
+  bool squared_;
+};
 
 }  // namespace softmargin

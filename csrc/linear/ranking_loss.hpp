@@ -56,6 +56,7 @@ class RankingLoss {
             .credit = credits.sum(),
             .mass = mass,
             .margin = 1 - top,
+            .excess = top,
             .slack = slack};
   }
 
@@ -158,6 +159,10 @@ class RankingLoss {
     size_t width_;
     Buffer<double> keep_;
   };
+
+  Balancer balancer(const Problem& problem, const Real* duals) const {
+    return {*this, problem, duals};
+  }
 
  private:
   using V = Vector<Real>;

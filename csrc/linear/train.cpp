@@ -2,7 +2,9 @@
 
 #include "linear/collector.hpp"
 #include "linear/hinge_loss.hpp"
+#include "linear/insensitive_loss.hpp"
 #include "linear/job.hpp"
+#include "linear/l1.hpp"
 #include "linear/ranking_loss.hpp"
 
 namespace softmargin {
@@ -24,32 +26,54 @@ class Trainer {
         examples_(x_.examples(rows_.all(), y)),
         whole_{x_.shared(), examples_, options} {}
 
-  LinearResult train_ranking() {
-    Outputs outputs(y_.classes);
-    std::vector<bool> has_rows(y_.classes);
-    for (size_t k = 0; k < y_.classes; ++k) {
-      outputs[k] = k;
-      has_rows[k] = rows_.has(k);
+  LinearResult train(const std::vector<Contest>& contests) {
+    switch (options_.loss) {
+      case LossKind::ranking:
+        return train_one(RankingLoss<Real>(rows_.presence()));
+      case LossKind::insensitive:
+      case LossKind::squared_insensitive:
+        return train_one(InsensitiveLoss<Real>(y_.targets, options_.epsilon,
+                                               options_.loss == LossKind::squared_insensitive));
+      default:
+        return train_contests(contests);
     }
+  }
+
+ private:
+  static constexpr size_t kLanes = kPerLine<Real>, kFewLanes = kLanes / 2;
+
+  template <class Loss>
+  LinearResult train_one(const Loss& loss) {
+    Outputs outputs(loss.outputs());
+    std::iota(outputs.begin(), outputs.end(), 0);
     outcomes_.resize(1);
-    return run_jobs(1, y_.classes, [&](size_t job, Allowance& allowance) {
-      solve(job, whole_, RankingLoss<Real>(has_rows), outputs, allowance);
+    return run_jobs(1, outputs.size(), [&](size_t job, Allowance& allowance) {
+      solve(job, whole_, loss, outputs, allowance);
     });
   }
 
   LinearResult train_contests(const std::vector<Contest>& contests) {
     const std::vector<Outputs> jobs = plan_jobs(contests);
     outcomes_.resize(contests.size());
+    const bool takes_all = contests.front().negative == Contest::kRest || y_.classes == 2;
+    const OwnedMatrix all_columns =
+        options_.l1_penalty && takes_all ? columns_of(whole_, team_) : OwnedMatrix();
     return run_jobs(jobs.size(), contests.size(), [&](size_t job, Allowance& allowance) {
       const Outputs& outputs = jobs[job];
       Outputs positives;
       for (const int32_t output : outputs) positives.push_back(contests[output].positive);
 
       const Contest first = contests[outputs.front()];
-      const bool takes_all = first.negative == Contest::kRest || y_.classes == 2;
       const auto own = takes_all ? std::vector<Example>() : x_.examples(rows_.rows_of(first), y_);
       const Problem problem{x_.shared(), takes_all ? examples_ : own, options_};
 
+      if constexpr (std::is_same_v<Real, double>) {
+        if (options_.l1_penalty) {
+          const OwnedMatrix own_columns = takes_all ? OwnedMatrix() : columns_of(problem, team_);
+          return solve_sparsely(job, problem, (takes_all ? all_columns : own_columns).view(),
+                                first.positive, outputs, allowance);
+        }
+      }
       const auto in_lanes = [&]<int L> {
         solve(job, problem, HingeLoss<Real, L>(positives, is_squared()), outputs, allowance);
       };
@@ -60,16 +84,13 @@ class Trainer {
     });
   }
 
- private:
-  static constexpr size_t kLanes = kPerLine<Real>, kFewLanes = kLanes / 2;
-
   bool is_squared() const { return options_.loss == LossKind::squared_hinge; }
 
   // One-against-all machines read the same rows, so they share passes, in an even number
   // of equal blocks. The plan ignores the number of threads, so that the result does too.
   std::vector<Outputs> plan_jobs(const std::vector<Contest>& contests) const {
-    const bool shares_passes =
-        start_.weights.rows == 0 && !starts_with_newton(whole_, 1, is_squared());
+    const bool shares_passes = !options_.l1_penalty && start_.weights.rows == 0 &&
+                               !starts_with_newton(whole_, 1, is_squared());
     std::vector<Outputs> jobs;
     Outputs sharing;
     for (int32_t output = 0; output < std::ssize(contests); ++output) {
@@ -110,6 +131,19 @@ class Trainer {
     collector_->add(index, problem, job.take_solution(), outputs);
   }
 
+  void solve_sparsely(size_t index, const Problem& problem, const Matrix& columns, int32_t positive,
+                      const Outputs& outputs, Allowance& allowance) {
+    Solution<double> solution(problem, 1);
+    solution.intercepts = HingeLoss<double, 1>({&positive, 1}, true).first_intercepts(problem);
+    if (start_.weights.rows > 0) {
+      const double one = 1;
+      add_row<1>(start_.weights, outputs[0], &one, 1, solution.weights.data());
+      solution.intercepts[0] = start_.intercepts[outputs[0]];
+    }
+    outcomes_[outputs[0]] = solve_l1(problem, columns, positive, solution, team_, allowance);
+    collector_->add(index, problem, std::move(solution), outputs);
+  }
+
   const Labels& y_;
   const LinearOptions& options_;
   const WarmStart& start_;
@@ -128,12 +162,8 @@ LinearResult train_linear(const Matrix& x, const Labels& y, const std::vector<Co
                           const LinearOptions& options, const WarmStart& start,
                           const Supervision& supervision) {
   Team team(supervision);
-  const auto train = [&]<class Real> {
-    Trainer<Real> trainer(x, y, options, start, team);
-    return options.loss == LossKind::ranking ? trainer.train_ranking()
-                                             : trainer.train_contests(contests);
-  };
-  return options.single_precision ? train.operator()<float>() : train.operator()<double>();
+  if (options.single_precision) return Trainer<float>(x, y, options, start, team).train(contests);
+  return Trainer<double>(x, y, options, start, team).train(contests);
 }
 
 }  // namespace softmargin

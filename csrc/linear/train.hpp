@@ -21,7 +21,7 @@
 
 namespace softmargin {
 
-enum class LossKind : int { hinge, squared_hinge, ranking };
+enum class LossKind : int { hinge, squared_hinge, ranking, insensitive, squared_insensitive };
 enum class Intercept : int { none, free, penalised };
 
 // The working copy of X, if there is one. A dense copy needs single precision.
@@ -29,6 +29,8 @@ enum class Layout : int { in_place, dense, sparse };
 
 struct LinearOptions {
   LossKind loss = LossKind::squared_hinge;
+  double epsilon = 0;       // of the insensitive losses
+  bool l1_penalty = false;  // see l1.hpp; needs the squared hinge, double precision and no copy
   Intercept intercept = Intercept::free;
   double intercept_scaling = 1;  // a penalised intercept adds ½ (b / scaling)² to P
   double tol = 1e-3;
@@ -61,8 +63,8 @@ struct LinearResult {
   std::vector<LinearOutcome> outcomes;  // by machine
 };
 
-// Trains a machine for each contest, or the one ranking machine. Infinite costs ask for the
-// hard margin. Outputs for a class without rows stay zero. No row of x may repeat a column.
+// Trains a machine for each contest, or the one ranking or regression machine. Infinite costs ask
+// for the hard margin. Outputs for a class without rows stay zero. No row of x may repeat a column.
 [[nodiscard]] LinearResult train_linear(const Matrix& x, const Labels& y,
                                         const std::vector<Contest>& contests,
                                         const LinearOptions& options, const WarmStart& start,

@@ -11,6 +11,8 @@ from scipy import sparse
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int32]
+# Each row's class, the number of classes, each row's target if any, and each row's cost.
+Labels = tuple[Integers, int, Floats | None, Floats]
 
 
 class Matrix(NamedTuple):
@@ -23,10 +25,11 @@ class Matrix(NamedTuple):
 
     @classmethod
     def of(cls, array: Any) -> "Matrix":
-        """View an array or a sound CSR matrix, copying only what the core cannot read."""
+        """View an array or a sound sparse matrix, copying only what the core cannot read."""
         if not sparse.issparse(array):
             return cls(array.shape, _readable(array, np.float32, np.float64))
         csr: Any = array
+        csr = csr.tocsr()
         return cls(
             csr.shape,
             _readable(csr.data, np.float32, np.float64),
@@ -48,6 +51,9 @@ class Matrix(NamedTuple):
         if self.offsets is None:
             return Matrix(shape, self.values[start:stop])
         return self._replace(shape=shape, offsets=self.offsets[start : stop + 1])
+
+    def transposed(self) -> "Matrix":
+        return Matrix.of(self.array().T)
 
     def array(self) -> Any:
         """The same values as a NumPy or SciPy array."""
@@ -101,6 +107,7 @@ class Stop(IntEnum):
     STALLED = 3
     INSEPARABLE = 4
     NO_SEPARATOR = 5
+    NO_MARGIN = 6
 
 
 class Outcomes(NamedTuple):

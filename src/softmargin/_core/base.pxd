@@ -40,6 +40,7 @@ cdef extern from "base/labels.hpp" namespace "softmargin" nogil:
     cdef cppclass Labels:
         const int32_t* labels
         const double* costs
+        const double* targets
         size_t classes
 
     cdef struct Contest:
@@ -50,7 +51,7 @@ cdef extern from "base/labels.hpp" namespace "softmargin" nogil:
 # These borrow from their arguments, which must outlive the results.
 cdef const void* address_of(array) except? NULL
 cdef MatrixView view_of(matrix) except *
-cdef Labels labels_of(labels, costs, size_t classes) except *
+cdef Labels labels_of(labelling) except *
 cdef Supervision supervision_of(supervision) except *
 
 cdef vector[Contest] contests_of(pairs) except *

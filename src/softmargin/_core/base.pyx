@@ -70,11 +70,13 @@ cdef MatrixView view_of(matrix) except *:
     return view
 
 
-cdef Labels labels_of(labels, costs, size_t classes) except *:
+cdef Labels labels_of(labelling) except *:
     cdef Labels view
+    labels, view.classes, targets, costs = labelling
     view.labels = <const int32_t*>address_of(labels)
     view.costs = <const double*>address_of(costs)
-    view.classes = classes
+    if targets is not None:
+        view.targets = <const double*>address_of(targets)
     return view
 
 

@@ -1,17 +1,28 @@
-from softmargin._core.arguments import Floats, Integers, Kernel, Matrix, Outcomes, Supervision
+from softmargin._core.arguments import (
+    Floats,
+    Integers,
+    Kernel,
+    Labels,
+    Matrix,
+    Outcomes,
+    Supervision,
+)
 
 def train(
     matrix: Matrix,
-    labels: Integers,
-    costs: Floats,
-    classes: int,
+    labels: Labels,
     contests: Integers,
     supervision: Supervision,
     *,
+    formulation: str,
     kernel: Kernel,
+    nu: float,
+    epsilon: float,
     tol: float,
     max_iter: int,
     shrinking: bool,
+    cache_bytes: float,
+    start: tuple[Matrix, Floats] | None,
 ) -> tuple[Matrix, Floats, Floats, Floats, Outcomes]:
     """Return duals, intercepts, the origin, each machine's squared weight norm, and outcomes."""
 
@@ -21,6 +32,7 @@ def scores(
     support: Matrix,
     duals: Matrix,
     intercepts: Floats,
+    tol: float,
     supervision: Supervision,
 ) -> Floats: ...
 def variance(matrix: Matrix, weights: Floats) -> float: ...

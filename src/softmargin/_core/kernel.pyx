@@ -33,9 +33,17 @@ cdef extern from "kernel/kernel.hpp" namespace "softmargin" nogil:
 
 
 cdef extern from "kernel/train.hpp" namespace "softmargin" nogil:
+    cdef enum class Formulation:
+        pass
+
+    cdef cppclass KernelStart:
+        MatrixView duals
+        const double* first_scores
+
     cdef cppclass KernelOptions:
+        Formulation formulation
         Kernel kernel
-        double tol
+        double nu, epsilon, tol, cache_bytes
         int64_t max_iter
         bool shrinking
 
@@ -50,13 +58,13 @@ cdef extern from "kernel/train.hpp" namespace "softmargin" nogil:
         vector[KernelOutcome] outcomes
 
     KernelResult train_kernel(
-        MatrixView, Labels, vector[Contest], KernelOptions, Supervision
+        MatrixView, Labels, vector[Contest], KernelOptions, KernelStart, Supervision
     ) except +
 
 
 cdef extern from "kernel/predict.hpp" namespace "softmargin" nogil:
     OwnedMatrix kernel_scores(
-        MatrixView, Kernel, MatrixView, MatrixView, const double*, Supervision
+        MatrixView, Kernel, MatrixView, MatrixView, const double*, double, Supervision
     ) except +
 
 
@@ -64,9 +72,15 @@ cdef extern from "kernel/variance.hpp" namespace "softmargin" nogil:
     double entry_variance(MatrixView, const double*)
 
 
+KERNELS = ("linear", "rbf", "poly", "sigmoid", "precomputed")
+FORMULATIONS = (
+    "classification", "nu_classification", "ranking", "regression", "nu_regression", "one_class"
+)
+
+
 cdef Kernel kernel_of(kernel) except *:
     cdef Kernel native
-    native.kind = <KernelKind><int>("linear", "rbf", "poly", "sigmoid").index(kernel.name)
+    native.kind = <KernelKind><int>KERNELS.index(kernel.name)
     native.gamma = kernel.gamma
     native.coef0 = kernel.coef0
     native.degree = kernel.degree
@@ -74,21 +88,31 @@ cdef Kernel kernel_of(kernel) except *:
 
 
 def train(
-    matrix, labels, costs, classes, contests, supervision, *, kernel, tol, max_iter, shrinking
+    matrix, labels, contests, supervision, *, formulation, kernel, nu, epsilon, tol, max_iter,
+    shrinking, cache_bytes, start,
 ):
     cdef KernelOptions options
+    options.formulation = <Formulation><int>FORMULATIONS.index(formulation)
     options.kernel = kernel_of(kernel)
     options.tol = tol
     options.max_iter = max_iter
+    options.nu = nu
+    options.epsilon = epsilon
     options.shrinking = shrinking
+    options.cache_bytes = cache_bytes
+
+    cdef KernelStart near
+    if start is not None:
+        near.duals = view_of(start[0])
+        near.first_scores = <const double*>address_of(start[1])
 
     cdef MatrixView x = view_of(matrix)
-    cdef Labels y = labels_of(labels, costs, classes)
+    cdef Labels y = labels_of(labels)
     cdef vector[Contest] machines = contests_of(contests)
     cdef Supervision limits = supervision_of(supervision)
     cdef KernelResult result
     with nogil:
-        result = train_kernel(x, y, machines, options, limits)
+        result = train_kernel(x, y, machines, options, near, limits)
 
     outcomes = Outcomes(
         np.array([outcome.violation for outcome in result.outcomes]),
@@ -100,14 +124,14 @@ def train(
     return adopt(result.duals), intercepts, origin, squared_norms, outcomes
 
 
-def scores(matrix, kernel, support, duals, intercepts, supervision):
+def scores(matrix, kernel, support, duals, intercepts, double tol, supervision):
     cdef MatrixView x = view_of(matrix), vectors = view_of(support), factors = view_of(duals)
     cdef Kernel native = kernel_of(kernel)
     cdef const double* b = <const double*>address_of(intercepts)
     cdef Supervision limits = supervision_of(supervision)
     cdef OwnedMatrix result
     with nogil:
-        result = kernel_scores(x, native, vectors, factors, b, limits)
+        result = kernel_scores(x, native, vectors, factors, b, tol, limits)
     return adopt(result).values
 
 

@@ -1,14 +1,14 @@
-from softmargin._core.arguments import Floats, Integers, Matrix, Outcomes, Supervision
+from softmargin._core.arguments import Floats, Integers, Labels, Matrix, Outcomes, Supervision
 
 def train(
     matrix: Matrix,
-    labels: Integers,
-    costs: Floats,
-    classes: int,
+    labels: Labels,
     contests: Integers,
     supervision: Supervision,
     *,
     loss: str,
+    epsilon: float,
+    l1_penalty: bool,
     intercept: str,
     intercept_scaling: float,
     tol: float,

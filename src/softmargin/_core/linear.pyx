@@ -35,10 +35,10 @@ cdef extern from "linear/train.hpp" namespace "softmargin" nogil:
     cdef cppclass LinearOptions:
         LossKind loss
         Intercept intercept
-        double intercept_scaling, tol
+        double epsilon, intercept_scaling, tol
         int64_t max_iter
         uint64_t seed
-        bool single_precision, sparse_weights
+        bool l1_penalty, single_precision, sparse_weights
         Layout layout
 
     cdef cppclass WarmStart:
@@ -65,12 +65,19 @@ cdef extern from "linear/predict.hpp" namespace "softmargin" nogil:
     OwnedMatrix linear_scores(MatrixView, MatrixView, const double*, Supervision) except +
 
 
+LOSSES = (
+    "hinge", "squared_hinge", "ranking", "epsilon_insensitive", "squared_epsilon_insensitive"
+)
+
+
 def train(
-    matrix, labels, costs, classes, contests, supervision, *, loss, intercept, intercept_scaling,
-    tol, max_iter, seed, single_precision, layout, sparse_weights, start,
+    matrix, labels, contests, supervision, *, loss, epsilon, l1_penalty, intercept,
+    intercept_scaling, tol, max_iter, seed, single_precision, layout, sparse_weights, start,
 ):
     cdef LinearOptions options
-    options.loss = <LossKind><int>("hinge", "squared_hinge", "ranking").index(loss)
+    options.loss = <LossKind><int>LOSSES.index(loss)
+    options.epsilon = epsilon
+    options.l1_penalty = l1_penalty
     options.intercept = <Intercept><int>("none", "free", "penalised").index(intercept)
     options.layout = <Layout><int>("in_place", "dense", "sparse").index(layout)
     options.intercept_scaling = intercept_scaling
@@ -88,7 +95,7 @@ def train(
         warm.weights = view_of(weights)
 
     cdef MatrixView x = view_of(matrix)
-    cdef Labels y = labels_of(labels, costs, classes)
+    cdef Labels y = labels_of(labels)
     cdef vector[Contest] machines = contests_of(contests)
     cdef Supervision limits = supervision_of(supervision)
     cdef LinearResult result

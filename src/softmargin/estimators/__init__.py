@@ -1,6 +1,9 @@
 """scikit-learn's interface over `training` and `models`."""
 
-from softmargin.estimators.linear import LinearSVC
-from softmargin.estimators.svc import SVC
+from softmargin.estimators.linear_svc import LinearSVC
+from softmargin.estimators.linear_svr import LinearSVR
+from softmargin.estimators.one_class import OneClassSVM
+from softmargin.estimators.svc import SVC, NuSVC
+from softmargin.estimators.svr import SVR, NuSVR
 
-__all__ = ["SVC", "LinearSVC"]
+__all__ = ["SVC", "SVR", "LinearSVC", "LinearSVR", "NuSVC", "NuSVR", "OneClassSVM"]

@@ -1,43 +1,64 @@
-"""What the classifiers share."""
+"""What all the estimators share, and what each of their roles adds."""
 
 import warnings
-from typing import Any, ClassVar
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import fields
+from functools import partial
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from softmargin._core.arguments import Floats, Matrix
+from softmargin.estimators import validation
 from softmargin.estimators.parameters import Rule, check_parameters
-from softmargin.estimators.validation import as_array
+from softmargin.models.calibration import Calibration
 from softmargin.models.classifier import Classifier
 from softmargin.models.inputs import checked_matrix
 from softmargin.models.resources import thread_count
-from softmargin.training.convergence import Convergence
+from softmargin.training.calibration import fit_calibration
+from softmargin.training.data import TrainingRows
+from softmargin.training.kernel import KernelFit
+from softmargin.training.linear import LinearFit
 from softmargin.training.supervision import Supervisor
 
+Scorer = Callable[[Matrix, int], NDArray[Any]]
+Fit = TypeVar("Fit", LinearFit, KernelFit)
 
-class MarginClassifier(ClassifierMixin, BaseEstimator):
-    """A fit works on locals, and changes the estimator only once it has succeeded."""
 
+class Estimator(BaseEstimator, ABC, Generic[Fit]):
     _rules: ClassVar[dict[str, Rule]]
-    _classifier: Classifier
+    _fit: Fit
     n_jobs: int | None
     max_time: float | None
     verbose: int
 
-    def decision_function(self, X: Any) -> Floats:
-        """Score each row for each class. Two classes get one score, positive for the second."""
-        x, threads = self._rows_to_score(X)
-        return self._classifier.scores(x, threads)
+    def fit(
+        self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Train on the rows of X. A weight of k counts as k copies of a row."""
+        self._check_parameters()
+        supervisor = Supervisor(thread_count(self.n_jobs), self.max_time, bool(self.verbose))
+        rows = validation.weighted_rows(self._training_table(X), sample_weight, supervisor.threads)
+        data = self._label(rows, y)
+        extras = self._fit_extras(data, supervisor)
+        fit = self._train(data, supervisor, may_resume=True)
+        if not fit.convergence.converged:
+            warnings.warn(fit.convergence.shortfall(), ConvergenceWarning, stacklevel=2)
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Give each row the class with the highest score."""
-        x, threads = self._rows_to_score(X)
-        return self._classifier.predict(x, threads)
+        # Only now does the estimator change.
+        self._adopt(X, data, fit)
+        for name, value in extras.items():
+            setattr(self, name, value)
+        return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -45,40 +66,147 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_classifier")
+        return hasattr(self, "_fit")
 
-    def _begin_fit(self) -> Supervisor:
+    @abstractmethod
+    def _train(self, data: TrainingRows, supervisor: Supervisor, *, may_resume: bool) -> Fit: ...
+
+    def _check_parameters(self) -> None:
         check_parameters(self, self._rules)
-        return Supervisor(thread_count(self.n_jobs), self.max_time, bool(self.verbose))
 
-    def _adopt(self, X: Any, width: int, classifier: Classifier, convergence: Convergence) -> None:
+    def _training_table(self, X: Any) -> Any:
+        return validation.as_array(X)
+
+    def _label(self, rows: TrainingRows, y: ArrayLike | None) -> TrainingRows:
+        return rows
+
+    def _fit_extras(self, data: TrainingRows, supervisor: Supervisor) -> dict[str, Any]:
+        """Attributes that a role adds to those of the machines."""
+        return {}
+
+    def _adopt(self, X: Any, data: TrainingRows, fit: Fit) -> None:
         validate_data(self, X, skip_check_array=True)
-        self.n_features_in_ = width
-        self._classifier = classifier
-        self.classes_ = classifier.classes
-        self.converged_ = convergence.converged
+        self._fit = fit
+        self.converged_ = fit.convergence.converged
 
-    def _rows_to_score(self, X: Any) -> tuple[Matrix, int]:
+    @property
+    def _fitted(self) -> Fit:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        array = as_array(X)
-        is_plain = array is X and not hasattr(self, "feature_names_in_")
-        if not is_plain or array.shape[-1] != self.n_features_in_:
+        return self._fit
+
+    def _parameters_for(self, settings: Any) -> dict[str, Any]:
+        """Those of our parameters that a settings class has a field for."""
+        return {f.name: getattr(self, f.name) for f in fields(settings) if f.name in self._rules}
+
+    def _seed(self) -> int:
+        state = getattr(self, "random_state", None)
+        is_generator = isinstance(state, np.random.RandomState)
+        return int(state.randint(2**31 - 1) if state and is_generator else state or 0)
+
+    def _score(self, X: Any, scorer: Scorer) -> NDArray[Any]:
+        """Check X, and return scorer(rows, threads)."""
+        table = validation.as_array(X)
+        x, threads = self._checked(table)
+        is_plain = table is X and not hasattr(self, "feature_names_in_")
+        if not is_plain or x.shape[1] != self.n_features_in_:
             validate_data(self, X, skip_check_array=True, reset=False)
+        if x.shape[1] != self._fit.machines.features:
+            raise ValueError(f"X has {x.shape[1]} features, not {self._fit.machines.features}.")
+        return scorer(x, threads)
+
+    def _checked(self, table: Any) -> tuple[Matrix, int]:
         threads = thread_count(self.n_jobs)
-        distinct_columns = self._classifier.machines.needs_distinct_columns
-        x, _ = checked_matrix(array, threads, distinct_columns=distinct_columns)
-        if x.shape[1] != self.n_features_in_:
-            raise ValueError(f"X has {x.shape[1]} features, but {self.n_features_in_} are needed.")
-        return x, threads
+        distinct_columns = self._fitted.machines.needs_distinct_columns
+        return checked_matrix(table, threads, distinct_columns=distinct_columns)[0], threads
+
+    def _outputs(self, X: Any) -> Floats:
+        return self._score(X, self._fitted.machines.scores)
 
 
-def warn_unless_converged(convergence: Convergence) -> None:
-    if not convergence.converged:
-        warnings.warn(convergence.shortfall(), ConvergenceWarning, stacklevel=3)
+def _offers_probabilities(estimator: Any) -> bool:
+    if not estimator.probability:
+        raise AttributeError("predict_proba is not available when probability=False")
+    return True
 
 
-def read_only(array: Any) -> Any:
-    """Arrays built on access are copies, so an edit must fail rather than vanish."""
-    (array if isinstance(array, np.ndarray) else array.data).flags.writeable = False
+class Classifying(ClassifierMixin, Estimator[Fit]):
+    class_weight: validation.ClassWeight
+    probability: bool
+    classes_: NDArray[Any]
+    _calibration: Calibration | None
+
+    def decision_function(self, X: Any) -> Floats:
+        """Score each row for each class. Two classes get one score, positive for the second."""
+        return self._score(X, self._classifier.scores)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Give each row the class with the highest score."""
+        return self._score(X, self._classifier.predict)
+
+    @available_if(_offers_probabilities)
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability. The predicted class has the highest."""
+        return np.asarray(np.exp(self.predict_log_proba(X)))
+
+    @available_if(_offers_probabilities)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        classifier, calibration = self._classifier, self._calibration
+        if calibration is None:
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
+        return self._score(X, partial(classifier.log_probabilities, calibration=calibration))
+
+    @property
+    def _classifier(self) -> Classifier:
+        fit = self._fitted
+        return Classifier(self.classes_, fit.machines, fit.strategy.is_pairwise)
+
+    def _label(self, rows: TrainingRows, y: ArrayLike | None) -> TrainingRows:
+        return validation.with_classes(rows, y, self.class_weight)
+
+    def _fit_extras(self, data: TrainingRows, supervisor: Supervisor) -> dict[str, Any]:
+        def train(fold: TrainingRows, share: Supervisor) -> Classifier:
+            # The last fit has seen the rows that are held out.
+            fit = self._train(fold, share, may_resume=False)
+            return Classifier(fold.classes, fit.machines, fit.strategy.is_pairwise)
+
+        calibration = (
+            fit_calibration(data, train, supervisor, self._seed()) if self.probability else None
+        )
+        return {
+            "classes_": data.classes,
+            "class_weight_": data.class_weights,
+            "_calibration": calibration,
+        }
+
+
+class Regressing(RegressorMixin, Estimator[Fit]):
+    def predict(self, X: Any) -> Floats:
+        """Estimate each row's target."""
+        return self._outputs(X)[:, 0]
+
+    def _label(self, rows: TrainingRows, y: ArrayLike | None) -> TrainingRows:
+        return validation.with_targets(rows, y)
+
+
+def margins_of(squared_norms: Floats) -> float | Floats:
+    """The width 2 / ‖w‖ of the one machine, or of each."""
+    with np.errstate(divide="ignore"):
+        margins: Floats = 2 / np.sqrt(np.maximum(squared_norms, 0))
+    return float(margins[0]) if len(margins) == 1 else margins
+
+
+def shown(array: Any, *, as_sparse: bool = False) -> Any:
+    """An attribute that is built on access. It is read-only, since an edit would be lost."""
+    if as_sparse or not isinstance(array, np.ndarray):
+        wants_array = get_config().get("sparse_interface") == "sparray"
+        array = (sparse.csr_array if wants_array else sparse.csr_matrix)(array)
+        array.sort_indices()
+        array.data = shown(array.data)
+        return array
+    array = array.view()
+    array.flags.writeable = False
     return array

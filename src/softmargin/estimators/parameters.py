@@ -40,17 +40,41 @@ FINITE = number("a finite number", math.isfinite)
 POSITIVE = number("a finite number above 0", lambda v: 0 < v < math.inf)
 POSITIVE_OR_INFINITE = number("a number above 0", lambda v: v > 0)
 NON_NEGATIVE = number("a finite number from 0", lambda v: 0 <= v < math.inf)
-
-SHARED_RULES = {
-    "C": POSITIVE_OR_INFINITE,
-    "tol": POSITIVE,
-    "class_weight": NONE | one_of("balanced") | Rule("a dict", lambda v: isinstance(v, Mapping)),
-    "verbose": BOOLEAN | integer(0),
-    "random_state": NONE
+FRACTION = number("a number above 0 and at most 1", lambda v: 0 < v <= 1)
+MULTICLASS_METHOD = one_of("ovr", "ovo", "crammer_singer")
+SEED = (
+    NONE
     | integer(0, 2**32 - 1)
-    | Rule("a RandomState", lambda v: isinstance(v, np.random.RandomState)),
+    | Rule("a RandomState", lambda v: isinstance(v, np.random.RandomState))
+)
+
+COMMON = {
+    "tol": POSITIVE,
+    "verbose": BOOLEAN | integer(0),
     "n_jobs": NONE | Rule("an integer other than 0", lambda v: isinstance(v, Integral) and v != 0),
     "max_time": NONE | POSITIVE_OR_INFINITE,
+}
+CLASSIFIER = {
+    "class_weight": NONE | one_of("balanced") | Rule("a dict", lambda v: isinstance(v, Mapping)),
+    "probability": BOOLEAN,
+    "random_state": SEED,
+}
+LINEAR = COMMON | {
+    "dual": one_of("auto") | BOOLEAN,
+    "fit_intercept": BOOLEAN,
+    "intercept_scaling": NONE | POSITIVE,
+    "max_iter": integer(0),
+    "random_state": SEED,
+}
+KERNEL = COMMON | {
+    "kernel": one_of("rbf", "linear", "poly", "sigmoid", "precomputed")
+    | Rule("callable", callable),
+    "degree": integer(0, 2**31 - 1),
+    "gamma": one_of("scale", "auto") | NON_NEGATIVE,
+    "coef0": FINITE,
+    "shrinking": BOOLEAN,
+    "cache_size": NONE | POSITIVE,
+    "max_iter": integer(-1),
 }
 
 

@@ -1,6 +1,8 @@
 """From what callers pass to what the lower layers take. Nothing here changes an estimator."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from softmargin._core.arguments import Floats, Integers
 from softmargin.models.inputs import checked_matrix
-from softmargin.training.data import LabelledRows
+from softmargin.training.data import TrainingRows
 
 ClassWeight = Mapping[Any, float] | str | None
 
@@ -25,30 +27,56 @@ def as_array(X: Any) -> Any:
     )
 
 
-def labelled_rows(
-    X: Any, y: ArrayLike, sample_weight: ArrayLike | None, class_weight: ClassWeight, threads: int
-) -> LabelledRows:
-    x, survey = checked_matrix(as_array(X), threads, distinct_columns=True)
-    classes, labels = _encode(y, x.shape[0])
-    weights = _sample_weights(sample_weight, x.shape[0])
-    return LabelledRows(
-        x, survey, classes, labels, weights, _class_weights(class_weight, classes, labels, weights)
-    )
+def weighted_rows(table: Any, sample_weight: ArrayLike | None, threads: int) -> TrainingRows:
+    x, survey = checked_matrix(table, threads, distinct_columns=True)
+    rows = x.shape[0]
+    return TrainingRows(x, survey, _sample_weights(sample_weight, rows), np.zeros(rows, np.int32))
 
 
-def _encode(y: ArrayLike | None, rows: int) -> tuple[NDArray[Any], Integers]:
+def with_classes(
+    rows: TrainingRows, y: ArrayLike | None, class_weight: ClassWeight
+) -> TrainingRows:
+    classes, labels = _encode(_column(y, rows.x.shape[0]))
+    if len(classes) < 2:
+        raise ValueError(
+            f"Training needs at least 2 classes, but y has only 1 class: {classes[0]}."
+        )
+    class_weights = _class_weights(class_weight, classes, labels, rows.sample_weights)
+    data = replace(rows, labels=labels, classes=classes, class_weights=class_weights)
+    if data.has_rows.sum() < 2:
+        raise ValueError(
+            "Training needs at least 2 classes with a weight above zero, "
+            f"but found {data.has_rows.sum()} class(es)."
+        )
+    return data
+
+
+def with_targets(rows: TrainingRows, y: ArrayLike | None) -> TrainingRows:
+    targets = np.ascontiguousarray(_column(y, rows.x.shape[0]), np.float64)
+    if not np.abs(targets).max() <= 1e100:
+        raise ValueError("Input y contains NaN, infinity or a value beyond 1e100.")
+    return replace(rows, targets=targets)
+
+
+def _column(y: ArrayLike | None, rows: int) -> NDArray[Any]:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    column = column_or_1d(y, warn=True)
+    column: NDArray[Any] = column_or_1d(y, warn=True)
     if len(column) != rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {rows} rows, y has {len(column)}."
         )
+    return column
+
+
+def _encode(column: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
+    if column.dtype == object and all(isinstance(label, Real) for label in column):
+        column = np.array(column.tolist())
     if column.dtype.kind == "f" and not np.isfinite(column).all():
         raise ValueError("Input y contains NaN or infinity.")
-    if column.dtype.kind in "OU":
+    if column.dtype.kind in "OUT":
         return _encode_strings(column)
-    if column.dtype.kind == "i" and column.min() >= 0 and column.max() < rows:
+    if column.dtype.kind == "i" and column.min() >= 0 and column.max() < len(column):
         present = np.bincount(column) > 0
         positions = np.cumsum(present, dtype=np.int32) - 1
         return np.flatnonzero(present).astype(column.dtype), positions[column]
@@ -76,6 +104,8 @@ def _encode_strings(column: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
 
 
 def _sample_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
+    if np.iscomplexobj(np.asarray(sample_weight)):
+        raise ValueError("sample_weight must be real, not complex.")
     weights = np.asarray(1 if sample_weight is None else sample_weight, np.float64, order="C")
     if weights.ndim == 0:
         weights = np.full(rows, weights)

@@ -1,6 +1,6 @@
 """Machines put together into a classifier."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from softmargin._core import base
 from softmargin._core.arguments import Floats, Matrix
+from softmargin.models.calibration import Calibration, Evidence
 from softmargin.models.machines import Machines
 
 SCORES_AT_A_TIME = 2**22
@@ -28,21 +29,48 @@ class Classifier:
 
     def scores(self, x: Matrix, threads: int) -> Floats:
         """A column for each class, or a single vector for two classes."""
-        chunks = list(self._scores_by_chunk(x, threads))
-        return chunks[0] if len(chunks) == 1 else np.concatenate(chunks)
+        scores = self._map_outputs(x, threads, self._by_class)
+        return np.ascontiguousarray(scores[:, 1]) if len(self.classes) == 2 else scores
 
     def predict(self, x: Matrix, threads: int) -> NDArray[Any]:
-        winners = [
-            scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)
-            for scores in self._scores_by_chunk(x, threads)
-        ]
-        return self.classes.take(np.concatenate(winners))
+        winners = self._map_outputs(x, threads, lambda out: self._by_class(out).argmax(axis=1))
+        return self.classes.take(winners)
 
-    def _scores_by_chunk(self, x: Matrix, threads: int) -> Iterator[Floats]:
+    def log_probabilities(self, x: Matrix, threads: int, calibration: Calibration) -> Floats:
+        return self._map_outputs(
+            x, threads, lambda outputs: calibration.log_probabilities(self._evidence(outputs))
+        )
+
+    def features(self, x: Matrix, threads: int) -> Floats:
+        """What a calibration is fitted to: rows × classes × features."""
+        return self._map_outputs(
+            x, threads, lambda outputs: self._evidence(outputs).features().transpose(1, 2, 0)
+        )
+
+    def _map_outputs(
+        self, x: Matrix, threads: int, function: Callable[[Floats], NDArray[Any]]
+    ) -> NDArray[Any]:
         step = max(1, SCORES_AT_A_TIME // len(self.machines.intercepts))
-        for start in range(0, x.shape[0], step):
-            scores = self.machines.scores(x.rows(start, start + step), threads)
-            if len(self.classes) == 2:
-                yield scores[:, 0]
-            else:
-                yield base.votes(scores, len(self.classes)) if self.pairwise else scores
+        chunks = [
+            function(self.machines.scores(x.rows(start, start + step), threads))
+            for start in range(0, x.shape[0], step)
+        ]
+        return chunks[0] if len(chunks) == 1 else np.concatenate(chunks)
+
+    def _by_class(self, outputs: Floats) -> Floats:
+        if len(self.classes) == 2:
+            return np.concatenate([np.zeros_like(outputs), outputs], axis=1)
+        return base.votes(outputs, len(self.classes)) if self.pairwise else outputs
+
+    def _evidence(self, outputs: Floats) -> Evidence:
+        scores = self._by_class(outputs)
+        if not self.pairwise:
+            return Evidence(scores, scores, are_votes=False)
+        worst, start = np.full_like(scores, np.inf), 0
+        for first in range(len(self.classes) - 1):
+            later = worst[:, first + 1 :]
+            own = outputs[:, start : start + later.shape[1]]
+            np.minimum(later, -own, out=later)
+            np.minimum(worst[:, first], own.min(axis=1), out=worst[:, first])
+            start += later.shape[1]
+        return Evidence(scores, worst, are_votes=True)

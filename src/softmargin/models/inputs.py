@@ -18,12 +18,12 @@ def checked_matrix(X: Any, threads: int, *, distinct_columns: bool) -> tuple[Mat
     """
     _check_shape(X)
     if sparse.issparse(X):
-        X = _as_csr(X, threads)
+        X = _as_csr(X)
     matrix = Matrix.of(X)
     survey = base.survey(matrix, distinct_columns, Supervision(threads))
     if survey.bad_index_row >= 0:
         raise ValueError(
-            f"X is a malformed sparse matrix: compressed row {survey.bad_index_row} has an index "
+            f"X is a malformed sparse matrix: row {survey.bad_index_row} has an index "
             f"outside 0 to {X.shape[1] - 1}."
         )
     if survey.bad_value_row >= 0:
@@ -49,20 +49,22 @@ def _check_shape(X: Any) -> None:
         raise ValueError("Complex data not supported.")
 
 
-def _as_csr(X: Any, threads: int) -> Any:
-    if X.format == "csc":
-        # SciPy's conversion trusts the indices.
-        _check_offsets(X, X.shape[1])
-        columns = Matrix.of(X)._replace(shape=X.shape[::-1])
-        if base.survey(columns, False, Supervision(threads)).bad_index_row >= 0:
-            raise ValueError("X is a malformed sparse matrix: a row index is out of range.")
-    X = X.tocsr()
-    _check_offsets(X, X.shape[0])
+def _as_csr(X: Any) -> Any:
+    if X.format != "csr":
+        # SciPy's conversions trust the indices. Its constructors and check_format do not.
+        try:
+            X = X.copy()
+            if hasattr(X, "check_format"):
+                X.check_format(full_check=True)
+        except ValueError as error:
+            raise ValueError(f"X is a malformed sparse matrix: {error}") from None
+        X = X.tocsr()
+    _check_offsets(X)
     return X
 
 
-def _check_offsets(X: Any, rows: int) -> None:
-    offsets = X.indptr
+def _check_offsets(X: Any) -> None:
+    offsets, rows = X.indptr, X.shape[0]
     if offsets.dtype.kind not in "iu" or X.indices.dtype.kind not in "iu":
         fault = "indices and indptr must be integers"
     elif offsets.shape != (rows + 1,) or offsets[0] != 0:

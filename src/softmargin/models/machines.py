@@ -18,6 +18,10 @@ class LinearMachines:
 
     needs_distinct_columns: ClassVar[bool] = False
 
+    @property
+    def features(self) -> int:
+        return self.weights.shape[0]
+
     def scores(self, x: Matrix, threads: int) -> Floats:
         return linear.scores(x, self.weights, self.intercepts, Supervision(threads))
 
@@ -44,13 +48,22 @@ class KernelMachines:
     support_vectors: Matrix
     duals: Matrix  # support vectors × outputs, signed
     intercepts: Floats
+    tol: float  # scores may be computed in single precision if their error is well within it
 
     needs_distinct_columns: ClassVar[bool] = True
 
+    @property
+    def features(self) -> int:
+        return self.support_vectors.shape[1]
+
     def scores(self, x: Matrix, threads: int) -> Floats:
-        return kernel.scores(
-            x, self.kernel, self.support_vectors, self.duals, self.intercepts, Supervision(threads)
-        )
+        model = (self.kernel, self.support_vectors, self.duals, self.intercepts, self.tol)
+        scores = kernel.scores(x, *model, Supervision(threads))
+        if not np.isfinite(scores).all():
+            raise ValueError(
+                "The kernel overflows on X, whose values are too large for this model."
+            )
+        return scores
 
 
 Machines = LinearMachines | KernelMachines

@@ -1,5 +1,6 @@
 """What a fit's outcomes mean to the user."""
 
+import math
 from dataclasses import dataclass
 
 from softmargin._core.arguments import Outcomes, Stop
@@ -21,6 +22,11 @@ SHORTFALLS = {
 }
 
 
+def meaningful_tol(tol: float, C: float) -> float:
+    """A hard margin needs a separator, which an error of 1 or more does not promise."""
+    return min(tol, 0.5) if math.isinf(C) else tol
+
+
 @dataclass(frozen=True, eq=False)
 class Convergence:
     """Raises on creation if a hard margin was sought and not found."""
@@ -33,7 +39,7 @@ class Convergence:
         for stop, reason in NO_HARD_MARGIN.items():
             if (self.outcomes.stops == stop).any():
                 raise ValueError(
-                    f"C=inf asks for a hard margin, but the classes are not separable: {reason}. "
+                    f"C=inf asks for a hard margin, but the data is not separable: {reason}. "
                     "Use a finite C."
                 )
 
@@ -47,7 +53,13 @@ class Convergence:
 
     def shortfall(self) -> str:
         """How far an unconverged fit is from its tolerance, and why."""
-        cause = SHORTFALLS[Stop(self.outcomes.stops[self.outcomes.errors.argmax()])]
+        stop = Stop(self.outcomes.stops[self.outcomes.errors.argmax()])
+        if self.worst_error <= self.tol:
+            return (
+                "The fit did not converge to a margin that can be told from zero, because nu is "
+                "too small for classes that overlap so much. Raise nu."
+            )
+        cause = SHORTFALLS[stop]
         return (
             f"The fit did not converge: its {self.measure} is {self.worst_error:.3g}, "
             f"above tol={self.tol:g}, because {cause}"

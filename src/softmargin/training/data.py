@@ -1,6 +1,6 @@
 """Checked training data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,33 +14,37 @@ SMALLEST_COST, LARGEST_COST = 1e-100, 1e100
 
 
 @dataclass(frozen=True, eq=False)
-class LabelledRows:
+class TrainingRows:
+    """For regression and one-class machines, all rows are of one class."""
+
     x: Matrix
     survey: Survey
-    classes: NDArray[Any]
-    labels: Integers  # positions in `classes`
     sample_weights: Floats
-    class_weights: Floats
-
-    def __post_init__(self) -> None:
-        if len(self.classes) < 2:
-            raise ValueError(
-                f"Training needs at least 2 classes, but y has only 1 class: {self.classes[0]}."
-            )
-        if self.has_rows.sum() < 2:
-            raise ValueError(
-                "Training needs at least 2 classes with a weight above zero, "
-                f"but found {self.has_rows.sum()} class(es)."
-            )
+    labels: Integers  # positions in `classes`
+    classes: NDArray[Any] = field(default_factory=lambda: np.zeros(1))
+    class_weights: Floats = field(default_factory=lambda: np.ones(1))
+    targets: Floats | None = None
 
     @cached_property
     def weights(self) -> Floats:
         return self.sample_weights * self.class_weights[self.labels]
 
     @cached_property
+    def class_totals(self) -> Floats:
+        return np.bincount(self.labels, self.weights, len(self.classes)).astype(np.float64)
+
+    @property
     def has_rows(self) -> NDArray[np.bool_]:
         """Which classes have any weight. The others are never predicted."""
-        return np.bincount(self.labels, self.weights, len(self.classes)) > 0
+        return self.class_totals > 0
+
+    @property
+    def density(self) -> float:
+        return self.survey.nonzeros / (self.x.shape[0] * self.x.shape[1])
+
+    @property
+    def mean_squared_norm(self) -> float:
+        return self.survey.total_squared_norm / self.x.shape[0]
 
     def costs(self, C: float) -> Floats:
         """C times each row's weight. A row without weight costs nothing, even if C is inf."""

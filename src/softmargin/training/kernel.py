@@ -1,22 +1,25 @@
-"""Training kernel classifiers."""
+"""Training kernel machines."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from softmargin._core import kernel as core
 from softmargin._core.arguments import Floats, Integers, Kernel, Matrix
-from softmargin.models.classifier import Classifier
+from softmargin.models import resources
 from softmargin.models.machines import KernelMachines, LinearMachines, Machines
-from softmargin.training.convergence import Convergence
-from softmargin.training.data import LabelledRows
+from softmargin.training.convergence import Convergence, meaningful_tol
+from softmargin.training.data import TrainingRows
+from softmargin.training.linear import LinearFit, LinearSettings, fit_linear
 from softmargin.training.multiclass import Strategy
 from softmargin.training.supervision import Supervisor
+
+CACHE_SHARE = 1 / 8  # of the memory that the process may use
 
 
 @dataclass(frozen=True)
 class KernelSettings:
-    C: float
+    formulation: str  # see csrc/kernel/train.hpp; ranking follows from multi_class
     kernel: str
     gamma: float | str
     coef0: float
@@ -24,67 +27,135 @@ class KernelSettings:
     tol: float
     max_iter: int
     shrinking: bool
+    cache_size: float | None
+    C: float = 1
+    nu: float = 0
+    epsilon: float = 0
+    multi_class: str = "ovo"
 
 
 @dataclass(frozen=True, eq=False)
 class KernelFit:
-    classifier: Classifier
-    expansion: KernelMachines  # also for the linear kernel, whose classifier uses weights
+    machines: Machines  # weights, for a linear or precomputed kernel
+    strategy: Strategy
+    kernel: Kernel
     support: Integers  # rows of X, by class
     support_counts: Integers
-    squared_norms: Floats
+    support_vectors: Matrix
+    duals: Matrix  # support vectors × outputs, signed
+    squared_norms: Floats  # by machine
     convergence: Convergence
 
 
-def fit_kernel(data: LabelledRows, settings: KernelSettings, supervisor: Supervisor) -> KernelFit:
-    strategy = Strategy("ovo", len(data.classes))
+def fit_kernel(data: TrainingRows, settings: KernelSettings, supervisor: Supervisor) -> KernelFit:
+    if settings.kernel == "precomputed":
+        _check_kernel_matrix(data.x)
+    if settings.formulation == "nu_classification":
+        _check_nu(settings.nu, data)
+    settings = replace(settings, tol=meaningful_tol(settings.tol, settings.C))
+    strategy = Strategy(settings.multi_class, len(data.classes))
     kernel = Kernel(settings.kernel, _gamma(settings, data), settings.coef0, settings.degree)
+    near = _near_solution(data, settings, supervisor)
+    megabytes = settings.cache_size or CACHE_SHARE * resources.memory_limit() / 2**20
+
     with supervisor.watching("Training kernel machines") as supervision:
         duals, intercepts, origin, squared_norms, outcomes = core.train(
             data.x,
-            data.labels,
-            data.costs(settings.C),
-            strategy.classes,
+            (
+                data.labels,
+                strategy.classes,
+                data.targets,
+                data.costs(settings.C * strategy.cost_factor),
+            ),
             strategy.contests,
             supervision,
+            formulation="ranking" if strategy.is_ranking else settings.formulation,
             kernel=kernel,
+            nu=settings.nu,
+            epsilon=settings.epsilon,
             tol=settings.tol,
             max_iter=settings.max_iter,
             shrinking=settings.shrinking,
+            cache_bytes=min(megabytes * 2**20, resources.memory_limit()),
+            start=(near.duals, _first_scores(near, data)) if near else None,
         )
+    if near:
+        iterations = outcomes.iterations + near.convergence.outcomes.iterations
+        outcomes = outcomes._replace(iterations=iterations)
     convergence = Convergence(outcomes, "KKT violation", settings.tol)
 
-    by_row = duals.array().T.tocsr()
-    support = np.flatnonzero(np.diff(by_row.indptr)).astype(np.int32)
+    by_row = duals.transposed()
+    support = np.flatnonzero(np.diff(by_row.array().indptr)).astype(np.int32)
     support = support[np.argsort(data.labels[support], kind="stable")]
-    expansion = KernelMachines(
-        kernel,
-        Matrix.of(data.x.array()[support]),
-        Matrix.of(by_row[support]),
-        strategy.finish_intercepts(intercepts, data),
+    counts = np.bincount(data.labels[support], minlength=strategy.classes).astype(np.int32)
+    duals = Matrix.of(by_row.array()[support])
+    vectors = Matrix.of(
+        np.empty((0, 0)) if kernel.name == "precomputed" else data.x.array()[support]
     )
-    machines: Machines = _as_weights(expansion, origin) if kernel.name == "linear" else expansion
+
+    machines: Machines
+    if kernel.name == "precomputed":
+        machines = LinearMachines(by_row, intercepts)
+    elif kernel.name == "linear":
+        weights = vectors.array().T @ duals.array()
+        shifts = weights.T @ origin if len(origin) else 0
+        machines = LinearMachines(Matrix.of(weights), intercepts - shifts)
+    else:
+        machines = KernelMachines(kernel, vectors, duals, intercepts, settings.tol)
+    machines = replace(machines, intercepts=strategy.finish_intercepts(machines.intercepts, data))
     return KernelFit(
-        Classifier(data.classes, machines, strategy.is_pairwise),
-        expansion,
-        support,
-        np.bincount(data.labels[support], minlength=strategy.classes).astype(np.int32),
-        squared_norms,
-        convergence,
+        machines, strategy, kernel, support, counts, vectors, duals, squared_norms, convergence
     )
 
 
-def _as_weights(expansion: KernelMachines, origin: Floats) -> LinearMachines:
-    weights = expansion.support_vectors.array().T @ expansion.duals.array()
-    shifts = weights.T @ origin if len(origin) else 0
-    matrix = Matrix.of(weights if isinstance(weights, np.ndarray) else weights.tocsr())
-    return LinearMachines(matrix, expansion.intercepts - shifts)
+def _near_solution(
+    data: TrainingRows, settings: KernelSettings, supervisor: Supervisor
+) -> LinearFit | None:
+    """The linear solver's answer, where it applies and SMO alone would be slower."""
+    applies = settings.kernel == "linear" and settings.max_iter < 0
+    if not applies or settings.formulation not in ("classification", "regression"):
+        return None
+    stiffness = settings.C * float(data.weights.max()) * max(data.mean_squared_norm, 1e-300)
+    is_regression = data.targets is not None
+    if (data.x.shape[0] <= 500 and stiffness <= 1000) or (is_regression and np.isinf(settings.C)):
+        return None
+    # The gap bounds the error in w. Large features magnify that in the KKT conditions.
+    gap = max(settings.tol / 10 / max(stiffness, 1) ** 2, 1e-12)
+    loss = "epsilon_insensitive" if is_regression else "hinge"
+    linear = LinearSettings(settings.C, loss, gap, settings.multi_class, epsilon=settings.epsilon)
+    return fit_linear(data, linear, supervisor.share(0.8))
 
 
-def _gamma(settings: KernelSettings, data: LabelledRows) -> float:
+def _first_scores(fit: LinearFit, data: TrainingRows) -> Floats:
+    first = int(np.argmax(data.weights > 0))
+    return fit.machines.scores(data.x.rows(first, first + 1), 1)
+
+
+def _gamma(settings: KernelSettings, data: TrainingRows) -> float:
     if not isinstance(settings.gamma, str):
         return settings.gamma
-    if settings.gamma == "auto" or settings.kernel == "linear":
+    if settings.gamma == "auto" or settings.kernel in ("linear", "precomputed"):
         return 1 / data.x.shape[1]
     variance = core.variance(data.x, data.sample_weights)
     return 1 / (data.x.shape[1] * variance) if variance > 0 else 1.0
+
+
+def _check_nu(nu: float, data: TrainingRows) -> None:
+    totals = data.class_totals[data.has_rows]
+    most = 2 * totals.min() / (totals.min() + totals.max())
+    if nu > most * (1 + 1e-12):
+        raise ValueError(
+            f"The specified nu is infeasible: with classes that weigh {totals.min():g} and "
+            f"{totals.max():g}, it can be at most {most:.4g}."
+        )
+
+
+def _check_kernel_matrix(matrix: Matrix) -> None:
+    rows, columns = matrix.shape
+    if rows != columns:
+        raise ValueError(f"A precomputed kernel must be a square matrix, not {rows}x{columns}.")
+    sample = matrix.values[:: rows // 256 + 1, :: rows // 256 + 1]
+    if np.abs(sample - sample.T).max() > 0.1 * np.abs(sample).max():
+        raise ValueError(
+            "A precomputed kernel must be a symmetric matrix, and this is far from it."
+        )

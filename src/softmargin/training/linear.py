@@ -1,16 +1,16 @@
-"""Training linear classifiers."""
+"""Training linear machines."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from softmargin._core import linear
 from softmargin._core.arguments import Floats, Matrix
 from softmargin.models import resources
-from softmargin.models.classifier import Classifier
 from softmargin.models.machines import LinearMachines
-from softmargin.training.convergence import Convergence
-from softmargin.training.data import LabelledRows
+from softmargin.training.convergence import Convergence, meaningful_tol
+from softmargin.training.data import TrainingRows
 from softmargin.training.multiclass import NEVER, Strategy
 from softmargin.training.supervision import Supervisor
 
@@ -19,17 +19,24 @@ from softmargin.training.supervision import Supervisor
 class LinearSettings:
     C: float
     loss: str
-    multi_class: str
-    fit_intercept: bool
-    intercept_scaling: float | None
     tol: float
-    max_iter: int
-    seed: int
+    multi_class: str = "ovr"
+    penalty: str = "l2"
+    epsilon: float = 0
+    fit_intercept: bool = True
+    intercept_scaling: float | None = None
+    max_iter: int = 1000
+    seed: int = 0
+
+    @property
+    def intercept(self) -> str:
+        if not self.fit_intercept:
+            return "none"
+        return "free" if self.intercept_scaling is None else "penalised"
 
 
 @dataclass(frozen=True, eq=False)
 class LinearFit:
-    classifier: Classifier
     machines: LinearMachines
     strategy: Strategy
     duals: Matrix  # outputs × rows, signed
@@ -38,55 +45,86 @@ class LinearFit:
 
 
 def fit_linear(
-    data: LabelledRows,
+    data: TrainingRows,
     settings: LinearSettings,
     supervisor: Supervisor,
     previous: LinearFit | None = None,
 ) -> LinearFit:
     """Train from scratch, or from `previous` if that has the same rows and machines."""
+    settings = replace(settings, tol=meaningful_tol(settings.tol, settings.C))
+    if data.targets is None:
+        return _solve(data, settings, supervisor, previous)
+
+    # The solvers expect targets of unit size. Only a squared loss keeps its C when they shrink.
+    centre, unit = _centre_and_unit(data.targets, data.weights, settings)
+    C = settings.C if settings.loss.startswith("squared") else settings.C / unit
+    fit = _solve(
+        replace(data, targets=(data.targets - centre) / unit),
+        replace(settings, C=C, epsilon=settings.epsilon / unit),
+        supervisor,
+    )
+    weights, duals = (
+        matrix._replace(values=unit * matrix.values.astype(np.float64))
+        for matrix in (fit.machines.weights, fit.duals)
+    )
+    machines = LinearMachines(weights, centre + unit * fit.machines.intercepts)
+    return replace(fit, machines=machines, duals=duals)
+
+
+def _solve(
+    data: TrainingRows,
+    settings: LinearSettings,
+    supervisor: Supervisor,
+    previous: LinearFit | None = None,
+) -> LinearFit:
     strategy = Strategy(settings.multi_class, len(data.classes))
     costs = data.costs(settings.C * strategy.cost_factor)
-    single_precision = _single_precision_suffices(data, costs, settings.tol)
-    layout = _working_layout(data, single_precision)
-    intercept = "free" if settings.intercept_scaling is None else "penalised"
+    is_l1 = settings.penalty == "l1"
+    single_precision = not is_l1 and _single_precision_suffices(data, costs, settings.tol)
     loss = "hinge" if settings.multi_class == "crammer_singer" else settings.loss
 
     with supervisor.watching("Training linear machines") as supervision:
         weights, intercepts, duals, outcomes, used_newton = linear.train(
             data.x,
-            data.labels,
-            costs,
-            strategy.classes,
+            (data.labels, strategy.classes, data.targets, costs),
             strategy.contests,
             supervision,
             loss="ranking" if strategy.is_ranking else loss,
-            intercept=intercept if settings.fit_intercept else "none",
+            epsilon=settings.epsilon,
+            l1_penalty=is_l1,
+            intercept=settings.intercept,
             intercept_scaling=settings.intercept_scaling or 1,
             tol=settings.tol,
             max_iter=settings.max_iter,
             seed=settings.seed,
             single_precision=single_precision,
-            layout=layout,
+            layout="in_place" if is_l1 else _working_layout(data, single_precision),
             # A pair's weights cover only the features of its own two classes.
-            sparse_weights=strategy.is_pairwise and _density(data) < 0.05,
+            sparse_weights=(strategy.is_pairwise or is_l1) and data.density < 0.05,
             start=_warm_start(previous, data, strategy),
         )
     convergence = Convergence(outcomes, "relative duality gap", settings.tol)
     machines = LinearMachines(weights, strategy.finish_intercepts(intercepts, data))
-    classifier = Classifier(data.classes, machines, strategy.is_pairwise)
-    return LinearFit(classifier, machines, strategy, duals, convergence, used_newton)
+    return LinearFit(machines, strategy, duals, convergence, used_newton)
 
 
-def _density(data: LabelledRows) -> float:
-    rows, columns = data.x.shape
-    return data.survey.nonzeros / (rows * columns)
+def _centre_and_unit(
+    targets: Floats, weights: Floats, settings: LinearSettings
+) -> tuple[float, float]:
+    centre = 0.0
+    if settings.intercept == "free":
+        least, most = targets[weights > 0].min(), targets[weights > 0].max()
+        # If a constant fits within the tube, the solver should start from it.
+        fits = most - least <= 2 * settings.epsilon
+        centre = (least + most) / 2 if fits else np.average(targets, weights=weights)
+    spread = float(np.average(np.abs(targets - centre), weights=weights))
+    return centre, 2.0 ** math.frexp(spread)[1]
 
 
-def _single_precision_suffices(data: LabelledRows, costs: Floats, tol: float) -> bool:
+def _single_precision_suffices(data: TrainingRows, costs: Floats, tol: float) -> bool:
     """An error ε in the scores moves the objective by up to about ε·C·‖x‖² of itself."""
-    mean_norm = data.survey.total_squared_norm / data.x.shape[0]
-    stiffness = max(float(costs.max()) * mean_norm, 100)
-    is_in_range = min(mean_norm, costs[costs > 0].min()) > 1e-10
+    stiffness = max(float(costs.max()) * data.mean_squared_norm, 100)
+    is_in_range = min(data.mean_squared_norm, costs[costs > 0].min()) > 1e-10
     is_worthwhile = data.survey.nonzeros >= 50_000
     return bool(
         is_worthwhile
@@ -96,25 +134,22 @@ def _single_precision_suffices(data: LabelledRows, costs: Floats, tol: float) ->
     )
 
 
-def _working_layout(data: LabelledRows, single_precision: bool) -> str:
+def _working_layout(data: TrainingRows, single_precision: bool) -> str:
     """The copy of X that is fastest to train on, among those no larger than X."""
     if 3 * data.x.nbytes > resources.memory_limit():
         return "in_place"
-    if _density(data) < (0.5 if data.x.is_sparse else 0.2):
+    if data.density < (0.5 if data.x.is_sparse else 0.2):
         return "sparse"
     return "dense" if single_precision else "in_place"
 
 
 def _warm_start(
-    previous: LinearFit | None, data: LabelledRows, strategy: Strategy
+    previous: LinearFit | None, data: TrainingRows, strategy: Strategy
 ) -> tuple[Matrix, Floats, Matrix | None] | None:
     if previous is None or previous.strategy != strategy:
         return None
     weights, intercepts = previous.machines.weights, previous.machines.intercepts
     if (previous.duals.shape[1], weights.shape[0]) != data.x.shape:
         return None
-    by_output = None
-    if previous.used_newton:
-        transposed = weights.array().T
-        by_output = Matrix.of(transposed.tocsr() if weights.is_sparse else transposed)
+    by_output = weights.transposed() if previous.used_newton else None
     return previous.duals, np.where(intercepts == NEVER, 0, intercepts), by_output

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from softmargin._core.arguments import Floats, Integers
-from softmargin.training.data import LabelledRows
+from softmargin.training.data import TrainingRows
 
 REST = -1
 NEVER = float(np.finfo(np.float32).min)  # a finite score that no class can win with
@@ -14,6 +14,8 @@ NEVER = float(np.finfo(np.float32).min)  # a finite score that no class can win 
 
 @dataclass(frozen=True)
 class Strategy:
+    """With one class, as regression has, there is one machine on all the rows."""
+
     method: str  # "ovr", "ovo" or "crammer_singer"
     classes: int
 
@@ -39,7 +41,7 @@ class Strategy:
             return np.column_stack(np.triu_indices(self.classes, 1)).astype(np.int32, order="C")
         return np.column_stack([range(self.classes), [REST] * self.classes]).astype(np.int32)
 
-    def finish_intercepts(self, intercepts: Floats, data: LabelledRows) -> Floats:
+    def finish_intercepts(self, intercepts: Floats, data: TrainingRows) -> Floats:
         """Make classes without weight lose, and centre the ranking machine's intercepts."""
         positive, negative = self.contests.T
         has_rows = data.has_rows

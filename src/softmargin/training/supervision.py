@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from softmargin._core.arguments import Supervision
 
@@ -16,11 +16,18 @@ class Supervisor:
     verbose: bool = False
     started: float = field(default_factory=time.monotonic)
 
+    def share(self, fraction: float) -> "Supervisor":
+        """For a stage that may take this part of the time that is left."""
+        return replace(self, max_time=fraction * self._seconds_left(), started=time.monotonic())
+
+    def _seconds_left(self) -> float:
+        limit = math.inf if self.max_time is None else self.max_time
+        return limit - (time.monotonic() - self.started)
+
     @contextmanager
     def watching(self, title: str) -> Iterator[Supervision]:
         """Supervise one native call, which gets the time that is left."""
-        limit = math.inf if self.max_time is None else self.max_time
-        seconds = limit - (time.monotonic() - self.started)
+        seconds = self._seconds_left()
         if not self.verbose:
             yield Supervision(self.threads, seconds)
             return

@@ -1,0 +1,48 @@
+// A kernel matrix whose values are computed whenever they are needed. For narrow rows that
+// is faster than fetching them from memory.
+#pragma once
+
+#include "kernel/kernel_matrix.hpp"
+#include "kernel/panel.hpp"
+
+namespace softmargin {
+
+template <class Real>
+class ComputedMatrix : public KernelMatrix<Real> {
+ public:
+  ComputedMatrix(const FeatureSpace& space, const Matrix& x, Team& team)
+      : x_(x), team_(team), panel_(space) {}
+
+  void block(Rows rows, Real* out, size_t stride) override {
+    panel_.choose(x_, rows);
+    panel_.for_each_row(x_, rows, team_, [&](size_t r, const Real* values) {
+      std::copy_n(values, rows.size(), out + r * stride);
+    });
+  }
+
+  std::vector<double> multiply(Rows targets, const Terms& sources) override {
+    using V = Pack<Real, kTileColumns<Real>>;
+    std::vector<double> sums(targets.size());
+    if (targets.empty()) return sums;
+    Panel<Real>::for_each_chunk(sources.rows.size(), [&](size_t first, size_t size) {
+      panel_.choose(x_, Rows(sources.rows).subspan(first, size));
+      Buffer<Real> factors(panel_.stride());
+      std::copy_n(&sources.factors[first], size, factors.data());
+      panel_.for_each_row(x_, targets, team_, [&](size_t t, const Real* values) {
+        V sum = 0;
+        for (size_t c = 0; c < factors.size(); c += V::kSize) {
+          sum += V::load(values + c) * V::load(&factors[c]);
+        }
+        sums[t] += sum.sum();
+      });
+    });
+    return sums;
+  }
+
+ protected:
+  const Matrix& x_;
+  Team& team_;
+  Panel<Real> panel_;
+};
+
+}  // namespace softmargin

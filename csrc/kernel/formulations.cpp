@@ -1,0 +1,178 @@
+#include "kernel/formulations.hpp"
+
+#include <cmath>
+#include <numeric>
+
+namespace softmargin {
+namespace {
+
+using Variables = std::vector<Variable>;
+
+// A variable in [0, cost] or in [−cost, 0]. With `grouped`, each sign has a sum of its own.
+Variable signed_variable(int32_t row, bool is_positive, double cost, double target, bool grouped) {
+  return {.row = row,
+          .group = grouped && !is_positive,
+          .target = target,
+          .lower = is_positive ? 0 : -cost,
+          .upper = is_positive ? cost : 0};
+}
+
+// Gives each group this much Σ |β|, first come first served.
+void fill(Variables& variables, double mass) {
+  double left[2] = {mass, mass};
+  for (Variable& v : variables) {
+    const double room = v.upper - v.lower;
+    const double size = left[v.group] >= room * (1 - 1e-12) ? room : left[v.group];
+    if (size <= 1e-12 * room) continue;
+    v.beta = v.upper > 0 ? size : -size;
+    left[v.group] -= size;
+  }
+}
+
+// Starts from the given duals, and makes their sum zero at the expense of free ones if it can.
+void start_from(Variables& variables, const Terms& start) {
+  double excess = 0;
+  for (Variable& v : variables) {
+    const auto found = std::ranges::lower_bound(start.rows, v.row);
+    if (found == start.rows.end() || *found != v.row) continue;
+    v.beta = std::clamp(start.factors[found - start.rows.begin()], v.lower, v.upper);
+    // Single precision has rounded the bounds.
+    if (v.beta > v.upper * (1 - 1e-6)) v.beta = v.upper;
+    if (v.beta < v.lower * (1 - 1e-6)) v.beta = v.lower;
+    excess += v.beta;
+  }
+  for (const bool only_free : {true, false}) {
+    const auto may_give = [&](const Variable& v) {
+      return v.beta * excess > 0 && (!only_free || v.is_free());
+    };
+    double mass = 0;
+    for (const Variable& v : variables) mass += may_give(v) ? v.beta : 0;
+    if (mass == 0 || (only_free && excess / mass > 1)) continue;
+    for (Variable& v : variables) v.beta *= may_give(v) ? std::max(1 - excess / mass, 0.0) : 1;
+    return;
+  }
+}
+
+double total_cost(Rows rows, const Labels& y) {
+  return std::accumulate(rows.begin(), rows.end(), 0.0,
+                         [&](double sum, int32_t i) { return sum + y.costs[i]; });
+}
+
+KernelMachine machine_of(Variables& variables, double intercept, const KernelOutcome& outcome) {
+  std::ranges::sort(variables, {}, &Variable::row);
+  KernelMachine machine{{}, intercept, outcome};
+  for (auto v = variables.begin(); v != variables.end();) {
+    const int32_t row = v->row;
+    double beta = 0;
+    for (; v != variables.end() && v->row == row; ++v) beta += v->beta;
+    machine.duals.add(row, beta);
+  }
+  return machine;
+}
+
+KernelMachine solve(const Workshop& workshop, Variables variables) {
+  const KernelOutcome outcome = solve_dual(workshop, variables, workshop.options.tol);
+  const auto [first, second] = gradient_levels(variables);
+  return machine_of(variables, (first + second) / 2, outcome);
+}
+
+// t_i = y_i, and 0 ≤ y_i β_i ≤ C_i with Σ β = 0.
+KernelMachine classification(const Workshop& workshop, Rows rows, const Labels& y,
+                             const Terms& start) {
+  Variables variables;
+  for (const int32_t i : rows) {
+    const bool is_positive = y.labels[i] == workshop.contest.positive;
+    variables.push_back(signed_variable(i, is_positive, y.costs[i], is_positive ? 1 : -1, false));
+  }
+  start_from(variables, start);
+  return solve(workshop, std::move(variables));
+}
+
+// t = 0, and 0 ≤ y_i β_i ≤ s_i with Σ |β| = ν Σ s / 2 in each class. The two classes' gradients
+// level out at b ∓ ρ, and dividing by ρ puts the margin at ±1 (Chang and Lin, 2001).
+KernelMachine nu_classification(const Workshop& workshop, Rows rows, const Labels& y) {
+  Variables variables;
+  for (const int32_t i : rows) {
+    variables.push_back(
+        signed_variable(i, y.labels[i] == workshop.contest.positive, y.costs[i], 0, true));
+  }
+  fill(variables, workshop.options.nu * total_cost(rows, y) / 2);
+
+  // That division magnifies the violation too, so a small ρ calls for a tighter tolerance.
+  const double tol = workshop.options.tol;
+  KernelOutcome outcome;
+  double intercept = 0, rho = 0;
+  for (double aim = tol;;) {
+    outcome = solve_dual(workshop, variables, aim, outcome.iterations);
+    const auto [positive, negative] = gradient_levels(variables);
+    intercept = (positive + negative) / 2;
+    rho = (negative - positive) / 2;
+    const double needed = tol * std::max(rho, 1e-6);
+    if (outcome.stop != Stop::converged || outcome.violation <= needed) break;
+    aim = std::max(0.9 * needed, aim / 100);
+  }
+  if (outcome.violation <= tol) {
+    outcome.stop = rho > outcome.violation ? Stop::converged : Stop::no_margin;
+  }
+  rho = std::max({rho, outcome.violation, 1e-100});
+  for (Variable& v : variables) v.beta /= rho;
+  outcome.squared_norm /= rho * rho;
+  return machine_of(variables, intercept / rho, outcome);
+}
+
+// A row has a variable for each side of the tube, with t = y ∓ ε and |β| ≤ C_i, and Σ β = 0.
+// The ν form has ε = 0, and Σ |β| = ν Σ C / 2 on each side.
+KernelMachine regression(const Workshop& workshop, Rows rows, const Labels& y, const Terms& start) {
+  const KernelOptions& options = workshop.options;
+  const bool is_nu = options.formulation == Formulation::nu_regression;
+  const double epsilon = is_nu ? 0 : options.epsilon;
+  Variables variables;
+  for (const int32_t i : rows) {
+    variables.push_back(signed_variable(i, true, y.costs[i], y.targets[i] - epsilon, is_nu));
+    variables.push_back(signed_variable(i, false, y.costs[i], y.targets[i] + epsilon, is_nu));
+  }
+  if (is_nu) {
+    fill(variables, options.nu * total_cost(rows, y) / 2);
+  } else {
+    start_from(variables, start);
+  }
+  return solve(workshop, std::move(variables));
+}
+
+// t = 0, and 0 ≤ β_i ≤ s_i with Σ β = ν Σ s (Schölkopf et al., 2001).
+KernelMachine one_class(const Workshop& workshop, Rows rows, const Labels& y) {
+  // Support vectors lie where the data is thin, so a rough density says where to start.
+  Terms sample;
+  for (size_t at = 0; at < rows.size(); at += ceil_div(rows.size(), 240)) sample.add(rows[at], 1);
+  const std::vector<double> densities = workshop.source.exact()->multiply(rows, sample);
+  std::vector<size_t> order(rows.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (rows.size() > 1000)
+    std::ranges::stable_sort(order, {}, [&](size_t at) { return densities[at]; });
+
+  Variables variables;
+  for (const size_t at : order)
+    variables.push_back(signed_variable(rows[at], true, y.costs[rows[at]], 0, false));
+  fill(variables, workshop.options.nu * total_cost(rows, y));
+  std::ranges::sort(variables, {}, &Variable::row);
+  return solve(workshop, std::move(variables));
+}
+
+}  // namespace
+
+KernelMachine train_machine(const Workshop& workshop, Rows rows, const Labels& y,
+                            const Terms& start) {
+  switch (workshop.options.formulation) {
+    case Formulation::nu_classification:
+      return nu_classification(workshop, rows, y);
+    case Formulation::regression:
+    case Formulation::nu_regression:
+      return regression(workshop, rows, y, start);
+    case Formulation::one_class:
+      return one_class(workshop, rows, y);
+    default:
+      return classification(workshop, rows, y, start);
+  }
+}
+
+}  // namespace softmargin

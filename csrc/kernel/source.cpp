@@ -1,0 +1,50 @@
+#include "kernel/source.hpp"
+
+#include <stdexcept>
+
+#include "kernel/cached_matrix.hpp"
+#include "kernel/linear_matrix.hpp"
+#include "kernel/precomputed_matrix.hpp"
+
+namespace softmargin {
+
+KernelSource::KernelSource(const Matrix& x, const RowsByClass& rows, bool pairwise,
+                           const KernelOptions& options, Team& team)
+    : x_(x),
+      pairwise_(pairwise),
+      team_(team),
+      // Moving the origin changes a linear machine unless Σ β = 0.
+      space_(options.kernel, x, rows.all(), options.formulation != Formulation::one_class, team),
+      has_rough_(rows.all().size() > 1000 && space_.suits_single_precision() &&
+                 options.formulation != Formulation::ranking) {
+  if (!(space_.largest_value() < 1e150)) {
+    throw std::invalid_argument(
+        "The kernel overflows on this data, and its values are not finite. Scale the features, "
+        "or lower gamma or degree.");
+  }
+  if (!has_rough_ || space_.cost() < 128) return;
+  const auto segments = pairwise ? rows.by_class() : std::vector(1, rows.all());
+  const size_t capacity = KernelCache::capacity(segments, options.cache_bytes);
+  if (capacity >= 64) cache_.emplace(segments, x.rows, capacity);
+}
+
+std::unique_ptr<KernelMatrix<double>> KernelSource::exact() const {
+  switch (space_.kernel().kind) {
+    case KernelKind::precomputed:
+      return std::make_unique<PrecomputedMatrix>(x_, team_);
+    case KernelKind::linear:
+      return std::make_unique<LinearMatrix>(space_, x_, team_);
+    default:
+      return std::make_unique<ComputedMatrix<double>>(space_, x_, team_);
+  }
+}
+
+std::unique_ptr<KernelMatrix<float>> KernelSource::rough(Contest contest) {
+  if (!has_rough_) return nullptr;
+  if (!cache_) return std::make_unique<ComputedMatrix<float>>(space_, x_, team_);
+  const auto segments =
+      pairwise_ ? std::vector{contest.positive, contest.negative} : std::vector{0};
+  return std::make_unique<CachedMatrix>(space_, x_, *cache_, segments, team_);
+}
+
+}  // namespace softmargin

@@ -1,0 +1,85 @@
+"""scikit-learn's own checks and tests, run on our estimators."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import sklearn
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from softmargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
+
+
+def excused(estimator):
+    """scikit-learn excuses these for its own SVMs too."""
+    reasons = {}
+    if hasattr(estimator, "kernel") or getattr(estimator, "penalty", "") == "l1":
+        for kind in ("dense", "sparse"):
+            reason = "It asks for 1e-7 at the default tol. Our own tests use a tight one."
+            reasons[f"check_sample_weight_equivalence_on_{kind}_data"] = reason
+    if isinstance(estimator, NuSVC):
+        reasons["check_class_weight_classifiers"] = "Its weights make nu infeasible."
+    return reasons
+
+
+@pytest.mark.filterwarnings("ignore")
+@parametrize_with_checks(
+    [
+        LinearSVC(),
+        LinearSVC(loss="hinge", multi_class="ovo"),
+        LinearSVC(multi_class="crammer_singer"),
+        LinearSVC(penalty="l1"),
+        LinearSVR(),
+        SVC(),
+        SVC(kernel="linear", multi_class="ovr"),
+        SVC(kernel="precomputed"),
+        SVC(multi_class="crammer_singer", probability=True),
+        NuSVC(),
+        SVR(),
+        NuSVR(),
+        OneClassSVM(),
+    ],
+    expected_failed_checks=excused,
+)
+def test_conventions(estimator, check):
+    check(estimator)
+
+
+# Why each of these fails. docs/migrating.md lists the differences.
+PRIVATE = "tweak_params gamma_scale svc_raises_error_internal_representation"
+WORDING = """svc_nonfinite_params linearsvc_parameters negative_sample_weights_mask_all_samples
+    negative_weights_svc_leave_just_one_label timeout libsvm_convergence_warnings
+    linear_svm_convergence_warnings"""
+EQUAL_ONLY_WITHIN_TOL = """precomputed svc_clone_with_callable_kernel unsorted_indices
+    custom_kernel_not_array_input"""
+NEGATIVE_WEIGHTS = "negative_weights_svc_leave_two_labels negative_weight_equal_coeffs"
+FREE_INTERCEPT = "dense_liblinear_intercept_handling sparse_liblinear_intercept_handling"
+ALWAYS_ARGMAX = "svc_invalid_break_ties_param svc_ovr_tie_breaking"
+PROBABILITY_STAYS = "probability_raises_futurewarning svc_nusvc_probA_probB_deprecated"
+SPARSE_ROWS_FOR_A_DENSE_MODEL = "bad_input"
+BAD_KERNEL_REFUSED_AT_FIT = "svr_errors"
+
+
+@pytest.mark.skipif(not sklearn.__version__.startswith("1.9."), reason="the list is for 1.9")
+def test_shipped_svm_tests_fail_only_where_we_differ(tmp_path):
+    options = "-q --tb=no -rfE -p borrow_scikit_learn_tests --pyargs sklearn.svm.tests"
+    output = subprocess.run(
+        [sys.executable, "-m", "pytest", *options.split()],
+        capture_output=True,
+        text=True,
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(Path(__file__).parent)},
+        check=False,
+    ).stdout
+    known = (
+        f"{PRIVATE} {WORDING} {EQUAL_ONLY_WITHIN_TOL} {NEGATIVE_WEIGHTS} {FREE_INTERCEPT} "
+        f"{ALWAYS_ARGMAX} {PROBABILITY_STAYS} {SPARSE_ROWS_FOR_A_DENSE_MODEL} "
+        f"{BAD_KERNEL_REFUSED_AT_FIT}"
+    )
+    failed = set(re.findall(r"^(?:FAILED|ERROR) \S*?::test_(\w+)", output, re.MULTILINE))
+    assert "gamma_scale" in failed, "the tests did not run on our classes"
+    assert failed <= set(known.split())
+    assert int(re.search(r"(\d+) passed", output)[1]) > 200
