@@ -65,7 +65,7 @@ def test_kernel(race, load, case):
     ours = quality(estimator, predicted, y_test)
 
     peers = {"LIBSVM": (sklearn.svm, np.float64)} if with_libsvm else {}
-    if "linear" not in case:
+    if "linear" not in case and hasattr(sklearnex.svm, estimator):
         peers |= {f"intelex {t.__name__}": (sklearnex.svm, t) for t in (np.float32, np.float64)}
     fits, predicts = {}, {}
     for name, (module, dtype) in peers.items():

@@ -283,3 +283,12 @@ def test_overflow_in_prediction_is_refused():
     X, y = blobs()
     with pytest.raises(ValueError, match="kernel overflows"):
         SVC(kernel="poly").fit(X, y).predict(X * 1e150)
+
+
+@pytest.mark.parametrize("name", [*FAMILY[1:], "LinearSVR"])
+def test_weights_are_repeats(name):
+    X, y = data_for(name)
+    counts, make = np.random.default_rng(0).integers(0, 4, len(y)), getattr(softmargin, name)
+    weighted = make(tol=1e-10).fit(X, y, counts)
+    repeated = make(tol=1e-10).fit(X.repeat(counts, 0), y.repeat(counts))
+    assert_allclose(outputs(weighted, X), outputs(repeated, X), atol=1e-5)

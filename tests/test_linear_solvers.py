@@ -57,7 +57,7 @@ def test_sparse_problems_reach_the_optimum(formulation, intercept):
 @each_intercept
 @pytest.mark.parametrize("classes", [2, 5, 21, 35])
 def test_single_precision_gap_is_true(formulation, intercept, classes):
-    X, y = documents(classes=classes)
+    X, y = documents(classes=classes, words=12_000)
     rough = LinearSVC(**formulation, **intercept).fit(X, y)
     exact = LinearSVC(tol=1e-6, **formulation, **intercept).fit(X, y)
     assert rough._fit.machines.weights.values.dtype == np.float32

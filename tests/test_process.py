@@ -16,11 +16,11 @@ from numpy.testing import assert_array_equal
 from problems import CLASSIFIERS, blobs, documents, each, each_classifier
 from sklearn.exceptions import ConvergenceWarning
 
-from softmargin import SVC, LinearSVC
+from softmargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 from softmargin.models import resources
 
 DATA = {
-    "text": documents(3000, classes=20),
+    "text": documents(1600, classes=20, length=110),
     "binary_text": documents(4000, classes=2, length=120),
     "tall": blobs(9000, 12, 2, spread=1),
 }
@@ -48,6 +48,18 @@ def test_any_number_of_threads_gives_the_same_bits(name, data):
     alone = scores_of(name, data, 1)
     for n_jobs in (2, 5):
         assert_array_equal(scores_of(name, data, n_jobs), alone)
+
+
+@pytest.mark.parametrize(
+    "model", [LinearSVR(), LinearSVC(penalty="l1"), NuSVC(), SVR(), NuSVR(), OneClassSVM()], ids=str
+)
+@pytest.mark.parametrize(
+    "data", [documents(1500, length=120), blobs(3000, 12, 2, 0.5)], ids=["text", "tall"]
+)
+def test_threads_change_no_bit_in_the_rest_of_the_family(model, data):
+    score = getattr(model, "decision_function", model.predict)
+    scores = [model.set_params(n_jobs=n_jobs).fit(*data) and score(data[0]) for n_jobs in (1, 3)]
+    assert_array_equal(*scores)
 
 
 @pytest.mark.parametrize("name", ["ovr", "ranking", "rbf"])
@@ -180,22 +192,37 @@ def test_other_limits_on_threads_and_memory(large_host, monkeypatch):
     assert resources.thread_count(None) == 4
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("multi_class", ["ovr", "crammer_singer"])
-def test_extra_memory_of_a_linear_fit_is_bounded(multi_class):
+def extra_megabytes(setup, also="0"):
+    """The peak that fitting `model` on X and y adds in a new process, and the value of `also`."""
     result = run_python(f"""
 import re, pathlib, problems, softmargin
 def megabytes(field):
     return int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1000
-X, y = problems.documents(20_000, 1_000_000, 32, 300)
-model = softmargin.LinearSVC(multi_class="{multi_class}")
+{setup}
 pathlib.Path("/proc/self/clear_refs").write_text("5")
 before = megabytes("VmRSS")
 model.fit(X, y)
-print(megabytes("VmHWM") - before, (12 * X.nnz + 4 * 32 * sum(X.shape)) / 1e6)
+print(megabytes("VmHWM") - before, {also})
 """)
-    extra, bound = map(float, result.stdout.split())
+    return [float(word) for word in result.stdout.split()]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("multi_class", ["ovr", "crammer_singer"])
+def test_extra_memory_of_a_linear_fit_is_bounded(multi_class):
+    extra, bound = extra_megabytes(
+        "X, y = problems.documents(20_000, 1_000_000, 32, 300)\n"
+        f"model = softmargin.LinearSVC(multi_class={multi_class!r})",
+        also="(12 * X.nnz + 4 * 32 * sum(X.shape)) / 1e6",
+    )
     assert bound / 2 < extra < bound
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_cache_size_bounds_the_memory_of_a_kernel_fit():
+    setup = "X, y = problems.blobs(9000, 128, 3, spread=0.05); model = softmargin.SVC(n_jobs=2, cache_size={})"
+    bounded, roomy = (extra_megabytes(setup.format(size))[0] for size in (30, None))
+    assert bounded < 30 + 50 < roomy
 
 
 def test_import_is_lazy_and_models_need_no_scikit_learn():

@@ -122,7 +122,7 @@ void Panel<Real>::apply_kernel(Real norm, Real* values) const {
     case KernelKind::rbf:
       return transform([&, scale = gamma * std::numbers::log2e_v<Real>](V dots, V norms)
                            SOFTMARGIN_INLINE {
-                             const V exponent = (2 * dots - norms - norm) * scale;
+                             const V exponent = 2 * scale * dots - (scale * norms + scale * norm);
                              return exp2(min(max(exponent, V(kLeastExponent<Real>)), V(0)));
                            });
     case KernelKind::polynomial:

@@ -43,13 +43,13 @@ void add_scores(const Matrix& x, const FeatureSpace& space, const Matrix& suppor
 // This looks at the model alone, so that a row's score does not depend on the other rows.
 bool single_precision_suffices(const FeatureSpace& space, const Matrix& duals, double tol) {
   if (space.kernel().kind != KernelKind::rbf || !space.suits_single_precision()) return false;
-  if (duals.rows * space.cost() < 100'000) return false;
+  if (duals.rows * space.cost() < 50'000) return false;
   std::vector<double> squares(duals.columns);
   for (size_t s = 0; s < duals.rows; ++s) {
     duals.for_each_entry(s, [&](size_t machine, double dual) { squares[machine] += dual * dual; });
   }
   const double size = space.error_scale() * std::sqrt(std::ranges::max(squares));
-  return std::numeric_limits<float>::epsilon() * size <= tol / 4;
+  return std::numeric_limits<float>::epsilon() * size <= tol;
 }
 
 }  // namespace

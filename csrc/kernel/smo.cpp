@@ -89,7 +89,7 @@ class Smo {
 
       if (should_shrink(variables, extremes)) {
         const size_t active = gather_unpinned(variables, extremes, 0);
-        if (!solve_front(variables, active, std::max(tol, violation / 20))) return;
+        if (!solve_front(variables, active, std::max(tol, violation / 300))) return;
       } else if (!improve(variables, extremes, tol)) {
         return;
       }
@@ -129,7 +129,7 @@ class Smo {
  private:
   size_t capacity() const {
     const bool is_cheap = workshop_.source.space().cost() < 128 && sizeof(Real) == 4;
-    return is_cheap && search_.all.size() > 5000 ? 960 : 480;
+    return !is_cheap ? 480 : search_.all.size() > 5000 ? 960 : 672;
   }
 
   bool should_shrink(Variables variables, const Extremes& extremes) const {
@@ -164,7 +164,7 @@ class Smo {
     kernel_->block(rows, inner_.block(), inner_.stride());
 
     const bool is_whole = chosen.size() == variables.size();
-    const double loose = extremes.violation() * (is_whole ? 1e-4 : 0.05);
+    const double loose = extremes.violation() * (is_whole ? 1e-4 : 0.02);
     const int64_t steps_left = workshop_.most_steps(search_.all.size()) - search_.steps;
     search_.steps += inner_.solve(chosen, std::max({0.9 * tol, noise() / 2, loose}),
                                   std::min<int64_t>(steps_left, 20 * capacity()));

@@ -37,7 +37,7 @@ class Calibration:
     is_possible: NDArray[np.bool_]  # by class
 
     def log_probabilities(self, evidence: Evidence) -> Floats:
-        logits = np.tensordot(self.factors, evidence.features(), 1)
+        logits = np.einsum("f,fik->ik", self.factors, evidence.features())
         logits[:, ~self.is_possible] = -np.inf
         logits = np.maximum(logits - logits.max(axis=1, keepdims=True), IMPOSSIBLE)
         # Votes and margins can disagree, and rounding can tie. The predicted class then leads

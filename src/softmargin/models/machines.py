@@ -48,7 +48,7 @@ class KernelMachines:
     support_vectors: Matrix
     duals: Matrix  # support vectors × outputs, signed
     intercepts: Floats
-    tol: float  # scores may be computed in single precision if their error is well within it
+    tol: float  # scores may be computed in single precision if their error is within it
 
     needs_distinct_columns: ClassVar[bool] = True
 
