@@ -292,3 +292,30 @@ def test_weights_are_repeats(name):
     weighted = make(tol=1e-10).fit(X, y, counts)
     repeated = make(tol=1e-10).fit(X.repeat(counts, 0), y.repeat(counts))
     assert_allclose(outputs(weighted, X), outputs(repeated, X), atol=1e-5)
+
+
+@pytest.mark.parametrize(("scale", "weight"), [(1e-6, 1), (1, 1e-10), (1e4, 1e3)])
+def test_nu_classification_has_no_scale(scale, weight):
+    X, y = blobs(classes=2, spread=0.8)
+    expected = NuSVC(kernel="linear", nu=0.7, tol=1e-7).fit(X, y).decision_function(X)
+    model = NuSVC(kernel="linear", nu=0.7).fit(scale * X, y, np.full(len(y), weight))
+    assert_allclose(model.decision_function(scale * X), expected, atol=1e-2)
+
+
+def test_nu_classification_cut_short_says_so():
+    X, y = blobs(classes=2, spread=0.8)
+    with pytest.warns(ConvergenceWarning, match="raise max_iter"):
+        NuSVC(kernel="linear", nu=0.7, max_iter=3).fit(X / 1000, y)
+
+
+def test_linear_ranking_far_from_zero():
+    X, y = blobs(spread=0.8)
+    model = SVC(kernel="linear", multi_class="crammer_singer", tol=1e-6)
+    near, far = (model.fit(X + shift, y).decision_function(X + shift) for shift in (0, 1e7))
+    assert_allclose(np.diff(far), np.diff(near), atol=1e-4)
+
+
+def test_values_too_small_for_a_scaled_gamma_are_refused():
+    X, y = blobs()
+    with pytest.raises(ValueError, match="too small for gamma"):
+        SVC().fit(X * 1e-160, y)

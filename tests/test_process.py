@@ -195,6 +195,8 @@ def test_other_limits_on_threads_and_memory(large_host, monkeypatch):
 def extra_megabytes(setup, also="0"):
     """The peak that fitting `model` on X and y adds in a new process, and the value of `also`."""
     result = run_python(f"""
+import os
+os.environ["OMP_NUM_THREADS"] = "2"
 import re, pathlib, problems, softmargin
 def megabytes(field):
     return int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1000
@@ -220,7 +222,7 @@ def test_extra_memory_of_a_linear_fit_is_bounded(multi_class):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_cache_size_bounds_the_memory_of_a_kernel_fit():
-    setup = "X, y = problems.blobs(9000, 128, 3, spread=0.05); model = softmargin.SVC(n_jobs=2, cache_size={})"
+    setup = "X, y = problems.blobs(9000, 128, 3, 0.05); model = softmargin.SVC(cache_size={})"
     bounded, roomy = (extra_megabytes(setup.format(size))[0] for size in (30, None))
     assert bounded < 30 + 50 < roomy
 

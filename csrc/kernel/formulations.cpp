@@ -96,25 +96,30 @@ KernelMachine nu_classification(const Workshop& workshop, Rows rows, const Label
     variables.push_back(
         signed_variable(i, y.labels[i] == workshop.contest.positive, y.costs[i], 0, true));
   }
-  fill(variables, workshop.options.nu * total_cost(rows, y) / 2);
+  const double mass = workshop.options.nu * total_cost(rows, y) / 2;
+  fill(variables, mass);
 
   // That division magnifies the violation too, so a small ρ calls for a tighter tolerance.
   const double tol = workshop.options.tol;
+  const double least_rho = std::max(1e-8 * mass * workshop.source.space().largest_value(), 1e-200);
   KernelOutcome outcome;
-  double intercept = 0, rho = 0;
-  for (double aim = tol;;) {
+  double intercept = 0, rho = 0, unit = 1;
+  for (double aim = tol;;
+       aim = std::max(0.9 * tol * unit, std::min(aim, outcome.violation) / 100)) {
     outcome = solve_dual(workshop, variables, aim, outcome.iterations);
     const auto [positive, negative] = gradient_levels(variables);
     intercept = (positive + negative) / 2;
     rho = (negative - positive) / 2;
-    const double needed = tol * std::max(rho, 1e-6);
-    if (outcome.stop != Stop::converged || outcome.violation <= needed) break;
-    aim = std::max(0.9 * needed, aim / 100);
+    unit = std::min(std::max(rho, least_rho), 1.0);
+    if (outcome.stop != Stop::converged || outcome.violation <= tol * unit) break;
   }
-  if (outcome.violation <= tol) {
+  // With a huge ρ, tol itself may be out of reach and is not needed.
+  if (outcome.stop != Stop::converged) unit = std::max(unit, rho);
+  if (outcome.violation <= tol * unit) {
     outcome.stop = rho > outcome.violation ? Stop::converged : Stop::no_margin;
   }
   rho = std::max({rho, outcome.violation, 1e-100});
+  outcome.violation /= unit;
   for (Variable& v : variables) v.beta /= rho;
   outcome.squared_norm /= rho * rho;
   return machine_of(variables, intercept / rho, outcome);

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from softmargin._core import kernel as core
 from softmargin._core.arguments import Floats, Integers, Kernel, Matrix
@@ -97,15 +98,26 @@ def fit_kernel(data: TrainingRows, settings: KernelSettings, supervisor: Supervi
     if kernel.name == "precomputed":
         machines = LinearMachines(by_row, intercepts)
     elif kernel.name == "linear":
-        weights = vectors.array().T @ duals.array()
-        shifts = weights.T @ origin if len(origin) else 0
-        machines = LinearMachines(Matrix.of(weights), intercepts - shifts)
+        machines = _as_weights(vectors, duals, intercepts, origin)
     else:
         machines = KernelMachines(kernel, vectors, duals, intercepts, settings.tol)
     machines = replace(machines, intercepts=strategy.finish_intercepts(machines.intercepts, data))
     return KernelFit(
         machines, strategy, kernel, support, counts, vectors, duals, squared_norms, convergence
     )
+
+
+def _as_weights(
+    vectors: Matrix, duals: Matrix, intercepts: Floats, origin: Floats
+) -> LinearMachines:
+    """The solver measured rows from `origin`, unless that is empty."""
+    weights = vectors.array().T @ duals.array()
+    if origin.any():
+        # The duals' sums are not quite zero, which a far origin would magnify.
+        correction = np.outer(origin, duals.array().sum(axis=0))
+        weights = weights - (sparse.csr_array(correction) if vectors.is_sparse else correction)
+        intercepts = intercepts - weights.T @ origin
+    return LinearMachines(Matrix.of(weights), intercepts)
 
 
 def _near_solution(
@@ -137,6 +149,8 @@ def _gamma(settings: KernelSettings, data: TrainingRows) -> float:
     if settings.gamma == "auto" or settings.kernel in ("linear", "precomputed"):
         return 1 / data.x.shape[1]
     variance = core.variance(data.x, data.sample_weights)
+    if 0 < variance < 1e-300:
+        raise ValueError("X's values are too small for gamma='scale'. Scale the features.")
     return 1 / (data.x.shape[1] * variance) if variance > 0 else 1.0
 
 
@@ -154,8 +168,9 @@ def _check_kernel_matrix(matrix: Matrix) -> None:
     rows, columns = matrix.shape
     if rows != columns:
         raise ValueError(f"A precomputed kernel must be a square matrix, not {rows}x{columns}.")
-    sample = matrix.values[:: rows // 256 + 1, :: rows // 256 + 1]
-    if np.abs(sample - sample.T).max() > 0.1 * np.abs(sample).max():
+    probe = np.random.default_rng(0).normal(size=rows)
+    by_rows, by_columns = (np.einsum(way, matrix.values, probe) for way in ("ij,j", "ij,i"))
+    if np.abs(by_rows - by_columns).sum() > 0.2 * np.abs(by_rows).sum():
         raise ValueError(
             "A precomputed kernel must be a symmetric matrix, and this is far from it."
         )
