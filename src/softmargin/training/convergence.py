@@ -53,8 +53,9 @@ class Convergence:
 
     def shortfall(self) -> str:
         """How far an unconverged fit is from its tolerance, and why."""
-        stop = Stop(self.outcomes.stops[self.outcomes.errors.argmax()])
-        if self.worst_error <= self.tol:
+        unfinished = self.outcomes.stops != Stop.CONVERGED
+        stop = Stop(self.outcomes.stops[unfinished][self.outcomes.errors[unfinished].argmax()])
+        if stop == Stop.NO_MARGIN:
             return (
                 "The fit did not converge to a margin that can be told from zero, because nu is "
                 "too small for classes that overlap so much. Raise nu."
