@@ -1,0 +1,48 @@
+"""Writing a file so that a failure leaves the old one as it was."""
+
+import errno
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Open a draft that takes the place of `path` once the block ends without an error.
+
+    A symbolic link is followed, and an existing file keeps its permissions. A pipe or
+    device cannot be replaced, and is written directly.
+    """
+    if _is_stream(Path(path)):
+        with open(path, "ab") as stream:
+            yield stream
+        return
+
+    target = Path(os.path.realpath(path))
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
+    draft = target.with_name(f".softmargin-{secrets.token_hex(8)}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, draft)
+            yield file
+        os.replace(draft, target)
+    except OSError as error:
+        if error.filename == str(draft):  # The caller has never heard of the draft.
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _is_stream(path: Path) -> bool:
+    # /dev/stdout may lead to a regular file, which the shell holds open.
+    folder = Path(os.path.realpath(path.parent))
+    is_descriptor = folder in (Path("/dev"), Path(os.path.realpath("/dev/fd")))
+    return path.exists() and (is_descriptor or not path.is_file())
