@@ -11,6 +11,7 @@ from scipy import sparse
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int32]
+Longs = NDArray[np.int64]
 # Each row's class, the number of classes, each row's target if any, and each row's cost.
 Labels = tuple[Integers, int, Floats | None, Floats]
 
@@ -96,6 +97,28 @@ class Kernel(NamedTuple):
     gamma: float
     coef0: float
     degree: int
+
+
+class ParsedRows(NamedTuple):
+    """See csrc/io/svmlight_parser.hpp."""
+
+    lines: Longs
+    label_counts: Longs
+    sizes: Longs
+    query_ids: Longs
+    labels: Floats
+    columns: Integers
+    values: NDArray[np.floating]
+    width: int
+    lines_read: int
+
+
+class BadLine(NamedTuple):
+    """A line that a parser refused."""
+
+    line: int
+    fault: str  # with "{}" for the culprit
+    culprit: bytes
 
 
 class Stop(IntEnum):

@@ -16,9 +16,9 @@ def checked_matrix(X: Any, threads: int, *, distinct_columns: bool) -> tuple[Mat
 
     With `distinct_columns`, entries that share a position are summed, in a copy.
     """
-    _check_shape(X)
+    check_shape(X)
     if sparse.issparse(X):
-        X = _as_csr(X)
+        X = as_csr(X)
     matrix = Matrix.of(X)
     survey = base.survey(matrix, distinct_columns, Supervision(threads))
     if survey.bad_index_row >= 0:
@@ -35,7 +35,7 @@ def checked_matrix(X: Any, threads: int, *, distinct_columns: bool) -> tuple[Mat
     return matrix, survey
 
 
-def _check_shape(X: Any) -> None:
+def check_shape(X: Any) -> None:
     if X.ndim != 2:
         raise ValueError(f"Expected 2D input, but X has shape {X.shape}. Reshape your data.")
     if min(X.shape) == 0:
@@ -49,7 +49,7 @@ def _check_shape(X: Any) -> None:
         raise ValueError("Complex data not supported.")
 
 
-def _as_csr(X: Any) -> Any:
+def as_csr(X: Any) -> Any:
     if X.format != "csr":
         # SciPy's conversions trust the indices. Its constructors and check_format do not.
         try:

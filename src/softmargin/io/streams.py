@@ -1,0 +1,123 @@
+"""Bytes to and from paths, pipes and compressed files, a block at a time."""
+
+import bz2
+import codecs
+import gzip
+import lzma
+import os
+import zlib
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any, NamedTuple, TypeVar
+
+from softmargin.models.files import replacing
+
+File = str | os.PathLike[str] | IO[bytes]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+BLOCK_BYTES = 1 << 20
+WRITE_BYTES = 1 << 18  # xz does not hear Ctrl-C during a write, and takes a second a megabyte.
+
+
+class Compression(NamedTuple):
+    suffix: str
+    signature: bytes
+    open: Callable[[Any, str], Any]
+
+
+COMPRESSIONS = (
+    # The level is the gzip command's. With no name or time, equal data make equal files.
+    Compression(".gz", b"\x1f\x8b", lambda file, mode: gzip.GzipFile("", mode, 6, file, mtime=0)),
+    Compression(".bz2", b"BZh", bz2.open),
+    Compression(".xz", b"\xfd7zXZ\0", lzma.open),
+)
+SIGNATURE_BYTES = max(len(compression.signature) for compression in COMPRESSIONS)
+
+
+def name_of(file: File) -> str:
+    """What messages call a file."""
+    name = file if isinstance(file, str | os.PathLike) else getattr(file, "name", None)
+    return os.fspath(name) if isinstance(name, str | os.PathLike) else "<stream>"
+
+
+def blocks_of_lines(file: File) -> Generator[bytes, None, None]:
+    """A text file's content, in blocks that end where a line does."""
+    unfinished: list[bytes | memoryview] = []
+    for number, block in enumerate(_blocks(file)):
+        marks = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        if number == 0 and (block.startswith(marks) or 0 in block[:4]):
+            raise ValueError(f"{name_of(file)} is UTF-16, UTF-32 or binary. Save it as UTF-8 text.")
+        # A CR in the last byte may be half of a CRLF.
+        end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+        if end:
+            yield b"".join([*unfinished, memoryview(block)[:end]])
+            unfinished.clear()
+        unfinished.append(block[end:])
+    yield b"".join(unfinished)
+
+
+def _blocks(file: File) -> Iterator[bytes]:
+    with ExitStack() as stack:
+        stream: Any = file
+        if isinstance(file, str | os.PathLike):
+            stream = stack.enter_context(open(file, "rb"))
+        head = stream.read(SIGNATURE_BYTES) if hasattr(stream, "read") else None
+        if not isinstance(head, bytes):
+            raise TypeError(f"Expected a path or a file opened in binary mode, not {file!r}.")
+        stream = _Rewound(head, stream)
+        for compression in COMPRESSIONS:
+            if head.startswith(compression.signature):
+                stream = stack.enter_context(compression.open(stream, "rb"))
+        try:
+            while block := stream.read(BLOCK_BYTES):
+                yield block
+        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+            if getattr(error, "errno", None):  # The system failed, not the decompressor.
+                raise
+            raise ValueError(f"{name_of(file)} is truncated or damaged: {error}") from None
+
+
+class _Rewound:
+    """A stream with its first bytes put back, since a pipe cannot seek."""
+
+    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
+        self.head, self.rest = head, rest
+
+    def read(self, size: int) -> bytes:
+        taken, self.head = self.head[:size], self.head[size:]
+        return taken + self.rest.read(size - len(taken))
+
+
+def write_blocks(blocks: Iterable[bytes], file: File) -> None:
+    """A path is replaced atomically, and compressed as its suffix says. A stream is left open."""
+    with ExitStack() as stack:
+        stream: Any = file
+        if isinstance(file, str | os.PathLike):
+            stream = stack.enter_context(replacing(file))
+            for compression in COMPRESSIONS:
+                if Path(file).suffix.lower() == compression.suffix:
+                    stream = stack.enter_context(compression.open(stream, "wb"))
+        for block in blocks:
+            for start in range(0, len(block), WRITE_BYTES):
+                stream.write(memoryview(block)[start : start + WRITE_BYTES])
+
+
+def map_ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Generator[Result, None, None]:
+    """`map` on threads, which work while the caller reads or writes. Few items are held at once."""
+    if threads == 1:
+        yield from map(function, items)
+        return
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            while pending and (len(pending) > 2 * threads or pending[0].done()):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -1,0 +1,191 @@
+"""svmlight files to matrices."""
+
+import operator
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from softmargin._core import io
+from softmargin._core.arguments import BadLine, Matrix, ParsedRows
+from softmargin.io.streams import File, blocks_of_lines, map_ahead, name_of
+from softmargin.models.inputs import MOST_ROWS_OR_COLUMNS
+from softmargin.models.resources import thread_count
+
+LONGEST_QUOTE = 60
+
+
+def read_svmlight(
+    path: File,
+    *,
+    n_features: int | None = None,
+    zero_based: bool = True,
+    multilabel: bool | None = None,
+    query_id: bool = False,
+    dtype: DTypeLike = np.float64,
+    n_jobs: int | None = None,
+) -> tuple[Any, ...]:
+    """Read an svmlight file into `(X, y)`, or `(X, y, query_ids)`. X is a `csr_matrix`.
+
+    Parameters
+    ----------
+    path : path or binary file
+        Plain text, gzip, bzip2 or xz.
+    n_features : int, optional
+        The width of X, such as the training file's. Values past it are dropped with a
+        warning. By default X ends at the highest index.
+    zero_based : bool, default=True
+        Index j is column j, or column j − 1 if False. The base is never guessed, so
+        files that are read alike have the same columns.
+    multilabel : bool, optional
+        Whether y is a list of sorted tuples, rather than an array. By default it is if
+        some row has labels with a comma, or no row has a label.
+    query_id : bool, default=False
+        Whether to return the query ids, which every row must then have.
+    dtype : float64 or float32, default=float64
+        The type of X's values.
+    n_jobs : int, optional
+        The number of threads. By default, every allowed core.
+    """
+    return _read([path], n_features, zero_based, multilabel, query_id, dtype, n_jobs)[0]
+
+
+def read_svmlight_files(
+    paths: Iterable[File],
+    *,
+    n_features: int | None = None,
+    zero_based: bool = True,
+    multilabel: bool | None = None,
+    query_id: bool = False,
+    dtype: DTypeLike = np.float64,
+    n_jobs: int | None = None,
+) -> list[tuple[Any, ...]]:
+    """Return what `read_svmlight` does for each file, with one width and one type of y for all."""
+    if isinstance(paths, str | os.PathLike):
+        raise TypeError("paths must be a list of files. read_svmlight reads a single one.")
+    return _read(paths, n_features, zero_based, multilabel, query_id, dtype, n_jobs)
+
+
+def _read(
+    files: Iterable[File],
+    n_features: int | None,
+    zero_based: bool,
+    multilabel: bool | None,
+    query_id: bool,
+    dtype: DTypeLike,
+    n_jobs: int | None,
+) -> list[tuple[Any, ...]]:
+    if n_features is not None and not 0 <= operator.index(n_features) <= MOST_ROWS_OR_COLUMNS:
+        raise ValueError(f"n_features must be 0 to {MOST_ROWS_OR_COLUMNS:,}, not {n_features}.")
+    contents = [
+        (name_of(file), _joined(_batches(file, zero_based, query_id, dtype, n_jobs)))
+        for file in files
+    ]
+    if n_features is None:
+        n_features = max((rows.width for _, rows in contents), default=0)
+    if multilabel is None:
+        has_lists = any((rows.label_counts > 1).any() for _, rows in contents)
+        has_labels = any(len(rows.labels) for _, rows in contents)
+        has_rows = any(len(rows.lines) for _, rows in contents)
+        multilabel = has_lists or (has_rows and not has_labels)
+
+    results: list[tuple[Any, ...]] = []
+    for name, rows in contents:
+        y = _label_sets(rows) if multilabel else _single_labels(rows, name)
+        X = _features(rows, n_features, name)
+        results.append((X, y, rows.query_ids) if query_id else (X, y))
+    return results
+
+
+def _batches(
+    file: File, zero_based: bool, query_id: bool, dtype: DTypeLike, n_jobs: int | None
+) -> Iterator[ParsedRows]:
+    """A file's rows in bounded memory, with lines counted from the file's start. Never empty."""
+    if np.dtype(dtype) not in (np.float32, np.float64):
+        raise ValueError(f"dtype must be float32 or float64, not {np.dtype(dtype)}.")
+    parse = partial(
+        io.parse_svmlight,
+        first_index=first_index(zero_based),
+        single_precision=np.dtype(dtype) == np.float32,
+        needs_query_ids=query_id,
+    )
+    lines_read = 0
+    with (
+        closing(blocks_of_lines(file)) as blocks,
+        closing(map_ahead(parse, blocks, thread_count(n_jobs))) as outcomes,
+    ):
+        for rows in outcomes:
+            if isinstance(rows, BadLine):
+                cause = rows.fault.format(_quoted(rows.culprit))
+                raise _refusal(name_of(file), lines_read + rows.line, cause)
+            yield rows._replace(lines=lines_read + rows.lines)
+            lines_read += rows.lines_read
+
+
+def first_index(zero_based: bool) -> int:
+    if zero_based not in (True, False):
+        raise ValueError(
+            f"zero_based must be True or False, not {zero_based!r}. "
+            "Guessing it for each file could shift one file's columns against another's."
+        )
+    return 0 if zero_based else 1
+
+
+def _joined(batches: Iterator[ParsedRows]) -> ParsedRows:
+    # A bytearray grows in place, where concatenating would hold everything twice.
+    totals = ("width", "lines_read")
+    arrays = {field: bytearray() for field in ParsedRows._fields if field not in totals}
+    width = lines_read = 0
+    for rows in batches:
+        for field, array in arrays.items():
+            array += getattr(rows, field).data
+        width, lines_read = max(width, rows.width), lines_read + rows.lines_read
+    joined = {
+        field: np.frombuffer(array, getattr(rows, field).dtype) for field, array in arrays.items()
+    }
+    return ParsedRows(**joined, width=width, lines_read=lines_read)
+
+
+def _features(rows: ParsedRows, width: int, name: str) -> Any:
+    offsets = np.concatenate([[0], rows.sizes.cumsum()])
+    shape = (len(rows.sizes), max(width, rows.width))
+    X = sparse.csr_matrix(Matrix(shape, rows.values, rows.columns, offsets).array())
+    if rows.width <= width:
+        return X
+    if len(extra := np.flatnonzero(rows.columns >= width)):
+        line = rows.lines[offsets.searchsorted(extra[0], side="right") - 1]
+        warnings.warn(
+            f"{name} has {rows.width:,} columns, but n_features={width}. Dropped "
+            f"{len(extra):,} of its {X.nnz:,} values, the first on line {line}.",
+            stacklevel=4,
+        )
+    return X[:, :width]
+
+
+def _single_labels(rows: ParsedRows, name: str) -> Any:
+    if len(odd := np.flatnonzero(rows.label_counts != 1)):
+        found = "several labels" if rows.label_counts[odd[0]] else "no label"
+        cause = f"the row has {found}. If that is meant, pass multilabel=True"
+        raise _refusal(name, rows.lines[odd[0]], cause)
+    return rows.labels
+
+
+def _label_sets(rows: ParsedRows) -> list[tuple[float, ...]]:
+    labels = iter(rows.labels.tolist())
+    return [tuple(sorted(set(islice(labels, count)))) for count in rows.label_counts.tolist()]
+
+
+def _quoted(word: bytes) -> str:
+    text = word[:LONGEST_QUOTE].decode(errors="replace")
+    return repr(text + "…" if len(word) > LONGEST_QUOTE else text)
+
+
+def _refusal(name: str, line: int, cause: str) -> ValueError:
+    return ValueError(f"{name}, line {line}: {cause}.")
