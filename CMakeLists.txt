@@ -26,7 +26,7 @@ endif()
 set(SOFTMARGIN_INSTRUCTION_SETS "${supported_sets}" CACHE STRING "The builds of the core to make")
 
 set(bindings ${PROJECT_SOURCE_DIR}/src/softmargin/_core)
-set(modules base linear kernel io)
+set(modules base linear kernel text io)
 
 foreach(module cpu ${modules})
   add_custom_command(

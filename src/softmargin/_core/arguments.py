@@ -56,14 +56,14 @@ class Matrix(NamedTuple):
     def transposed(self) -> "Matrix":
         return Matrix.of(self.array().T)
 
-    def array(self) -> Any:
+    def array(self, csr: Any = sparse.csr_array) -> Any:
         """The same values as a NumPy or SciPy array."""
         if self.offsets is None or self.indices is None:
             return self.values
         # SciPy would widen, and so copy, the indices to match the offsets.
         fits = self.offsets[-1] <= np.iinfo(self.indices.dtype).max
         offsets = self.offsets.astype(self.indices.dtype) if fits else self.offsets
-        return sparse.csr_array((self.values, self.indices, offsets), shape=self.shape)
+        return csr((self.values, self.indices, offsets), shape=self.shape)
 
 
 def _readable(array: NDArray[Any], *dtypes: type) -> NDArray[Any]:
@@ -119,6 +119,30 @@ class BadLine(NamedTuple):
     line: int
     fault: str  # with "{}" for the culprit
     culprit: bytes
+
+
+class Analysis(NamedTuple):
+    """How a document becomes terms. See csrc/text/analyzer.hpp."""
+
+    units: str = "tokens"
+    ngram_range: tuple[int, int] = (1, 1)
+    lowercase: bool = False
+    strip_accents: str | None = None
+    compose: bool = False
+
+
+class Hashing(NamedTuple):
+    columns: int
+    has_signs: bool
+
+
+class Weighting(NamedTuple):
+    """See csrc/text/weighting.hpp."""
+
+    frequency: str = "count"
+    factors: NDArray[np.floating] | None = None
+    norm: str | None = None
+    length: float = 1.0
 
 
 class Stop(IntEnum):

@@ -55,4 +55,5 @@ cdef Labels labels_of(labelling) except *
 cdef Supervision supervision_of(supervision) except *
 
 cdef vector[Contest] contests_of(pairs) except *
+cdef object array_over(Storage& storage, dtype)
 cdef object adopt(OwnedMatrix& matrix)

@@ -199,11 +199,16 @@ def margins_of(squared_norms: Floats) -> float | Floats:
     return float(margins[0]) if len(margins) == 1 else margins
 
 
+def sparse_type() -> Any:
+    """The class of sparse results that scikit-learn is set to."""
+    wants_array = get_config().get("sparse_interface") == "sparray"
+    return sparse.csr_array if wants_array else sparse.csr_matrix
+
+
 def shown(array: Any, *, as_sparse: bool = False) -> Any:
     """An attribute that is built on access. It is read-only, since an edit would be lost."""
     if as_sparse or not isinstance(array, np.ndarray):
-        wants_array = get_config().get("sparse_interface") == "sparray"
-        array = (sparse.csr_array if wants_array else sparse.csr_matrix)(array)
+        array = sparse_type()(array)
         array.sort_indices()
         array.data = shown(array.data)
         return array

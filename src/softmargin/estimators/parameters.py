@@ -1,7 +1,7 @@
 """The values that each constructor parameter may take."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -47,11 +47,27 @@ SEED = (
     | integer(0, 2**32 - 1)
     | Rule("a RandomState", lambda v: isinstance(v, np.random.RandomState))
 )
+THREADS = NONE | Rule("an integer other than 0", lambda v: isinstance(v, Integral) and v != 0)
+STRING = Rule("a string", lambda v: isinstance(v, str))
+CALLABLE = Rule("callable", callable)
+NORM = NONE | one_of("l1", "l2")
+ROW_COUNT_OR_SHARE = integer(1) | Rule(
+    "a float from 0 to 1", lambda v: isinstance(v, float | np.floating) and bool(0 <= v <= 1)
+)
+NGRAM_RANGE = Rule(
+    "a pair of integers with 1 <= shortest <= longest",
+    lambda v: (
+        isinstance(v, tuple | list)
+        and len(v) == 2
+        and all(map(integer(1).allows, v))
+        and v[0] <= v[1]
+    ),
+)
 
 COMMON = {
     "tol": POSITIVE,
     "verbose": BOOLEAN | integer(0),
-    "n_jobs": NONE | Rule("an integer other than 0", lambda v: isinstance(v, Integral) and v != 0),
+    "n_jobs": THREADS,
     "max_time": NONE | POSITIVE_OR_INFINITE,
 }
 CLASSIFIER = {
@@ -67,14 +83,44 @@ LINEAR = COMMON | {
     "random_state": SEED,
 }
 KERNEL = COMMON | {
-    "kernel": one_of("rbf", "linear", "poly", "sigmoid", "precomputed")
-    | Rule("callable", callable),
+    "kernel": one_of("rbf", "linear", "poly", "sigmoid", "precomputed") | CALLABLE,
     "degree": integer(0, 2**31 - 1),
     "gamma": one_of("scale", "auto") | NON_NEGATIVE,
     "coef0": FINITE,
     "shrinking": BOOLEAN,
     "cache_size": NONE | POSITIVE,
     "max_iter": integer(-1),
+}
+
+VECTORIZER = {
+    "input": one_of("content", "filename", "file"),
+    "encoding": STRING,
+    "decode_error": one_of("strict", "ignore", "replace"),
+    "strip_accents": NONE | one_of("unicode", "ascii") | CALLABLE,
+    "lowercase": BOOLEAN,
+    "preprocessor": NONE | CALLABLE,
+    "tokenizer": NONE | CALLABLE,
+    "stop_words": NONE
+    | one_of("english")
+    | Rule("a collection", lambda v: isinstance(v, Collection) and not isinstance(v, str)),
+    "token_pattern": NONE | STRING,
+    "ngram_range": NGRAM_RANGE,
+    "analyzer": one_of("word", "char", "char_wb") | CALLABLE,
+    "binary": BOOLEAN,
+    "n_jobs": THREADS,
+}
+COUNTING = VECTORIZER | {
+    "max_df": ROW_COUNT_OR_SHARE,
+    "min_df": ROW_COUNT_OR_SHARE,
+    "max_features": NONE | integer(1),
+    "vocabulary": NONE
+    | Rule("a mapping or iterable", lambda v: isinstance(v, Iterable) and not isinstance(v, str)),
+}
+TFIDF = {"norm": NORM, "use_idf": BOOLEAN, "smooth_idf": BOOLEAN, "sublinear_tf": BOOLEAN}
+HASHING = VECTORIZER | {
+    "n_features": integer(1, 2**31 - 1),
+    "norm": NORM,
+    "alternate_sign": BOOLEAN,
 }
 
 

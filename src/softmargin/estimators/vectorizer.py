@@ -1,0 +1,239 @@
+"""What the vectorizers share: from scikit-learn's parameters to a native analysis.
+
+The core does every step that is not given as a callable or as a pattern of the user's own.
+"""
+
+import re
+import warnings
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+from sklearn.utils import Tags
+
+from softmargin._core import text
+from softmargin._core.arguments import Analysis, Hashing, Supervision, Weighting
+from softmargin.estimators.base import sparse_type
+from softmargin.estimators.parameters import Rule, check_parameters
+from softmargin.models.documents import as_text, documents_in, is_missing
+from softmargin.models.resources import thread_count
+from softmargin.models.vocabulary import Vocabulary
+
+SCIKIT_LEARN_PATTERNS = (r"(?u)\b\w\w+\b", r"\b\w\w+\b")
+Step = Callable[[Any], Any]
+
+
+class Plan(NamedTuple):
+    steps: list[Step]  # in Python, on a decoded document
+    analysis: Analysis  # in the core, on their result
+    stop_words: text.Index | None = None
+
+    def family(self, vocabulary: Vocabulary | Hashing | None = None) -> text.Family:
+        if isinstance(vocabulary, Vocabulary):
+            return text.Family(self.analysis, self.stop_words, vocabulary.index, None)
+        return text.Family(self.analysis, self.stop_words, None, vocabulary)
+
+    def prepare(self, document: Any, row: int = 0) -> str | bytes:
+        if is_missing(document):
+            return ""
+        for step in self.steps:
+            document = step(document)
+        if self.analysis.units == "given_tokens":
+            return text.join_terms(document)
+        return as_text(document, row)
+
+
+class Vectorizer(BaseEstimator):
+    _rules: ClassVar[dict[str, Rule]]
+    input: str
+    encoding: str
+    decode_error: str
+    strip_accents: str | Step | None
+    lowercase: bool
+    preprocessor: Step | None
+    tokenizer: Step | None
+    stop_words: str | Iterable[str] | None
+    token_pattern: str | None
+    ngram_range: tuple[int, int]
+    analyzer: str | Step
+    binary: bool
+    dtype: Any
+    n_jobs: int | None
+
+    def decode(self, doc: Any) -> Any:
+        """Read a document as `input` says, and turn bytes into text."""
+        if self.input != "content":
+            doc = Path(doc).read_bytes() if self.input == "filename" else doc.read()
+        return doc.decode(self.encoding, self.decode_error) if isinstance(doc, bytes) else doc
+
+    def get_stop_words(self) -> frozenset[str] | None:
+        """The tokens that are dropped before n-grams are formed."""
+        if not isinstance(self.stop_words, str):
+            return None if self.stop_words is None else frozenset(self.stop_words)
+        if self.stop_words != "english":
+            raise ValueError(f"{self.stop_words!r} is not a built-in stop list. Only 'english' is.")
+        return frozenset(ENGLISH_STOP_WORDS)
+
+    def build_preprocessor(self) -> Step:
+        """A function that lowers a text's case and strips its accents."""
+        if self.preprocessor is not None:
+            return self.preprocessor
+        strip = self.strip_accents
+        native = Analysis(
+            lowercase=self.lowercase,
+            strip_accents=None if callable(strip) else strip,
+            compose=self._uses_default_tokenizer,
+        )
+        normalize = Plan([], native).family().normalize
+        if callable(strip):
+            return lambda doc: strip(normalize(_string(doc)))
+        return lambda doc: normalize(_string(doc))
+
+    def build_tokenizer(self) -> Step:
+        """A function that cuts a preprocessed text into tokens."""
+        if self.tokenizer is not None:
+            return self.tokenizer
+        if (units := self._native_units) is not None:
+            tokens = Plan([], Analysis(units)).family().terms
+            return lambda doc: tokens(_string(doc))
+        pattern = re.compile(self.token_pattern or "")
+        if pattern.groups > 1:
+            raise ValueError("More than 1 capturing group in token pattern. It may have one.")
+        return pattern.findall
+
+    def build_analyzer(self) -> Step:
+        """A function that gives a document's terms."""
+        if callable(analyzer := self.analyzer):
+            return lambda doc: analyzer(self.decode(doc))
+        plan = self._plan()
+        terms = plan.family().terms
+        return lambda doc: terms(plan.prepare(self.decode(doc)))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+    @property
+    def _uses_default_tokenizer(self) -> bool:
+        return self.token_pattern is None and self.tokenizer is None
+
+    @property
+    def _native_units(self) -> str | None:
+        if self._uses_default_tokenizer:
+            return "tokens"
+        is_known = self.tokenizer is None and self.token_pattern in SCIKIT_LEARN_PATTERNS
+        return "word_characters" if is_known else None
+
+    @property
+    def _supervision(self) -> Supervision:
+        return Supervision(thread_count(self.n_jobs))
+
+    def _overrides(self, method: str) -> bool:
+        return getattr(getattr(self, method), "__func__", None) is not getattr(Vectorizer, method)
+
+    def _plan(self) -> Plan:
+        analyzer, strip = self.analyzer, self.strip_accents
+        if callable(analyzer):
+            return Plan([analyzer], Analysis("given_tokens"))
+        stop_words = _index_of(self.get_stop_words()) if analyzer == "word" else None
+        units = self._native_units if analyzer == "word" else analyzer
+        if units is None or (analyzer == "word" and self._overrides("build_tokenizer")):
+            steps = [self.build_preprocessor(), self.build_tokenizer()]
+            return Plan(steps, Analysis("given_tokens", self.ngram_range), stop_words)
+        analysis = Analysis(units, self.ngram_range, compose=self._uses_default_tokenizer)
+        if self.preprocessor or callable(strip) or self._overrides("build_preprocessor"):
+            return Plan([self.build_preprocessor()], analysis, stop_words)
+        analysis = analysis._replace(lowercase=self.lowercase, strip_accents=strip)
+        return Plan([], analysis, stop_words)
+
+    def _count(
+        self, source: Any, columns: Vocabulary | Hashing | None
+    ) -> tuple[text.Bags, Vocabulary]:
+        """Without columns, also learn a vocabulary."""
+        documents = documents_in(source)
+        if self._overrides("build_analyzer"):
+            plan, decode = Plan([self.build_analyzer()], Analysis("given_tokens")), lambda doc: doc
+        else:
+            plan, decode = self._plan(), self.decode
+
+        def convert(item: Any, row: int) -> str | bytes:
+            return "" if is_missing(item) else plan.prepare(decode(item), row)
+
+        if plan.steps or self.input != "content" or self._overrides("decode"):
+            # The core would take a string as it is.
+            prepared = (convert(item, row) for row, item in enumerate(documents))
+            documents, converter = prepared, lambda item, row: item
+        else:
+            converter = convert
+        bags, terms = plan.family(columns).count(
+            documents, converter, columns is None, self._supervision
+        )
+        return bags, Vocabulary(terms)
+
+    def _matrix(self, bags: text.Bags, weighting: Weighting, dtype: Any) -> Any:
+        native = dtype if dtype in (np.float32, np.int64) else np.float64
+        weighed = text.weigh([(bags, weighting)], np.dtype(native).type, self._supervision)
+        if np.dtype(dtype).kind in "iu" and dtype != native and weighed.values.size > 0:
+            limits, counts = np.iinfo(dtype), (weighed.values.min(), weighed.values.max())
+            if counts[0] < limits.min or counts[1] > limits.max:
+                raise ValueError(
+                    f"The counts range from {counts[0]:.0f} to {counts[1]:.0f}, "
+                    f"which dtype={np.dtype(dtype)} cannot hold."
+                )
+        values = weighed.values.astype(dtype, copy=False)
+        matrix = weighed._replace(values=values).array(sparse_type())
+        matrix.has_canonical_format = True
+        return matrix
+
+    def _check_parameters(self) -> None:
+        check_parameters(self, self._rules)
+
+    def _warn_of_doubtful_parameters(self) -> None:
+        is_callable, is_word = callable(self.analyzer), self.analyzer == "word"
+        has_pattern = self.token_pattern not in (None, *SCIKIT_LEARN_PATTERNS)
+        unused = {
+            ("token_pattern", "'tokenizer' is not None"): has_pattern and self.tokenizer,
+            ("preprocessor", "'analyzer' is callable"): is_callable and self.preprocessor,
+            ("ngram_range", "'analyzer' is callable"): is_callable and self.ngram_range[1] != 1,
+            ("stop_words", "'analyzer' != 'word'"): not is_word and self.stop_words is not None,
+            ("token_pattern", "'analyzer' != 'word'"): not is_word and has_pattern,
+            ("tokenizer", "'analyzer' != 'word'"): not is_word and self.tokenizer,
+        }
+        for (name, reason), applies in unused.items():
+            if applies:
+                warnings.warn(
+                    f"The parameter {name!r} will not be used since {reason}", stacklevel=3
+                )
+        if is_word and (missed := self._tokens_that_stop_words_miss()):
+            warnings.warn(
+                "Your stop_words may be inconsistent with your preprocessing. Tokenizing the stop "
+                f"words generated tokens {missed!r} not in stop_words.",
+                stacklevel=3,
+            )
+
+    def _tokens_that_stop_words_miss(self) -> list[str]:
+        if not (stop_words := self.get_stop_words()):
+            return []
+        preprocess, tokenize = self.build_preprocessor(), self.build_tokenizer()
+        try:
+            tokens = {token for word in stop_words for token in tokenize(preprocess(word))}
+        except Exception:  # The user's functions may take only records, say.
+            return []
+        return sorted(tokens - stop_words)
+
+
+def _string(document: Any) -> str:
+    if not isinstance(document, str):
+        raise TypeError(f"A document must be a string, but one is {document!r:.50}.")
+    return document
+
+
+@lru_cache(maxsize=8)
+def _index_of(stop_words: frozenset[str] | None) -> text.Index | None:
+    return Vocabulary.of(stop_words).index if stop_words else None
