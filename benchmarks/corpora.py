@@ -18,12 +18,17 @@ def read_texts(path):
 
 @cache
 def load(folder, name):
-    """Return X, y, X_test, y_test. "20news:2" is that set's TF-IDF of word 1–2-grams."""
+    """Return X, y, X_test, y_test.
+
+    "20news:2" is that set's TF-IDF of word 1–2-grams, and "20news:text" its texts.
+    """
     if ":" in name:
         corpus, longest = name.split(":")
         (train, y), (test, y_test) = (
             read_texts(folder / "text" / f"{corpus}.{part}.tsv.xz") for part in ("train", "test")
         )
+        if longest == "text":
+            return list(train), y, list(test), y_test
         vectorizer = TfidfVectorizer(ngram_range=(1, int(longest)), sublinear_tf=True)
         classes, y = np.unique(y, return_inverse=True)
         X, X_test = vectorizer.fit_transform(train), vectorizer.transform(test)

@@ -11,11 +11,11 @@ import scipy
 from rich.console import Console
 from rich.table import Table
 from sklearn import svm
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import train_test_split
 from sklearn.multiclass import OneVsOneClassifier
 
 from softmargin import LinearSVC
+from softmargin.text import TfidfVectorizer
 
 SUBPACKAGES = (
     "fft integrate interpolate io linalg ndimage optimize signal sparse spatial special stats"

@@ -1,8 +1,10 @@
-"""A pytest plugin that puts softmargin's estimators in the place of scikit-learn's."""
+"""A pytest plugin that puts softmargin's classes in the place of scikit-learn's."""
 
+import sklearn.feature_extraction.text
 import sklearn.svm
 
-import softmargin
+import softmargin.text
 
-for name in softmargin.__all__:
-    setattr(sklearn.svm, name, getattr(softmargin, name))
+for theirs, ours in [(sklearn.svm, softmargin), (sklearn.feature_extraction.text, softmargin.text)]:
+    for name in set(theirs.__all__) & set(ours.__all__):
+        setattr(theirs, name, getattr(ours, name))

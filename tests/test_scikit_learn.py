@@ -63,9 +63,32 @@ SPARSE_ROWS_FOR_A_DENSE_MODEL = "bad_input"
 BAD_KERNEL_REFUSED_AT_FIT = "svr_errors"
 
 
+SVM_DIFFERENCES = f"""{PRIVATE} {WORDING} {EQUAL_ONLY_WITHIN_TOL} {NEGATIVE_WEIGHTS}
+    {FREE_INTERCEPT} {ALWAYS_ARGMAX} {PROBABILITY_STAYS} {SPARSE_ROWS_FOR_A_DENSE_MODEL}
+    {BAD_KERNEL_REFUSED_AT_FIT}"""
+
+SINGLE_LETTERS = "word_analyzer_unigrams word_analyzer_unigrams_and_bigrams word_ngram_analyzer"
+PRIVATE_TO_VECTORIZERS = """tfidf_vectorizer_setters tfidfvectorizer_export_idf feature_names
+    vectorizer_stop_words_inconsistent countvectorizer_sort_features_64bit_sparse_indices
+    stop_word_validation_custom_preprocessor"""
+VECTORIZERS_WORDING = """countvectorizer_uppercase_in_vocab tfidf_vectorizer_setter
+    tfidf_vectorizer_type vectorizers_invalid_ngram_range"""
+MISSING_IS_EMPTY = "hashingvectorizer_nan_in_docs"
+TEXT_DIFFERENCES = (
+    f"{SINGLE_LETTERS} {PRIVATE_TO_VECTORIZERS} {VECTORIZERS_WORDING} {MISSING_IS_EMPTY}"
+)
+
+
 @pytest.mark.skipif(not sklearn.__version__.startswith("1.9."), reason="the list is for 1.9")
-def test_shipped_svm_tests_fail_only_where_we_differ(tmp_path):
-    options = "-q --tb=no -rfE -p borrow_scikit_learn_tests --pyargs sklearn.svm.tests"
+@pytest.mark.parametrize(
+    ("tests", "known", "least_passed"),
+    [
+        ("svm.tests", SVM_DIFFERENCES.split(), 200),
+        ("feature_extraction.tests.test_text", TEXT_DIFFERENCES.split(), 100),
+    ],
+)
+def test_shipped_tests_fail_only_where_we_differ(tmp_path, tests, known, least_passed):
+    options = f"-q --tb=no -rfE -p borrow_scikit_learn_tests --pyargs sklearn.{tests}"
     output = subprocess.run(
         [sys.executable, "-m", "pytest", *options.split()],
         capture_output=True,
@@ -74,12 +97,7 @@ def test_shipped_svm_tests_fail_only_where_we_differ(tmp_path):
         env=os.environ | {"PYTHONPATH": str(Path(__file__).parent)},
         check=False,
     ).stdout
-    known = (
-        f"{PRIVATE} {WORDING} {EQUAL_ONLY_WITHIN_TOL} {NEGATIVE_WEIGHTS} {FREE_INTERCEPT} "
-        f"{ALWAYS_ARGMAX} {PROBABILITY_STAYS} {SPARSE_ROWS_FOR_A_DENSE_MODEL} "
-        f"{BAD_KERNEL_REFUSED_AT_FIT}"
-    )
     failed = set(re.findall(r"^(?:FAILED|ERROR) \S*?::test_(\w+)", output, re.MULTILINE))
-    assert "gamma_scale" in failed, "the tests did not run on our classes"
-    assert failed <= set(known.split())
-    assert int(re.search(r"(\d+) passed", output)[1]) > 200
+    assert known[0] in failed, "the tests did not run on our classes"
+    assert failed <= set(known)
+    assert int(re.search(r"(\d+) passed", output)[1]) > least_passed

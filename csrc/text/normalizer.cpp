@@ -4,16 +4,15 @@ namespace softmargin {
 
 std::string_view Normalizer::operator()(std::string_view document, const Normalization& steps) {
   text_.clear();
-  char* __restrict copy = text_.extend(document.size());
-  const char to_lower = steps.lowercase ? 'a' - 'A' : 0;
-  char all_bits = 0;
-  for (size_t at = 0; at < document.size(); ++at) {
-    const char byte = document[at];
-    copy[at] = byte + (static_cast<uint8_t>(byte - 'A') < 26 ? to_lower : 0);
-    all_bits |= byte;
-  }
+  text_.append(document);
   text_.seal();
-  if (is_ascii(all_bits)) return text_;
+  const int8_t to_lower = steps.lowercase ? 'a' - 'A' : 0;
+  for (char *at = text_.begin(), *end = text_.end(); at < end; at += sizeof(Bytes)) {
+    Bytes bytes = read_as<Bytes>(at);
+    bytes |= (bytes >= 'A') & (bytes <= 'Z') & to_lower;
+    std::memcpy(at, &bytes, sizeof bytes);
+  }
+  if (skip_ascii(text_.begin()) == text_.end()) return text_;
 
   if (steps.lowercase) lower();
   if (steps.stripping != Stripping::none) strip(steps.stripping);

@@ -10,7 +10,9 @@ namespace softmargin {
 
 class Tokenizer {
  public:
-  explicit Tokenizer(std::string_view text) : at_(text.data()), end_(at_ + text.size()) {}
+  explicit Tokenizer(std::string_view text) : at_(text.data()), end_(at_ + text.size()) {
+    look(at_);
+  }
 
   // The default tokenizer.
   template <class Emit>
@@ -71,10 +73,24 @@ class Tokenizer {
     const Bytes lower = bytes | ('a' - 'A');
     return ((lower >= 'a') & (lower <= 'z')) | ((bytes >= '0') & (bytes <= '9')) | (bytes == '_');
   }
-  static const char* skip_ascii_word(const char* at) { return skip_bytes(at, are_ascii_word); }
-  static const char* skip_ascii_gap(const char* at) {
-    return skip_bytes(at, [](Bytes bytes) { return (bytes >= 0) & ~are_ascii_word(bytes); });
+
+  // Bytes are classified a window at a time, so that a token costs a few shifts.
+  SOFTMARGIN_INLINE void look(const char* from) {
+    window_ = from;
+    word_bits_ = bits_of<Text::kSeal>(from, are_ascii_word);
+    gap_bits_ = bits_of<Text::kSeal>(from, [](Bytes bytes) { return bytes >= 0; }) & ~word_bits_;
   }
+  SOFTMARGIN_INLINE const char* skip(const char* at, const uint64_t& bits) {
+    for (;; look(at)) {
+      const size_t passed = at - window_;
+      if (passed >= Text::kSeal) continue;
+      const size_t count = std::countr_one(bits >> passed);
+      at += count;
+      if (passed + count < Text::kSeal) return at;
+    }
+  }
+  SOFTMARGIN_INLINE const char* skip_ascii_word(const char* at) { return skip(at, word_bits_); }
+  SOFTMARGIN_INLINE const char* skip_ascii_gap(const char* at) { return skip(at, gap_bits_); }
   static const char* skip_blanks(const char* at) {
     return skip_bytes(at, [](Bytes bytes) { return (bytes >= 0) & (bytes <= ' '); });
   }
@@ -95,7 +111,7 @@ class Tokenizer {
   SOFTMARGIN_INLINE bool take_with_marks(Kind kind) {
     return take_wide([&](const Character& c) { return c.kind == kind || c.kind == Kind::mark; });
   }
-  void take_marks() { while (take(Kind::mark)); }
+  SOFTMARGIN_INLINE void take_marks() { while (take(Kind::mark)); }
 
   SOFTMARGIN_INLINE void finish_word() {
     while (take_with_marks(Kind::letter)) {
@@ -107,7 +123,7 @@ class Tokenizer {
   }
 
   // "C++11" and "C#" keep theirs, but "a+b" is two words.
-  void take_signs() {
+  SOFTMARGIN_INLINE void take_signs() {
     if (at_[0] == '+' && at_[1] == '+') {
       at_ += 2;
     } else if (at_ + 1 == end_ || unicode_[peek(at_ + 1)].kind != Kind::letter) {
@@ -116,7 +132,7 @@ class Tokenizer {
   }
 
   // Having read one character, moves to the end of its token. Returns whether there is one.
-  bool finish_other(Kind kind, const char*& begin, bool keeps_punctuation) {
+  SOFTMARGIN_INLINE bool finish_other(Kind kind, const char*& begin, bool keeps_punctuation) {
     take_marks();
     switch (kind) {
       case Kind::katakana:
@@ -136,7 +152,7 @@ class Tokenizer {
   }
 
   // A run of unspaced letters gives each two neighbours, or its only letter.
-  bool finish_pair(const char*& begin) {
+  SOFTMARGIN_INLINE bool finish_pair(const char*& begin) {
     const bool continues_run = begin == last_letter_end_;
     const char* previous = std::exchange(last_letter_, begin);
     last_letter_end_ = at_;
@@ -145,7 +161,8 @@ class Tokenizer {
   }
 
   const Unicode& unicode_ = Unicode::tables();
-  const char *at_, *end_;
+  const char *at_, *end_, *window_;
+  uint64_t word_bits_, gap_bits_;
   const char *last_letter_ = nullptr, *last_letter_end_ = nullptr;
 };
 

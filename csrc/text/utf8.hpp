@@ -57,18 +57,29 @@ inline const char* character_before(const char* at) {
 // Signed, so that all bytes outside ASCII are negative.
 using Bytes = RegisterOf<int8_t, 16>::type;
 
-// Where the first byte of a padded string fails a test on vectors. The padding must fail it.
+// A bit for each of the Count bytes from `at` that passes a test on vectors.
+template <size_t Count, class Test>
+SOFTMARGIN_INLINE inline uint64_t bits_of(const char* at, Test test) {
+  uint64_t bits = 0;
+  for (size_t first = 0; first < Count; first += sizeof(Bytes)) {
+    const Bytes passed = test(read_as<Bytes>(at + first));
+#ifdef __SSE2__
+    bits |= uint64_t(_mm_movemask_epi8(__m128i(passed))) << first;
+#else
+    // The product gathers the top bits of eight bytes in its last one.
+    const auto tops = RegisterOf<uint64_t, 2>::type(passed) & 0x8080808080808080;
+    const auto gathered = tops * 0x0002040810204081 >> 56;
+    bits |= (gathered[0] | gathered[1] << 8) << first;
+#endif
+  }
+  return bits;
+}
+
+// Where the first byte of a sealed text fails a test. The seal must fail it.
 template <class Test>
 SOFTMARGIN_INLINE inline const char* skip_bytes(const char* at, Test test) {
   for (;; at += sizeof(Bytes)) {
-    const Bytes passed = test(read_as<Bytes>(at));
-#ifdef __SSE2__
-    const size_t count = std::countr_one<uint32_t>(_mm_movemask_epi8(__m128i(passed)));
-#else
-    const auto halves = RegisterOf<uint64_t, 2>::type(passed);
-    const size_t count =
-        (std::countr_one(halves[0]) + (~halves[0] ? 0 : std::countr_one(halves[1]))) / 8;
-#endif
+    const size_t count = std::countr_one(bits_of<sizeof(Bytes)>(at, test));
     if (count < sizeof(Bytes)) return at + count;
   }
 }
@@ -80,6 +91,8 @@ inline const char* skip_ascii(const char* at) {
 // A string that grows without clearing its memory, and is padded.
 class Text {
  public:
+  static constexpr size_t kSeal = 64;
+
   char* begin() const { return bytes_.get(); }
   char* end() const { return begin() + size_; }
   size_t size() const { return size_; }
@@ -87,12 +100,12 @@ class Text {
 
   void clear() { size_ = 0; }
   void retract(size_t count) { size_ -= count; }
-  // Fills the padding with bytes that stop every scan.
-  void seal() { std::memset(extend(0), kNeverInText, kPadding); }
+  // Follows the text with bytes that stop every scan.
+  void seal() { std::memset(extend(0), kNeverInText, kSeal); }
 
   // Returns the place of `count` more bytes.
   SOFTMARGIN_INLINE char* extend(size_t count) {
-    if (size_ + count + kPadding > capacity_) grow(count);
+    if (size_ + count + kSeal > capacity_) grow(count);
     size_ += count;
     return end() - count;
   }
@@ -113,7 +126,7 @@ class Text {
 
  private:
   __attribute__((noinline)) void grow(size_t count) {
-    const size_t capacity = std::max(2 * size_, size_ + count) + 16 * kPadding;
+    const size_t capacity = std::max(2 * size_, size_ + count) + 8 * kSeal;
     auto larger = std::make_unique_for_overwrite<char[]>(capacity);
     std::copy_n(begin(), size_, larger.get());
     bytes_ = std::move(larger);

@@ -133,7 +133,8 @@ class CountVectorizer(Vectorizer):
     def inverse_transform(self, X: Any) -> list[NDArray[np.str_]]:
         """The terms of each row."""
         names = self.get_feature_names_out()
-        rows = sparse.csr_array(check_array(X, accept_sparse="csr")) != 0
+        rows = sparse.csr_array(check_array(X, accept_sparse="csr", copy=True))
+        rows.eliminate_zeros()
         return [names[rows.indices[begin:end]].astype(str) for begin, end in pairwise(rows.indptr)]
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:

@@ -34,10 +34,11 @@ class Family:
         self,
         documents: Iterable[Any],
         convert: Callable[[Any, int], str | bytes],
+        takes_strings: bool,
         learns: bool,
         supervision: Supervision,
     ) -> tuple[Bags, _Joined]:
-        """convert(item, row) makes a document of what is not a string. Terms come if learnt."""
+        """convert(item, row) makes a document of any item but a string that is taken as it is."""
 
 class Bags:
     @property

@@ -213,7 +213,7 @@ cdef class Family:
         cdef list owners = []
         return split_terms(list_terms(utf8_of(document, owners), self.view.analysis))
 
-    def count(self, documents, convert, bool learns, supervision):
+    def count(self, documents, convert, bool takes_strings, bool learns, supervision):
         cdef unique_ptr[Counter] counter = (
             make_unique[Counter](self.view, learns, supervision_of(supervision))
         )
@@ -221,7 +221,8 @@ cdef class Family:
         cdef list owners = []
         cdef size_t size = 0, row = 0
         for document in documents:
-            text = document if isinstance(document, str) else convert(document, row)
+            is_ready = takes_strings and isinstance(document, str)
+            text = document if is_ready else convert(document, row)
             batch.push_back(utf8_of(text, owners))
             size += batch.back().size() + 64
             row += 1

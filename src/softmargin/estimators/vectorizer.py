@@ -6,7 +6,7 @@ The core does every step that is not given as a callable or as a pattern of the 
 import re
 import warnings
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -30,14 +30,21 @@ Step = Callable[[Any], Any]
 class Plan(NamedTuple):
     steps: list[Step]  # in Python, on a decoded document
     analysis: Analysis  # in the core, on their result
-    stop_words: text.Index | None = None
+    stop_words: frozenset[str] | None = None
 
-    def family(self, vocabulary: Vocabulary | Hashing | None = None) -> text.Family:
-        if isinstance(vocabulary, Vocabulary):
-            return text.Family(self.analysis, self.stop_words, vocabulary.index, None)
-        return text.Family(self.analysis, self.stop_words, None, vocabulary)
+    def family(self, columns: Vocabulary | Hashing | None = None) -> text.Family:
+        stop_words = _index_of(self.stop_words) if self.stop_words else None
+        if isinstance(columns, Vocabulary):
+            return text.Family(self.analysis, stop_words, columns.index, None)
+        return text.Family(self.analysis, stop_words, None, columns)
 
-    def prepare(self, document: Any, row: int = 0) -> str | bytes:
+    def normalize(self, document: Any) -> str:
+        return self.family().normalize(as_text(document))
+
+    def terms(self, document: Any) -> list[str]:
+        return self.family().terms(self.prepare(document))
+
+    def prepare(self, document: Any, row: int | None = None) -> str | bytes:
         if is_missing(document):
             return ""
         for step in self.steps:
@@ -80,6 +87,7 @@ class Vectorizer(BaseEstimator):
 
     def build_preprocessor(self) -> Step:
         """A function that lowers a text's case and strips its accents."""
+        self._check_parameters()
         if self.preprocessor is not None:
             return self.preprocessor
         strip = self.strip_accents
@@ -88,18 +96,15 @@ class Vectorizer(BaseEstimator):
             strip_accents=None if callable(strip) else strip,
             compose=self._uses_default_tokenizer,
         )
-        normalize = Plan([], native).family().normalize
-        if callable(strip):
-            return lambda doc: strip(normalize(_string(doc)))
-        return lambda doc: normalize(_string(doc))
+        normalize = Plan([], native).normalize
+        return partial(_in_turn, normalize, strip) if callable(strip) else normalize
 
     def build_tokenizer(self) -> Step:
         """A function that cuts a preprocessed text into tokens."""
         if self.tokenizer is not None:
             return self.tokenizer
         if (units := self._native_units) is not None:
-            tokens = Plan([], Analysis(units)).family().terms
-            return lambda doc: tokens(_string(doc))
+            return Plan([], Analysis(units)).terms
         pattern = re.compile(self.token_pattern or "")
         if pattern.groups > 1:
             raise ValueError("More than 1 capturing group in token pattern. It may have one.")
@@ -107,11 +112,9 @@ class Vectorizer(BaseEstimator):
 
     def build_analyzer(self) -> Step:
         """A function that gives a document's terms."""
-        if callable(analyzer := self.analyzer):
-            return lambda doc: analyzer(self.decode(doc))
-        plan = self._plan()
-        terms = plan.family().terms
-        return lambda doc: terms(plan.prepare(self.decode(doc)))
+        self._check_parameters()
+        analyze = self.analyzer if callable(self.analyzer) else self._plan().terms
+        return partial(_in_turn, self.decode, analyze)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -141,7 +144,7 @@ class Vectorizer(BaseEstimator):
         analyzer, strip = self.analyzer, self.strip_accents
         if callable(analyzer):
             return Plan([analyzer], Analysis("given_tokens"))
-        stop_words = _index_of(self.get_stop_words()) if analyzer == "word" else None
+        stop_words = self.get_stop_words() if analyzer == "word" else None
         units = self._native_units if analyzer == "word" else analyzer
         if units is None or (analyzer == "word" and self._overrides("build_tokenizer")):
             steps = [self.build_preprocessor(), self.build_tokenizer()]
@@ -157,22 +160,20 @@ class Vectorizer(BaseEstimator):
     ) -> tuple[text.Bags, Vocabulary]:
         """Without columns, also learn a vocabulary."""
         documents = documents_in(source)
-        if self._overrides("build_analyzer"):
-            plan, decode = Plan([self.build_analyzer()], Analysis("given_tokens")), lambda doc: doc
-        else:
-            plan, decode = self._plan(), self.decode
+        has_own_analyzer = self._overrides("build_analyzer")
+        plan = (
+            Plan([self.build_analyzer()], Analysis("given_tokens"))
+            if has_own_analyzer
+            else self._plan()
+        )
 
         def convert(item: Any, row: int) -> str | bytes:
-            return "" if is_missing(item) else plan.prepare(decode(item), row)
+            is_decoded = has_own_analyzer or is_missing(item)
+            return plan.prepare(item if is_decoded else self.decode(item), row)
 
-        if plan.steps or self.input != "content" or self._overrides("decode"):
-            # The core would take a string as it is.
-            prepared = (convert(item, row) for row, item in enumerate(documents))
-            documents, converter = prepared, lambda item, row: item
-        else:
-            converter = convert
+        takes_strings = not plan.steps and self.input == "content" and not self._overrides("decode")
         bags, terms = plan.family(columns).count(
-            documents, converter, columns is None, self._supervision
+            documents, convert, takes_strings, columns is None, self._supervision
         )
         return bags, Vocabulary(terms)
 
@@ -228,12 +229,10 @@ class Vectorizer(BaseEstimator):
         return sorted(tokens - stop_words)
 
 
-def _string(document: Any) -> str:
-    if not isinstance(document, str):
-        raise TypeError(f"A document must be a string, but one is {document!r:.50}.")
-    return document
+def _in_turn(first: Step, second: Step, document: Any) -> Any:
+    return second(first(document))
 
 
 @lru_cache(maxsize=8)
-def _index_of(stop_words: frozenset[str] | None) -> text.Index | None:
-    return Vocabulary.of(stop_words).index if stop_words else None
+def _index_of(stop_words: frozenset[str]) -> text.Index:
+    return Vocabulary.of(stop_words).index

@@ -31,7 +31,8 @@ def documents_in(source: Any) -> Iterable[Any]:
             return chain.from_iterable(_slices(getattr(source, "iloc", source), source, method))
     if not isinstance(source, Iterable) and not hasattr(source, "__getitem__"):
         raise TypeError(f"Expected an iterable of documents, but got {source!r:.50}.")
-    return iter(source)
+    items: Iterator[Any] = iter(source)
+    return items
 
 
 def _slices(by_position: Any, column: Any, method: str) -> Iterator[list[Any]]:
@@ -46,13 +47,14 @@ def is_missing(item: object) -> bool:
     return item is None or (pandas is not None and (item is pandas.NA or item is pandas.NaT))
 
 
-def as_text(item: object, row: int) -> str:
+def as_text(item: object, row: int | None = None) -> str:
     """A missing value is an empty document."""
     if isinstance(item, str):
         return item
     if is_missing(item):
         return ""
+    name = "A document" if row is None else f"Document {row}"
     raise TypeError(
-        f"Document {row} is {item!r:.50} of type {type(item).__name__}, but must be a string. "
+        f"{name} is {item!r:.50} of type {type(item).__name__}, but must be a string. "
         "Convert the column to text first."
     )
