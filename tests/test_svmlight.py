@@ -404,3 +404,23 @@ def test_named_pipe_is_written_not_replaced(tmp_path):
 def test_missing_folder_is_reported_by_the_given_path(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"absent/data\.svm"):
         write_svmlight([[1]], [1], tmp_path / "absent" / "data.svm")
+
+
+@each("module", COMPRESSORS.values())
+def test_every_stream_of_a_compressed_file_is_read_or_refused(module):
+    stream = module.compress(b"".join(b"1 %d:1\n" % column for column in range(10)))
+    assert read(stream + bytes(4) + stream + bytes(4))[0].shape == (20, 10)
+    damaged = bytearray(stream)
+    damaged[len(stream) // 2] ^= 0xFF
+    with pytest.raises(ValueError, match=r"damaged|line"):
+        read(stream + damaged + stream)
+
+
+def test_indicators_in_lists_are_not_taken_for_labels():
+    with pytest.raises(ValueError, match="0/1 indicators"):
+        written(np.eye(2), [[1, 0, 1], [0, 1, 0]])
+
+
+def test_csv_is_not_taken_for_labels():
+    with pytest.raises(ValueError, match="looks like CSV"):
+        read(b"1,0.5,3\n0,0.25,7\n")

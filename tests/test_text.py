@@ -40,6 +40,8 @@ def assert_identical(X, Y):
         ("我喜欢猫。iPhone手机", "我 喜 欢 猫 iphone 手 机"),
         ("ฉันชอบแมว ก", "ฉัน นช ชอ อบ บแ แม มว ก"),
         ("私はコーヒーがすき", "私 は コーヒー がす すき"),
+        ("らーめん", "らーめ めん"),
+        ("Über été życie β2 é++", "über été życie β2 é++"),
         ("한국어 문장", "한국어 문장"),
         ("C++ C# R, F#. c++11 a+b A+ #tag x_1", "c++ c# r f# c++ 11 a b a+ tag x_1"),
         ("ok👍🏽👍 ❤\ufe0f❤ 👩\u200d💻🇫🇷🇩🇪", "ok 👍🏽 👍 ❤ ❤ 👩\u200d💻 🇫🇷 🇩🇪"),
@@ -64,6 +66,24 @@ def test_similar_texts_share_some_features_and_differ_in_others(documents):
     X = TfidfVectorizer().fit_transform(documents)
     similarities = (X @ X.T).toarray()[np.triu_indices(len(documents), 1)]
     assert ((similarities > 0.1) & (similarities < 0.9)).all()
+
+
+@given(
+    st.lists(st.text("abéßжω한क7٣_", min_size=1, max_size=70)), st.sampled_from([" ", ", ", "—"])
+)
+def test_words_of_spaced_scripts_stay_whole(words, gap):
+    assert tokens(gap.join(words)) == words
+
+
+def test_documents_may_be_tokens_already():
+    vectorizer = CountVectorizer(tokenizer=list, lowercase=False)
+    for documents in ([["a", "B"], ["a", "a"]], np.array([["a", "B"], ["a", "a"]])):
+        assert vectorizer.fit_transform(documents).toarray().tolist() == [[1, 1], [0, 2]]
+
+
+def test_fixed_terms_that_no_text_can_give_are_named():
+    with pytest.warns(UserWarning, match="'喜欢'"):
+        CountVectorizer(vocabulary=["喜 欢", "喜欢"], ngram_range=(1, 2)).fit([])
 
 
 COMPOSING = (
@@ -105,7 +125,7 @@ def test_no_letter_or_digit_is_lost():
     letters = [c for c in map(chr, range(0x30000)) if unicodedata.category(c)[0] in "LN"]
     X = HashingVectorizer().transform(letters)
     lost = {letters[row] for row in np.flatnonzero(np.diff(X.indptr) == 0)}
-    assert lost == {"ﾞ", "ﾟ"}  # Voicing marks, though filed as letters.
+    assert lost == set("ﾞﾟーｰ")  # Marks of voicing and length, though filed as letters.
 
 
 TEXTS = ["late parcel", None, "naïve 猫", "parcel"]

@@ -16,7 +16,7 @@ TARGET = Path(__file__).parents[1] / "csrc" / "text" / "unicode_tables.inc"
 IDEOGRAPHIC_BLOCKS = ("CJK Unified", "CJK Compatibility Ideographs", "Tangut", "Nushu", "Yi Syl")
 UNSPACED_BLOCKS = ("Thai", "Lao", "Khmer", "Myanmar", "Tai Le", "New Tai Lue", "Tai Tham")
 UNSPACED_BLOCKS += ("Tai Viet", "Javanese", "Balinese", "Ahom", "Hiragana", "Bopomofo")
-JOINERS, ZERO_WIDTH_SPACE = "\u200c\u200d", "\u200b"
+JOINERS, LONG_VOWELS, ZERO_WIDTH_SPACE = "\u200c\u200d", "\u30fc\uff70", "\u200b"
 
 CHARACTERS = [chr(code) for code in range(sys.maxunicode + 1)]
 PAIRS = {
@@ -32,7 +32,11 @@ SECONDS = {second for _, second in PAIRS}
 
 def kind(c: str) -> str:
     category, block = ucd.category(c), ucd.block(c)
-    if category[0] == "M" or c in JOINERS or ucd.grapheme_cluster_break(c) == "Extend":
+    if (
+        category[0] == "M"
+        or c in JOINERS + LONG_VOWELS
+        or ucd.grapheme_cluster_break(c) == "Extend"
+    ):
         return "mark"
     if ucd.grapheme_cluster_break(c) == "Regional_Indicator":
         return "flag"

@@ -125,7 +125,7 @@ class Parser {
     const size_t exponent = digits.find_first_of("eE");
     const bool is_tiny = exponent == std::string_view::npos
                              ? digits[digits.find_first_not_of("+-0")] == '.'
-                             : digits[exponent + 1] == '-';
+                             : digits[exponent + 1] == '-' && exponent < 308;
     number = is_tiny ? 0 : std::numeric_limits<double>::infinity();
     return true;
   }

@@ -20,10 +20,9 @@ class Tokenizer {
     while ((at_ = keeps_punctuation ? skip_blanks(at_) : skip_ascii_gap(at_)) < end_) {
       const char* begin = at_;
       at_ = skip_ascii_word(at_);
-      const Kind kind = at_ > begin ? Kind::letter : unicode_[decode(at_)].kind;
-      if (kind == Kind::letter) {
+      if (at_ > begin) {
         finish_word();
-      } else if (!finish_other(kind, begin, keeps_punctuation)) {
+      } else if (!finish_other(unicode_[decode(at_)].kind, begin, keeps_punctuation)) {
         continue;
       }
       emit(std::string_view(begin, at_));
@@ -113,6 +112,7 @@ class Tokenizer {
   }
   SOFTMARGIN_INLINE void take_marks() { while (take(Kind::mark)); }
 
+  // From the end of a run of ASCII.
   SOFTMARGIN_INLINE void finish_word() {
     while (take_with_marks(Kind::letter)) {
       if (is_ascii(*at_)) at_ = skip_ascii_word(at_);
@@ -135,6 +135,10 @@ class Tokenizer {
   SOFTMARGIN_INLINE bool finish_other(Kind kind, const char*& begin, bool keeps_punctuation) {
     take_marks();
     switch (kind) {
+      case Kind::letter:
+        at_ = skip_ascii_word(at_);
+        finish_word();
+        return true;
       case Kind::katakana:
         while (take_with_marks(Kind::katakana));
         return true;

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.base import TransformerMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS as ENGLISH_STOP_WORDS
+from sklearn.feature_extraction.text import TfidfTransformer as TfidfTransformer
 from sklearn.utils import Tags, check_array, metadata_routing
 
 from softmargin._core.arguments import Hashing, Weighting
@@ -168,12 +170,7 @@ class CountVectorizer(Vectorizer):
             bags, vocabulary = self._learn_terms(documents)
         else:
             vocabulary = _vocabulary_of(self.vocabulary)
-            if self.lowercase and any(map(str.isupper, "".join(vocabulary.terms()))):
-                warnings.warn(
-                    "Upper case characters found in vocabulary while 'lowercase' is True. "
-                    "Those terms will match nothing.",
-                    stacklevel=3,
-                )
+            self._warn_of_unreachable_terms(vocabulary.terms())
             bags, _ = self._count(documents, vocabulary)
         self._learn_weights(bags)
         self._vocabulary, self.fixed_vocabulary_ = vocabulary, self.vocabulary is not None
@@ -303,7 +300,7 @@ class TfidfVectorizer(CountVectorizer):
         return hasattr(self, "_idf")
 
     def _learn_weights(self, bags: Bags) -> None:
-        if self.dtype not in (np.float64, np.float32, np.float16):
+        if np.dtype(self.dtype).kind != "f":
             warnings.warn(f"dtype={self.dtype} will be converted to np.float64.", stacklevel=4)
         idf = None
         if self.use_idf:

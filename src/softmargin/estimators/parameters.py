@@ -49,6 +49,12 @@ SEED = (
 )
 THREADS = NONE | Rule("an integer other than 0", lambda v: isinstance(v, Integral) and v != 0)
 STRING = Rule("a string", lambda v: isinstance(v, str))
+STRINGS = Rule(
+    "a collection of strings",
+    lambda v: (
+        isinstance(v, Collection) and not isinstance(v, str) and set(map(type, v)) <= {str, np.str_}
+    ),
+)
 CALLABLE = Rule("callable", callable)
 NORM = NONE | one_of("l1", "l2")
 ROW_COUNT_OR_SHARE = integer(1) | Rule(
@@ -100,9 +106,7 @@ VECTORIZER = {
     "lowercase": BOOLEAN,
     "preprocessor": NONE | CALLABLE,
     "tokenizer": NONE | CALLABLE,
-    "stop_words": NONE
-    | one_of("english")
-    | Rule("a collection", lambda v: isinstance(v, Collection) and not isinstance(v, str)),
+    "stop_words": NONE | one_of("english") | STRINGS,
     "token_pattern": NONE | STRING,
     "ngram_range": NGRAM_RANGE,
     "analyzer": one_of("word", "char", "char_wb") | CALLABLE,

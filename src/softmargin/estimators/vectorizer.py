@@ -96,7 +96,8 @@ class Vectorizer(BaseEstimator):
             strip_accents=None if callable(strip) else strip,
             compose=self._uses_default_tokenizer,
         )
-        normalize = Plan([], native).normalize
+        # With nothing to do, a document need not be a string.
+        normalize: Step = Plan([], native).normalize if native != Analysis() else _unchanged
         return partial(_in_turn, normalize, strip) if callable(strip) else normalize
 
     def build_tokenizer(self) -> Step:
@@ -159,13 +160,15 @@ class Vectorizer(BaseEstimator):
         self, source: Any, columns: Vocabulary | Hashing | None
     ) -> tuple[text.Bags, Vocabulary]:
         """Without columns, also learn a vocabulary."""
-        documents = documents_in(source)
         has_own_analyzer = self._overrides("build_analyzer")
         plan = (
             Plan([self.build_analyzer()], Analysis("given_tokens"))
             if has_own_analyzer
             else self._plan()
         )
+
+        # The user's own functions may want the rows of an array.
+        documents = source if plan.steps and type(source) is np.ndarray else documents_in(source)
 
         def convert(item: Any, row: int) -> str | bytes:
             is_decoded = has_own_analyzer or is_missing(item)
@@ -218,6 +221,23 @@ class Vectorizer(BaseEstimator):
                 stacklevel=3,
             )
 
+    def _warn_of_unreachable_terms(self, terms: list[str]) -> None:
+        if self.lowercase and any(map(str.isupper, "".join(terms))):
+            warnings.warn(
+                "Upper case characters found in vocabulary while 'lowercase' is True. "
+                "Those terms will match nothing.",
+                stacklevel=4,
+            )
+        elif self.analyzer == "word" and self._uses_default_tokenizer:
+            tokens = Plan([], Analysis(compose=True)).family().terms
+            readings = ((term, " ".join(tokens(term))) for term in terms if not term.isascii())
+            if recut := [pair for pair in readings if pair[0] != pair[1]]:
+                warnings.warn(
+                    f"{len(recut)} of the vocabulary's terms will match nothing. The tokenizer "
+                    f"reads {recut[0][0]!r} as {recut[0][1]!r}.",
+                    stacklevel=4,
+                )
+
     def _tokens_that_stop_words_miss(self) -> list[str]:
         if not (stop_words := self.get_stop_words()):
             return []
@@ -227,6 +247,10 @@ class Vectorizer(BaseEstimator):
         except Exception:  # The user's functions may take only records, say.
             return []
         return sorted(tokens - stop_words)
+
+
+def _unchanged(document: Any) -> Any:
+    return document
 
 
 def _in_turn(first: Step, second: Step, document: Any) -> Any:

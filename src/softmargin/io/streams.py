@@ -10,6 +10,9 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
+from io import TextIOBase
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar
 
@@ -26,14 +29,31 @@ WRITE_BYTES = 1 << 18  # xz does not hear Ctrl-C during a write, and takes a sec
 class Compression(NamedTuple):
     suffix: str
     signature: bytes
-    open: Callable[[Any, str], Any]
+    decompressor: Callable[[], Any]
+    writer: Callable[[Any], Any]
+
+
+class _GzipDecompressor:
+    """zlib's, with the interface of the other two."""
+
+    def __init__(self) -> None:
+        self.inflater = zlib.decompressobj(wbits=31)
+        self.needs_input, self.eof, self.unused_data = True, False, b""
+
+    def decompress(self, data: bytes, max_length: int) -> bytes:
+        block = self.inflater.decompress(self.inflater.unconsumed_tail + data, max_length)
+        self.eof, self.unused_data = self.inflater.eof, self.inflater.unused_data
+        self.needs_input = len(block) < max_length
+        return block
 
 
 COMPRESSIONS = (
     # The level is the gzip command's. With no name or time, equal data make equal files.
-    Compression(".gz", b"\x1f\x8b", lambda file, mode: gzip.GzipFile("", mode, 6, file, mtime=0)),
-    Compression(".bz2", b"BZh", bz2.open),
-    Compression(".xz", b"\xfd7zXZ\0", lzma.open),
+    Compression(
+        ".gz", b"\x1f\x8b", _GzipDecompressor, partial(gzip.GzipFile, "", "wb", 6, mtime=0)
+    ),
+    Compression(".bz2", b"BZh", bz2.BZ2Decompressor, partial(bz2.BZ2File, mode="wb")),
+    Compression(".xz", b"\xfd7zXZ\0", lzma.LZMADecompressor, partial(lzma.LZMAFile, mode="wb")),
 )
 SIGNATURE_BYTES = max(len(compression.signature) for compression in COMPRESSIONS)
 
@@ -47,7 +67,7 @@ def name_of(file: File) -> str:
 def blocks_of_lines(file: File) -> Generator[bytes, None, None]:
     """A text file's content, in blocks that end where a line does."""
     unfinished: list[bytes | memoryview] = []
-    for number, block in enumerate(_blocks(file)):
+    for number, block in enumerate(blocks_of(file)):
         marks = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         if number == 0 and (block.startswith(marks) or 0 in block[:4]):
             raise ValueError(f"{name_of(file)} is UTF-16, UTF-32 or binary. Save it as UTF-8 text.")
@@ -60,36 +80,39 @@ def blocks_of_lines(file: File) -> Generator[bytes, None, None]:
     yield b"".join(unfinished)
 
 
-def _blocks(file: File) -> Iterator[bytes]:
+def blocks_of(file: File) -> Iterator[bytes]:
+    """A file's content, decompressed if it starts as a compressed file does."""
     with ExitStack() as stack:
         stream: Any = file
         if isinstance(file, str | os.PathLike):
             stream = stack.enter_context(open(file, "rb"))
-        head = stream.read(SIGNATURE_BYTES) if hasattr(stream, "read") else None
+        head = stream.read(max(BLOCK_BYTES, SIGNATURE_BYTES)) if hasattr(stream, "read") else None
         if not isinstance(head, bytes):
             raise TypeError(f"Expected a path or a file opened in binary mode, not {file!r}.")
-        stream = _Rewound(head, stream)
+        blocks: Iterator[bytes] = chain([head], iter(partial(stream.read, BLOCK_BYTES), b""))
         for compression in COMPRESSIONS:
             if head.startswith(compression.signature):
-                stream = stack.enter_context(compression.open(stream, "rb"))
+                blocks = _decompressed(blocks, compression)
         try:
-            while block := stream.read(BLOCK_BYTES):
-                yield block
+            yield from filter(None, blocks)
         except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
             if getattr(error, "errno", None):  # The system failed, not the decompressor.
                 raise
             raise ValueError(f"{name_of(file)} is truncated or damaged: {error}") from None
 
 
-class _Rewound:
-    """A stream with its first bytes put back, since a pipe cannot seek."""
-
-    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
-        self.head, self.rest = head, rest
-
-    def read(self, size: int) -> bytes:
-        taken, self.head = self.head[:size], self.head[size:]
-        return taken + self.rest.read(size - len(taken))
+def _decompressed(blocks: Iterator[bytes], compression: Compression) -> Iterator[bytes]:
+    """Stream after stream. bz2.open and lzma.open take a damaged later one for the file's end."""
+    for data in blocks:
+        while data := data.lstrip(b"\0"):  # Zeros may pad a stream.
+            decompressor = compression.decompressor()
+            yield decompressor.decompress(data, BLOCK_BYTES)
+            while not decompressor.eof:
+                more = next(blocks, None) if decompressor.needs_input else b""
+                if more is None:
+                    raise EOFError("it ends in the middle of a stream")
+                yield decompressor.decompress(more, BLOCK_BYTES)
+            data = decompressor.unused_data
 
 
 def write_blocks(blocks: Iterable[bytes], file: File) -> None:
@@ -100,10 +123,13 @@ def write_blocks(blocks: Iterable[bytes], file: File) -> None:
             stream = stack.enter_context(replacing(file))
             for compression in COMPRESSIONS:
                 if Path(file).suffix.lower() == compression.suffix:
-                    stream = stack.enter_context(compression.open(stream, "wb"))
+                    stream = stack.enter_context(compression.writer(stream))
+        elif isinstance(stream, TextIOBase):
+            raise TypeError(f"Expected a path or a file opened in binary mode, not {file!r}.")
         for block in blocks:
-            for start in range(0, len(block), WRITE_BYTES):
-                stream.write(memoryview(block)[start : start + WRITE_BYTES])
+            rest = memoryview(block)
+            while rest:  # An unbuffered stream may take only a part.
+                rest = rest[stream.write(rest[:WRITE_BYTES]) or WRITE_BYTES :]
 
 
 def map_ahead(

@@ -94,6 +94,8 @@ def _read(
         has_lists = any((rows.label_counts > 1).any() for _, rows in contents)
         has_labels = any(len(rows.labels) for _, rows in contents)
         has_rows = any(len(rows.lines) for _, rows in contents)
+        if has_lists and not any(rows.width for _, rows in contents):
+            raise ValueError(f"{contents[0][0]} has commas and no index:value. It looks like CSV.")
         multilabel = has_lists or (has_rows and not has_labels)
 
     results: list[tuple[Any, ...]] = []

@@ -110,7 +110,10 @@ def _labels(y: Any) -> tuple[Floats, Longs]:
     if getattr(y, "ndim", 1) == 1 and _is_label_set(next(iter(y), None)):
         if not all(map(_is_label_set, y)):
             raise ValueError("y mixes single labels with collections of labels.")
-        return _marked_multilabel(list(chain(*y)), np.array([len(labels) for labels in y]))
+        marked = _marked_multilabel(list(chain(*y)), np.array([len(labels) for labels in y]))
+        if any(len(set(labels)) < len(labels) for labels in y):
+            raise ValueError("A row of y has a label twice. For 0/1 indicators, pass np.array(y).")
+        return marked
     labels = _exactly(y, np.float64, "y")
     if labels.shape[1:] not in ((), (1,)):
         raise ValueError(f"y must have a label for each row, but has shape {labels.shape}.")
