@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import type_of_target
 from softmargin._core.arguments import Floats, Integers
 from softmargin.models.inputs import checked_matrix
 from softmargin.training.data import TrainingRows
+from softmargin.training.weights import check_weights, checked_sample_weights
 
 ClassWeight = Mapping[Any, float] | str | None
 
@@ -30,7 +31,9 @@ def as_array(X: Any) -> Any:
 def weighted_rows(table: Any, sample_weight: ArrayLike | None, threads: int) -> TrainingRows:
     x, survey = checked_matrix(table, threads, distinct_columns=True)
     rows = x.shape[0]
-    return TrainingRows(x, survey, _sample_weights(sample_weight, rows), np.zeros(rows, np.int32))
+    return TrainingRows(
+        x, survey, checked_sample_weights(sample_weight, rows), np.zeros(rows, np.int32)
+    )
 
 
 def with_classes(
@@ -103,18 +106,6 @@ def _encode_strings(column: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
     return np.array(list(positions), column.dtype), labels
 
 
-def _sample_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
-    if np.iscomplexobj(np.asarray(sample_weight)):
-        raise ValueError("sample_weight must be real, not complex.")
-    weights = np.asarray(1 if sample_weight is None else sample_weight, np.float64, order="C")
-    if weights.ndim == 0:
-        weights = np.full(rows, weights)
-    if weights.shape != (rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows} rows.")
-    _check_weights(weights, "sample_weight")
-    return weights
-
-
 def _class_weights(
     class_weight: ClassWeight, classes: NDArray[Any], labels: Integers, sample_weights: Floats
 ) -> Floats:
@@ -130,14 +121,5 @@ def _class_weights(
             f"and not {sorted(set(names) - given.keys())}, which it has."
         )
     weights = np.array([given.get(name, 1) for name in names], np.float64)
-    _check_weights(weights, "class_weight")
+    check_weights(weights, "class_weight")
     return weights
-
-
-def _check_weights(weights: Floats, name: str) -> None:
-    if not np.isfinite(weights).all():
-        raise ValueError(f"{name} contains NaN or infinity.")
-    if weights.min() < 0:
-        raise ValueError(f"{name} contains a negative value, {weights.min():g}.")
-    if weights.max() == 0:
-        raise ValueError(f"{name} must contain at least one non-zero weight.")

@@ -1,0 +1,163 @@
+"""Reading classes, numbers or lists of labels, without scikit-learn."""
+
+from itertools import chain
+from numbers import Real
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from softmargin._core.arguments import Floats
+from softmargin.models.documents import documents_in, is_missing
+from softmargin.training.keys import Numbers, check_column
+
+Task = Literal["classification", "regression", "multilabel"]
+# Finite numbers; or, as objects, strings or a frozenset of labels for each row.
+Targets = NDArray[Any]
+
+COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+
+
+def read_targets(values: Any, name: str) -> Targets:
+    """A matrix of zeros and ones is read as the sets of the columns that each row has."""
+    if sparse.issparse(values) or len(getattr(values, "shape", ())) == 2:
+        if values.shape[1] != 1 or sparse.issparse(values):
+            return _marked_columns(values, name)
+        values = np.asarray(values)[:, 0]
+    check_column(values, name)
+    # Arrow and Polars would take their time to make an array of each row's list.
+    is_numpy = isinstance(getattr(values, "dtype", None), np.dtype)
+    if is_numpy and values.dtype.kind in "biuf":
+        targets = np.asarray(values)
+    else:
+        targets = _from_items(list(documents_in(values)), name)
+    if len(targets) == 0:
+        raise ValueError(f"{name} has no rows.")
+    if targets.dtype.kind == "f" and not np.isfinite(targets).all():
+        raise ValueError(f"Row {np.isfinite(targets).argmin()} of {name} is missing or infinite.")
+    return targets
+
+
+def read_like(targets: Targets, values: Any, name: str) -> Targets:
+    """Read what is to be compared with `targets`."""
+    other = read_targets(values, name)
+    found, expected = _contents(other), _contents(targets)
+    # Sets that are all empty could hold either kind of label.
+    is_open = has_sets(other) and has_sets(targets) and not (any(other) and any(targets))
+    if found != expected and not is_open:
+        raise ValueError(f"y holds {expected}, but {name} holds {found}.")
+    return other
+
+
+def check_rows(targets: Targets, rows: int, name: str) -> None:
+    if rows != len(targets):
+        raise ValueError(f"y has {len(targets):,} rows, but {name} has {rows:,}.")
+
+
+def has_sets(targets: Targets) -> bool:
+    return isinstance(targets[0], frozenset)
+
+
+def as_numbers(targets: Targets, name: str) -> Floats:
+    if targets.dtype == object:
+        raise ValueError(f"{name} must hold numbers, but holds {_contents(targets)}.")
+    return np.asarray(targets, np.float64)
+
+
+def task_of(targets: Targets, given: Task | None = None) -> Task:
+    """Whole numbers are taken for classes, unless they are many, scattered and seldom repeated."""
+    if given is not None:
+        if given not in get_args(Task):
+            raise ValueError(f"task must be one of {get_args(Task)} or None, but got {given!r}.")
+        if (given == "multilabel") != has_sets(targets):
+            raise ValueError(f"The task is {given}, but y holds {_contents(targets)}.")
+        return given
+    if targets.dtype.kind in "Ob":
+        return "multilabel" if has_sets(targets) else "classification"
+    values = np.unique(targets).astype(np.float64)
+    is_scattered = len(values) > max(20, len(targets) / 5) and np.ptp(values) >= 1.25 * len(values)
+    return "regression" if is_scattered or (values % 1).any() else "classification"
+
+
+def encode(labels: Targets) -> tuple[NDArray[Any], Numbers]:
+    """The sorted classes, and each label's position among them."""
+    if labels.dtype != object:
+        if labels.dtype.kind == "i" and len(labels) and np.abs(labels).max() < len(labels):
+            shifted = labels.astype(np.intp) - (lowest := int(labels.min()))
+            is_present = np.bincount(shifted) > 0
+            return np.flatnonzero(is_present) + lowest, (np.cumsum(is_present) - 1)[shifted]
+        return np.unique(labels, return_inverse=True)
+    strings = labels.tolist()
+    positions = {label: at for at, label in enumerate(sorted(set(strings)))}
+    return _objects(list(positions)), np.fromiter(map(positions.get, strings), np.intp)
+
+
+def flatten(targets: Targets) -> tuple[Numbers, Targets]:
+    """The row of each label, and the labels."""
+    rows = np.arange(len(targets))
+    if not has_sets(targets):
+        return rows, targets
+    sizes = np.fromiter(map(len, targets), np.intp)
+    return np.repeat(rows, sizes), _objects(list(chain.from_iterable(targets)))
+
+
+def plain(label: Any) -> Any:
+    """As Python's own types, with a set as a sorted list."""
+    if isinstance(label, frozenset):
+        return sorted(map(plain, label))
+    return label.item() if isinstance(label, np.generic) else label
+
+
+def _objects(items: list[Any]) -> Targets:
+    return np.fromiter(items, object, len(items))
+
+
+def _from_items(items: list[Any], name: str) -> Targets:
+    if _are_all(items, str):
+        return _objects(items)
+    if _are_all(items, (Real, np.bool_)):
+        return np.array(items)
+    if _are_all(items, COLLECTIONS):
+        labels = list(chain.from_iterable(items))
+        is_number = _are_all(labels, Real) and not any(map(is_missing, set(labels)))
+        if is_number or _are_all(labels, str):
+            return _objects(list(map(frozenset, items)))
+        raise ValueError(f"The lists in {name} must hold only strings or only numbers.")
+    kinds = (str, (Real, np.bool_), COLLECTIONS)
+    first_kind = next((kind for kind in kinds if isinstance(items[0], kind)), ())
+    row = next(
+        row
+        for row, item in enumerate(items)
+        if is_missing(item) or not isinstance(item, first_kind)
+    )
+    if is_missing(items[row]):
+        raise ValueError(f"Row {row} of {name} is missing.")
+    raise ValueError(
+        f"Row {row} of {name} is {items[row]!r:.50}, but the rows must be all strings, "
+        "all numbers or all lists of labels."
+    )
+
+
+def _are_all(items: list[Any], kind: Any) -> bool:
+    return all(issubclass(found, kind) for found in set(map(type, items)))
+
+
+def _marked_columns(matrix: Any, name: str) -> Targets:
+    table: Any = matrix if sparse.issparse(matrix) else np.asarray(matrix)
+    if table.dtype.kind in "biuf" and table.shape[0]:
+        marks = sparse.csr_array(table, copy=True)
+        marks.eliminate_zeros()
+        if (marks.data == 1).all():
+            return _objects(list(map(frozenset, marks.tolil().rows)))
+    raise ValueError(
+        f"{name} has shape {table.shape}, but must be one column, or a matrix of zeros and ones "
+        "that marks each row's labels."
+    )
+
+
+def _contents(targets: Targets) -> str:
+    if has_sets(targets):
+        label = next(chain.from_iterable(targets), "")
+        return f"lists of {'strings' if isinstance(label, str) else 'numbers'}"
+    return "strings" if targets.dtype == object else "numbers"
