@@ -1,0 +1,63 @@
+"""Judging a fitted model on rows that it has not seen."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from softmargin.selection.repeats import input_keys
+from softmargin.selection.report import Report
+from softmargin.selection.scoring import Loss, evaluate_predictions
+from softmargin.training.targets import Targets, Task, has_sets, read_targets
+
+
+def evaluate(
+    model: Any,
+    X: Any,
+    y: Any,
+    X_train: Any = None,
+    y_train: Any = None,
+    *,
+    sample_weight: ArrayLike | None = None,
+    sample_weight_train: ArrayLike | None = None,
+    loss: Loss | None = None,
+) -> Report:
+    """Report the test loss with a 95 % interval, a baseline, and figures for each class.
+
+    Parameters
+    ----------
+    model : anything with ``predict``
+    X, y : the test rows
+        y holds classes, numbers or lists of labels.
+    X_train, y_train : the training rows, optional
+        With y_train the baseline is chosen on the training rows. With both, the report adds the
+        training loss and counts the test rows that also occur in training.
+    sample_weight, sample_weight_train : a weight for each row, optional
+        Losses and rates are weighted. Counts of rows are not.
+    loss : "squared" or "absolute", optional
+        For regression; squared by default. Classes are judged by the zero-one loss.
+    """
+    if X_train is not None and y_train is None:
+        raise ValueError("X_train can be used only with its labels: pass y_train.")
+    X, X_train = (list(rows) if isinstance(rows, Iterator) else rows for rows in (X, X_train))
+    truth = read_targets(y, "y")
+    return evaluate_predictions(
+        truth,
+        model.predict(X),
+        y_train=y_train,
+        predicted_train=None if X_train is None else model.predict(X_train),
+        input_keys=None if X_train is None else input_keys(X, X_train),
+        sample_weight=sample_weight,
+        sample_weight_train=sample_weight_train,
+        loss=loss,
+        task=_task(model, truth),
+    )
+
+
+def _task(model: Any, truth: Targets) -> Task | None:
+    if has_sets(truth):
+        return "multilabel"
+    if hasattr(model, "classes_"):
+        return "classification"
+    get_tags = getattr(model, "__sklearn_tags__", None)
+    return "regression" if get_tags and get_tags().estimator_type == "regressor" else None

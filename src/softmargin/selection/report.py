@@ -1,0 +1,90 @@
+"""What an evaluation found."""
+
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from typing import Any, Literal
+
+from scipy import sparse
+
+from softmargin.selection import rendering
+from softmargin.training.targets import Task
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The best constant prediction, and its loss on the test rows."""
+
+    rule: str
+    prediction: Any
+    source: Literal["training", "test"]  # whose labels chose it
+    loss: float
+
+
+@dataclass(frozen=True)
+class ClassFigures:
+    label: Any
+    rows: int
+    precision: float | None  # None if the class is never predicted
+    recall: float | None  # None if no test row has it
+    f1: float
+
+
+@dataclass(frozen=True)
+class Confusion:
+    label: Any
+    predicted: Any
+    rows: int
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """Test rows whose input also occurs in training."""
+
+    rows: int
+    memorised: int  # those that occur there with the same answer
+    loss_on_new_rows: float | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """Prints as a few tables, in a terminal or a notebook. `to_dict` has every figure."""
+
+    task: Task
+    rows: int
+    loss_name: str
+    loss: float
+    interval: tuple[float, float] | None  # 95 %; None if the rows cannot tell
+    baseline: Baseline
+    metrics: dict[str, float | None]
+    training_loss: float | None = None
+    repeats: Repeats | None = None
+    classes: list[ClassFigures] = field(default_factory=list)
+    confusions: list[Confusion] = field(default_factory=list)  # the commonest, in order
+    # Rows by true and predicted class, both in the order of `classes`.
+    confusion_matrix: "sparse.csr_array[Any] | None" = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but the confusion matrix, in types that JSON can hold."""
+        names = [item.name for item in fields(self) if item.name != "confusion_matrix"]
+        return {name: _plain(getattr(self, name)) for name in names}
+
+    def to_text(self, most_classes: int | None = rendering.MOST_CLASSES) -> str:
+        """Where there are more classes, those with the lowest F1 are listed. None lists all."""
+        return rendering.as_text(rendering.tables(self, most_classes))
+
+    def to_html(self, most_classes: int | None = rendering.MOST_CLASSES) -> str:
+        """The same tables as `to_text`, as a fragment of a page."""
+        return rendering.as_html(rendering.tables(self, most_classes))
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return dict(value)
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value

@@ -1,0 +1,243 @@
+"""From labels and predictions to a report."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse, special
+
+from softmargin import losses
+from softmargin._core.arguments import Floats
+from softmargin.selection.report import Baseline, ClassFigures, Confusion, Repeats, Report
+from softmargin.training.keys import Numbers, group_numbers
+from softmargin.training.targets import (
+    Targets,
+    Task,
+    as_numbers,
+    check_rows,
+    encode,
+    flatten,
+    has_sets,
+    plain,
+    read_like,
+    read_targets,
+    task_of,
+)
+from softmargin.training.weights import checked_sample_weights
+
+Loss = Literal["zero_one", "squared", "absolute"]
+
+QUANTILE = 0.975  # of a two-sided 95 % interval
+CONFUSIONS_KEPT = 100
+
+
+def evaluate_predictions(
+    y: Any,
+    predicted: Any,
+    *,
+    y_train: Any = None,
+    predicted_train: Any = None,
+    input_keys: tuple[Numbers, Numbers] | None = None,
+    sample_weight: ArrayLike | None = None,
+    sample_weight_train: ArrayLike | None = None,
+    loss: Loss | None = None,
+    task: Task | None = None,
+) -> Report:
+    """`evaluate` for predictions that are already made.
+
+    ``predicted_train`` adds the training loss, and ``input_keys``, which is
+    ``repeats.input_keys(X, X_train)``, the count of repeated rows. Both need ``y_train``.
+    """
+    truth = read_targets(y, "y")
+    guesses = read_like(truth, predicted, "predicted")
+    check_rows(truth, len(guesses), "predicted")
+    weights = checked_sample_weights(sample_weight, len(truth))
+    task, loss = _task_and_loss(truth, guesses, task, loss)
+    row_losses = _row_losses(loss, truth, guesses)
+
+    training_loss, repeats = None, None
+    if y_train is not None:
+        known = read_like(truth, y_train, "y_train")
+        known_weights = checked_sample_weights(sample_weight_train, len(known))
+        rule, constant = _best_constant(loss, known, known_weights)
+        if predicted_train is not None:
+            training_loss = _mean(_row_losses(loss, known, predicted_train), known_weights)
+        if input_keys is not None:
+            repeats = _repeats(input_keys, truth, known, row_losses, weights)
+    elif any(given is not None for given in (predicted_train, input_keys, sample_weight_train)):
+        raise ValueError("The training rows can be used only with their labels: pass y_train.")
+    else:
+        rule, constant = _best_constant(loss, truth, weights)
+    baseline_loss = _mean(_row_losses(loss, truth, np.repeat(constant, len(truth))), weights)
+    source: Literal["training", "test"] = "test" if y_train is None else "training"
+
+    report = Report(
+        task=task,
+        rows=len(truth),
+        loss_name=loss,
+        loss=_mean(row_losses, weights),
+        interval=(_wilson_interval if loss == "zero_one" else _log_t_interval)(row_losses, weights),
+        baseline=Baseline(rule, plain(constant[0]), source, baseline_loss),
+        metrics={},
+        training_loss=training_loss,
+        repeats=repeats,
+    )
+    if task == "regression":
+        return replace(report, metrics=_regression_metrics(truth, guesses, weights))
+    return _with_classes(report, truth, guesses, weights)
+
+
+def _task_and_loss(
+    truth: Targets, guesses: Targets, task: Task | None, loss: Loss | None
+) -> tuple[Task, Loss]:
+    has_fractions = guesses.dtype.kind == "f" and (guesses % 1).any()
+    if task is None and not has_sets(truth):
+        if loss == "zero_one":
+            task = "classification"
+        elif has_fractions or loss in ("squared", "absolute"):
+            task = "regression"
+    task = task_of(truth, task)
+    options: list[Loss] = ["squared", "absolute"] if task == "regression" else ["zero_one"]
+    if loss is not None and loss not in options:
+        raise ValueError(f"For {task}, loss must be one of {options}, but got {loss!r}.")
+    return task, loss or options[0]
+
+
+def _row_losses(loss: Loss, truth: Targets, guesses: Any) -> Floats:
+    return np.asarray(getattr(losses, loss)(truth, guesses, per_row=True))
+
+
+def _mean(values: Floats, weights: Floats) -> float:
+    return float(np.average(values, weights=weights))
+
+
+def _best_constant(loss: Loss, targets: Targets, weights: Floats) -> tuple[str, Targets]:
+    """The rule's name, and its prediction as an array of one."""
+    if loss == "squared":
+        return "mean", np.array([_mean(as_numbers(targets, "y"), weights)])
+    if loss == "absolute":
+        numbers = as_numbers(targets, "y")
+        # Both ends of the stretch on which the absolute loss is least.
+        low, minus_high = (
+            np.quantile(signed, 0.5, weights=weights, method="inverted_cdf")
+            for signed in (numbers, -numbers)
+        )
+        return "median", np.array([(low - minus_high) / 2])
+    groups = group_numbers(targets)
+    row = np.argmax(groups == np.bincount(groups, weights).argmax())
+    return f"commonest {'set of labels' if has_sets(targets) else 'class'}", targets[[row]]
+
+
+def _effective_rows(weights: Floats) -> float:
+    """Kish's count: as many equal weights would give a mean of the same variance."""
+    return float(1 / np.square(weights / weights.sum()).sum())
+
+
+def _wilson_interval(errors: Floats, weights: Floats) -> tuple[float, float]:
+    rate = _mean(errors, weights)
+    pull = float(special.ndtri(QUANTILE)) ** 2 / _effective_rows(weights)
+    centre = (rate + pull / 2) / (1 + pull)
+    reach = (pull * rate * (1 - rate) + pull**2 / 4) ** 0.5 / (1 + pull)
+    return min(rate, max(0.0, centre - reach)), max(rate, min(1.0, centre + reach))
+
+
+def _log_t_interval(row_losses: Floats, weights: Floats) -> tuple[float, float] | None:
+    """Student's interval for the logarithm of the mean, since losses are positive and skewed."""
+    mean, freedom = _mean(row_losses, weights), _effective_rows(weights) - 1
+    if freedom < 0.99:
+        return None
+    if mean == 0:
+        return 0.0, 0.0
+    relative_error = np.sqrt(_mean(np.square(row_losses / mean - 1), weights) / freedom)
+    with np.errstate(over="ignore"):
+        factor = float(np.exp(special.stdtrit(freedom, QUANTILE) * relative_error))
+    return (mean / factor, mean * factor) if np.isfinite(mean * factor) else None
+
+
+def _repeats(
+    keys: tuple[Numbers, Numbers],
+    truth: Targets,
+    known: Targets,
+    row_losses: Floats,
+    weights: Floats,
+) -> Repeats:
+    check_rows(truth, len(keys[0]), "X")
+    check_rows(known, len(keys[1]), "X_train")
+    answers = group_numbers(np.concatenate([truth, known]))
+    pairs = np.concatenate(keys) * (answers.max() + 1) + answers
+    is_new = ~np.isin(*keys)
+    # Numbered by first appearance, so the training rows come first.
+    pair_numbers = group_numbers(np.roll(pairs, len(known)))
+    is_memorised = pair_numbers[len(known) :] <= pair_numbers[: len(known)].max()
+    new_loss = _mean(row_losses, weights * is_new) if weights[is_new].any() else None
+    return Repeats(int((~is_new).sum()), int(is_memorised.sum()), new_loss)
+
+
+def _regression_metrics(
+    truth: Targets, guesses: Targets, weights: Floats
+) -> dict[str, float | None]:
+    squared, absolute = (
+        _mean(_row_losses(loss, truth, guesses), weights) for loss in ("squared", "absolute")
+    )
+    numbers = as_numbers(truth, "y")
+    variance = _mean(np.square(numbers - _mean(numbers, weights)), weights)
+    return {
+        "root_mean_squared_error": squared**0.5,
+        "mean_absolute_error": absolute,
+        "r2": 1 - squared / variance if variance and np.ptp(numbers[weights > 0]) else None,
+    }
+
+
+def _with_classes(report: Report, truth: Targets, guesses: Targets, weights: Floats) -> Report:
+    (true_rows, true_labels), (guess_rows, guess_labels) = flatten(truth), flatten(guesses)
+    classes, codes = encode(np.concatenate([true_labels, guess_labels]))
+    names = [plain(name) for name in classes]
+    true_codes, guess_codes = np.split(codes, [len(true_labels)])
+    shape = len(truth), len(names)
+    is_true, is_guessed = (
+        sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)
+        for rows, columns in ((true_rows, true_codes), (guess_rows, guess_codes))
+    )
+    actual, claimed, hits = (
+        np.asarray(weights @ marks).tolist()
+        for marks in (is_true, is_guessed, is_true * is_guessed)
+    )
+    counts = np.bincount(true_codes, minlength=len(names)).tolist()
+    figures = [
+        ClassFigures(name, rows, _ratio(hit, said), _ratio(hit, had), _f1(hit, said, had))
+        for name, rows, hit, said, had in zip(names, counts, hits, claimed, actual, strict=True)
+    ]
+    macro_f1 = _ratio(sum(item.f1 for item in figures), len(figures))
+    if report.task == "multilabel":
+        metrics = {"micro_f1": _f1(sum(hits), sum(claimed), sum(actual)), "macro_f1": macro_f1}
+        # A label that a row missed is confused with each that it got wrongly.
+        matrix = (is_true > is_guessed).T.astype(np.intp) @ (is_guessed > is_true)
+    else:
+        metrics = {"accuracy": 1 - report.loss, "macro_f1": macro_f1}
+        matrix = (is_true.T @ is_guessed).astype(np.intp)
+    cells = sparse.csr_array(matrix)
+    return replace(
+        report,
+        metrics=metrics,
+        classes=figures,
+        confusions=_top_confusions(cells, names),
+        confusion_matrix=cells,
+    )
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+def _f1(hits: float, claimed: float, actual: float) -> float:
+    return _ratio(2 * hits, claimed + actual) or 0.0
+
+
+def _top_confusions(matrix: "sparse.csr_array[Any]", names: list[Any]) -> list[Confusion]:
+    cells = matrix.tocoo()
+    order = np.lexsort((cells.col, cells.row, -cells.data))
+    top = order[(cells.row != cells.col)[order]][:CONFUSIONS_KEPT]
+    return [
+        Confusion(names[cells.row[at]], names[cells.col[at]], int(cells.data[at])) for at in top
+    ]

@@ -1,0 +1,107 @@
+"""Training, validation and test rows."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from softmargin.training.keys import Numbers
+from softmargin.training.splits import LEFT_OUT, assign_parts, group_numbers, time_numbers
+from softmargin.training.targets import Task, encode, flatten, plain, read_targets, task_of
+
+
+class _Parts(NamedTuple):
+    train: Numbers
+    validation: Numbers
+    test: Numbers
+
+
+class Split(_Parts):
+    """The ascending row numbers of ``train``, ``validation`` and ``test``.
+
+    Attributes
+    ----------
+    n_left_out : int
+        Rows in no part, because their group began in an earlier one.
+    unseen_classes : list
+        Classes of validation or test rows that no training row has.
+    """
+
+    n_left_out: int
+    unseen_classes: list[Any]
+
+
+def split(
+    y: Any,
+    time: Any = None,
+    groups: Any = None,
+    *,
+    shares: Sequence[float] = (0.8, 0.1, 0.1),
+    task: Task | None = None,
+    random_state: int | None = None,
+) -> Split:
+    """Divide the rows: ``train, validation, test = split(y)``.
+
+    Parameters
+    ----------
+    y : column of classes, numbers or lists of labels
+        Classes are stratified, and lists by their rarest label.
+    time : column of numbers, dates or ISO 8601 strings, optional
+        Makes each part strictly later than the one before, instead of random.
+    groups : column of keys, optional
+        Rows with one key stay in one part. With ``time``, a group's later rows are left out.
+    shares : three numbers
+        The relative sizes of the parts. The second or third may be 0.
+    task : "classification", "regression" or "multilabel", optional
+        Settles whether whole numbers in y are classes.
+    random_state : int, optional
+        None is a fixed seed.
+    """
+    if np.shape(shares) != (3,):
+        raise ValueError(f"shares must be three numbers, one for each part, but got {shares!r}.")
+    targets = read_targets(y, "y")
+    is_regression = task_of(targets, task) == "regression"
+    rows, labels = flatten(np.zeros(len(targets), np.intp) if is_regression else targets)
+    classes, codes = encode(labels)
+    parts = assign_parts(
+        codes if labels is targets else _rarest_labels(rows, codes, len(targets)),
+        shares,
+        times=None if time is None else time_numbers(time),
+        groups=None if groups is None else group_numbers(groups),
+        seed=random_state or 0,
+    )
+    result = Split(*(np.flatnonzero(parts == part) for part in range(3)))
+    result.n_left_out = int(np.count_nonzero(parts == LEFT_OUT))
+    is_unseen = np.zeros(len(classes), bool)
+    is_unseen[codes[parts[rows] > 0]] = True
+    is_unseen[codes[parts[rows] == 0]] = False
+    result.unseen_classes = [plain(name) for name in classes[is_unseen]]
+    for caveat in _caveats(result, shares):
+        warnings.warn(caveat, stacklevel=2)
+    return result
+
+
+def _rarest_labels(rows: Numbers, codes: Numbers, row_count: int) -> Numbers:
+    """Each row's rarest label, as its rank by frequency."""
+    ranks = np.bincount(codes).argsort(kind="stable").argsort()
+    rarest = np.full(row_count, len(ranks))
+    np.minimum.at(rarest, rows, ranks[codes])
+    return rarest
+
+
+def _caveats(result: Split, shares: Sequence[float]) -> Iterator[str]:
+    if result.n_left_out:
+        yield (
+            f"{result.n_left_out:,} row(s) are left out of validation and test, "
+            "because their groups began in an earlier part."
+        )
+    if unseen := result.unseen_classes:
+        names = ", ".join(f"{name!r:.50}" for name in unseen[:5]) + ", ..." * (len(unseen) > 5)
+        yield f"{len(unseen):,} class(es) first occur after the training part: {names}."
+    for name, rows, share in zip(result._fields, result, shares, strict=True):
+        if share > 0 and len(rows) == 0:
+            yield (
+                f"The {name} part is empty: there are too few groups, distinct times, "
+                "or rows of each class."
+            )
