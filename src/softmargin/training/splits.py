@@ -127,7 +127,9 @@ class _Deal:
         """Each class's groups queue up, and each part takes its quota from every queue."""
         strata = self._main_classes()
         queue = np.flatnonzero(self.parts == LEFT_OUT)
-        queue = queue[np.argsort(strata[queue], kind="stable")]
+        # NumPy has a radix sort for integers of up to 16 bits.
+        narrow = strata.astype(np.min_scalar_type(strata.max()))
+        queue = queue[np.argsort(narrow[queue], kind="stable")]
         tiny = 1e-9  # keeps the proportions defined once every need is met
         needs = np.maximum(self.targets - self.filled, tiny)
         total_needs = np.maximum((self.targets - self.filled).sum(axis=1), tiny)
@@ -151,6 +153,8 @@ class _Deal:
     def _main_classes(self) -> Numbers:
         """For each group, the class of which it holds the largest share."""
         counts, starts = self.counts, self.counts.indptr[:-1]
+        if counts.nnz == len(starts):  # no group mixes classes
+            return counts.indices.astype(np.intp)
         held = counts.data / self.targets[0, counts.indices]
         is_most = held == np.repeat(np.maximum.reduceat(held, starts), np.diff(counts.indptr))
         return np.maximum.reduceat(np.where(is_most, counts.indices, 0), starts).astype(np.intp)
