@@ -49,10 +49,16 @@ class Estimator(BaseEstimator, ABC, Generic[Fit]):
         supervisor = Supervisor(thread_count(self.n_jobs), self.max_time, bool(self.verbose))
         rows = validation.weighted_rows(self._training_table(X), sample_weight, supervisor.threads)
         data = self._label(rows, y)
+        return self._fit_rows(X, data, supervisor, partial(self._train, data, may_resume=True))
+
+    def _fit_rows(
+        self, X: Any, data: TrainingRows, supervisor: Supervisor, train: Callable[[Supervisor], Fit]
+    ) -> Self:
+        """The rest of `fit`. A search enters here, with its own way to train."""
         extras = self._fit_extras(data, supervisor)
-        fit = self._train(data, supervisor, may_resume=True)
+        fit = train(supervisor)
         if not fit.convergence.converged:
-            warnings.warn(fit.convergence.shortfall(), ConvergenceWarning, stacklevel=2)
+            warnings.warn(fit.convergence.shortfall(), ConvergenceWarning, stacklevel=3)
 
         # Only now does the estimator change.
         self._adopt(X, data, fit)

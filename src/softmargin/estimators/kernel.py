@@ -67,11 +67,14 @@ class KernelEstimator(Estimator[KernelFit]):
             raise TypeError("Sparse precomputed kernels are not supported. Pass a dense matrix.")
         return as_array(X)
 
-    def _train(self, data: TrainingRows, supervisor: Supervisor, *, may_resume: bool) -> KernelFit:
+    def _settings(self) -> KernelSettings:
         parameters = self._parameters_for(KernelSettings)
         if callable(self.kernel):
             parameters["kernel"] = "precomputed"
-        return fit_kernel(data, KernelSettings(self._formulation, **parameters), supervisor)
+        return KernelSettings(self._formulation, **parameters)
+
+    def _train(self, data: TrainingRows, supervisor: Supervisor, *, may_resume: bool) -> KernelFit:
+        return fit_kernel(data, self._settings(), supervisor)
 
     def _adopt(self, X: Any, data: TrainingRows, fit: KernelFit) -> None:
         super()._adopt(X, data, fit)

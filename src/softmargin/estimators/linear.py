@@ -63,10 +63,12 @@ class LinearEstimator(Estimator[LinearFit]):
     def _replace_machines(self, **changes: Any) -> None:
         self._fit = replace(self._fit, machines=replace(self._fit.machines, **changes))
 
+    def _settings(self) -> LinearSettings:
+        return LinearSettings(**self._parameters_for(LinearSettings), seed=self._seed())
+
     def _train(self, data: TrainingRows, supervisor: Supervisor, *, may_resume: bool) -> LinearFit:
-        settings = LinearSettings(**self._parameters_for(LinearSettings), seed=self._seed())
         resumes = may_resume and getattr(self, "warm_start", False) and hasattr(self, "_fit")
-        return fit_linear(data, settings, supervisor, self._fit if resumes else None)
+        return fit_linear(data, self._settings(), supervisor, self._fit if resumes else None)
 
     def _adopt(self, X: Any, data: TrainingRows, fit: LinearFit) -> None:
         super()._adopt(X, data, fit)

@@ -48,20 +48,31 @@ class KernelFit:
     convergence: Convergence
 
 
-def fit_kernel(data: TrainingRows, settings: KernelSettings, supervisor: Supervisor) -> KernelFit:
+def fit_kernel(
+    data: TrainingRows,
+    settings: KernelSettings,
+    supervisor: Supervisor,
+    start: Matrix | None = None,
+    values: Matrix | None = None,
+) -> KernelFit:
+    """Train, from the duals `start` (outputs × rows) if the formulation can use them.
+
+    `values` spares computing the kernel: it holds the values for all pairs of rows.
+    """
     if settings.kernel == "precomputed":
         _check_kernel_matrix(data.x)
     if settings.formulation == "nu_classification":
         _check_nu(settings.nu, data)
     settings = replace(settings, tol=meaningful_tol(settings.tol, settings.C))
     strategy = Strategy(settings.multi_class, len(data.classes))
-    kernel = Kernel(settings.kernel, _gamma(settings, data), settings.coef0, settings.degree)
+    kernel = kernel_of(settings, data)
     near = _near_solution(data, settings, supervisor)
-    megabytes = settings.cache_size or CACHE_SHARE * resources.memory_limit() / 2**20
+    # Only the ranking machine reads the scores, and it cannot start without them.
+    warm = None if start is None or strategy.is_ranking else (start, np.zeros(1))
 
     with supervisor.watching("Training kernel machines") as supervision:
         duals, intercepts, origin, squared_norms, outcomes = core.train(
-            data.x,
+            data.x if values is None else values,
             (
                 data.labels,
                 strategy.classes,
@@ -71,14 +82,14 @@ def fit_kernel(data: TrainingRows, settings: KernelSettings, supervisor: Supervi
             strategy.contests,
             supervision,
             formulation="ranking" if strategy.is_ranking else settings.formulation,
-            kernel=kernel,
+            kernel=kernel if values is None else kernel._replace(name="precomputed"),
             nu=settings.nu,
             epsilon=settings.epsilon,
             tol=settings.tol,
             max_iter=settings.max_iter,
             shrinking=settings.shrinking,
-            cache_bytes=min(megabytes * 2**20, resources.memory_limit()),
-            start=(near.duals, _first_scores(near, data)) if near else None,
+            cache_bytes=cache_bytes(settings),
+            start=(near.duals, _first_scores(near, data)) if near else warm,
         )
     if near:
         iterations = outcomes.iterations + near.convergence.outcomes.iterations
@@ -105,6 +116,16 @@ def fit_kernel(data: TrainingRows, settings: KernelSettings, supervisor: Supervi
     return KernelFit(
         machines, strategy, kernel, support, counts, vectors, duals, squared_norms, convergence
     )
+
+
+def kernel_of(settings: KernelSettings, data: TrainingRows) -> Kernel:
+    return Kernel(settings.kernel, _gamma(settings, data), settings.coef0, settings.degree)
+
+
+def cache_bytes(settings: KernelSettings) -> float:
+    """How much memory may go to kernel values."""
+    limit = resources.memory_limit()
+    return min(settings.cache_size * 2**20, limit) if settings.cache_size else CACHE_SHARE * limit
 
 
 def _as_weights(

@@ -62,12 +62,17 @@ def fit_linear(
         replace(data, targets=(data.targets - centre) / unit),
         replace(settings, C=C, epsilon=settings.epsilon / unit),
         supervisor,
+        previous and _in_other_units(previous, 1 / unit, -centre / unit),
     )
+    return _in_other_units(fit, unit, centre)
+
+
+def _in_other_units(fit: LinearFit, factor: float, shift: float) -> LinearFit:
     weights, duals = (
-        matrix._replace(values=unit * matrix.values.astype(np.float64))
+        matrix._replace(values=factor * matrix.values.astype(np.float64))
         for matrix in (fit.machines.weights, fit.duals)
     )
-    machines = LinearMachines(weights, centre + unit * fit.machines.intercepts)
+    machines = LinearMachines(weights, shift + factor * fit.machines.intercepts)
     return replace(fit, machines=machines, duals=duals)
 
 
