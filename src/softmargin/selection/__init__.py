@@ -11,11 +11,13 @@ if TYPE_CHECKING:
     from softmargin.selection.plots import plot_validation_curve as plot_validation_curve
     from softmargin.selection.report import Report as Report
     from softmargin.selection.scoring import evaluate_predictions as evaluate_predictions
+    from softmargin.selection.search import PathSearchCV as PathSearchCV
     from softmargin.selection.splitting import Split as Split
     from softmargin.selection.splitting import split as split
 
 # Each name is imported on first use, since scikit-learn takes a second to load.
 _MODULES = {
+    "PathSearchCV": "search",
     "Report": "report",
     "Split": "splitting",
     "evaluate": "evaluation",

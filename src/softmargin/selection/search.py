@@ -1,0 +1,161 @@
+"""A grid search that shares work among its fits."""
+
+import time
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.exceptions import FitFailedWarning
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import GridSearchCV, ParameterGrid
+from sklearn.utils import indexable
+from sklearn.utils.parallel import Parallel, delayed
+
+from softmargin.models.inputs import as_csr
+from softmargin.selection.folds import Fold, folds_of, length, take, take_params
+from softmargin.selection.sharing import Place, SharedSearch
+from softmargin.selection.trials import Candidate, Experiment, Trial, arguments
+
+
+class PathSearchCV(GridSearchCV):
+    """Search a grid of parameters by cross-validation, as ``GridSearchCV`` does, but faster.
+
+    For softmargin's estimators, X is checked once and not copied for training on a fold, each fit
+    starts from the one at the next smaller C, and kernel values are kept where that pays. The
+    earlier steps of a ``Pipeline`` are fitted once for each fold and setting of theirs. Any other
+    estimator is searched as usual.
+
+    The attributes, and the parameters not listed here, are ``GridSearchCV``'s.
+
+    Parameters
+    ----------
+    cv : int, splitter, iterable of splits, or one split, default=None
+        One split is the indices ``(train, validation)`` or ``(train, validation, test)``. With the
+        second, only the training and validation rows are used, for the refit too.
+    n_jobs : int or None, default=None
+        For softmargin's estimators, the threads that train on the folds; None is the estimator's
+        own ``n_jobs``. For others, the number of processes. The results do not depend on it.
+    """
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Score each candidate on each fold, and refit the best.
+
+        ``groups`` goes to the splitter, ``sample_weight`` to the estimator and the scorer, and any
+        other parameter to the estimator.
+        """
+        self._validate_params()
+        scorer, metric = self._get_scorers()
+        candidates = list(ParameterGrid(self.param_grid))
+        # SciPy trusts a matrix whose rows it takes.
+        X, y = indexable(as_csr(X) if sparse.issparse(X) else X, y)
+        routed = self._get_routed_params_for_fit(params)
+        folds, kept = folds_of(
+            self.cv, X, y, routed.splitter.split, classifier=is_classifier(self.estimator)
+        )
+        if not candidates or not folds:
+            raise ValueError("No fits were performed, because param_grid or cv is empty.")
+        fit_params, score_params = routed.estimator.fit, routed.scorer.score
+        if kept is not None:
+            fit_params = take_params(fit_params, kept, length(X))
+            score_params = take_params(score_params, kept, length(X))
+            X, y = take(X, kept), take(y, kept)
+        experiment = Experiment(
+            self.estimator,
+            X,
+            y,
+            fit_params,
+            score_params,
+            scorer,
+            self.error_score,
+            self.return_train_score,
+        )
+
+        trials = self._run_trials(experiment, candidates, folds)
+        _report_failures(trials, self.error_score)
+        metrics = _spread_error_scores(trials)
+        if callable(self.scoring) and metrics:
+            self._check_refit_for_multimetric(metrics)
+            metric = self.refit
+        results = self._format_results(candidates, len(folds), [vars(trial) for trial in trials])
+
+        if self.refit or not metrics:
+            self.best_index_ = self._select_best_index(self.refit, metric, results)
+            self.best_params_ = candidates[self.best_index_]
+            if not callable(self.refit):
+                self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
+        if self.refit:
+            self._refit_best(experiment)
+        self.cv_results_, self.n_splits_, self.multimetric_ = results, len(folds), bool(metrics)
+        self.scorer_ = getattr(scorer, "_scorers", scorer)
+        return self
+
+    def _run_trials(
+        self, experiment: Experiment, candidates: list[Candidate], folds: list[Fold]
+    ) -> list[Trial]:
+        """In order of candidate, and then of fold."""
+        places = [(c, f) for c in range(len(candidates)) for f in range(len(folds))]
+        trials: dict[Place, Trial] = {}
+
+        def finished() -> Iterator[tuple[Place, Trial]]:
+            only_predicts = _only_predicts(self.scoring)
+            shared = SharedSearch(experiment, candidates, folds, self.n_jobs, only_predicts)
+            yield from shared.trials()
+            if rest := [place for place in places if place not in trials]:
+                parallel = Parallel(self.n_jobs, pre_dispatch=self.pre_dispatch)
+                jobs = (delayed(experiment.run)(candidates[c], folds[f]) for c, f in rest)
+                yield from zip(rest, parallel(jobs), strict=True)
+
+        if self.verbose:
+            print(f"Fitting {len(folds)} folds for each of {len(candidates)} candidates")
+        for (candidate, fold), trial in finished():
+            trials[candidate, fold] = trial
+            if self.verbose > 1:
+                print(f"[CV {fold + 1}/{len(folds)}] {candidates[candidate]}: {trial.test_scores}")
+        return [trials[place] for place in places]
+
+    def _refit_best(self, experiment: Experiment) -> None:
+        # From scratch, so that it is the very model that these parameters give anywhere else.
+        model, started = experiment.model(self.best_params_), time.perf_counter()
+        model.fit(*arguments(experiment.X, experiment.y), **experiment.fit_params)
+        self.best_estimator_, self.refit_time_ = model, time.perf_counter() - started
+        if hasattr(model, "feature_names_in_"):
+            self.feature_names_in_ = model.feature_names_in_
+
+
+def _only_predicts(scoring: Any) -> bool:
+    """Whether a pipeline's last step may stand in for it. A function may look at any step."""
+    if isinstance(scoring, Mapping):
+        return all(map(_only_predicts, scoring.values()))
+    return not callable(scoring) or type(scoring) is type(get_scorer("accuracy"))
+
+
+def _report_failures(trials: list[Trial], error_score: float) -> None:
+    errors = Counter(trial.fit_error for trial in trials if trial.fit_error)
+    details = "".join(f"\n{count} of them with:\n{error}" for error, count in errors.items())
+    if errors.total() == len(trials):
+        raise ValueError(f"All the {len(trials)} fits failed.{details}")
+    if errors:
+        warnings.warn(
+            f"{errors.total()} fits failed out of a total of {len(trials)}, and score "
+            f"{error_score}. To stop at the first, set error_score='raise'.{details}",
+            FitFailedWarning,
+            stacklevel=3,
+        )
+
+
+def _spread_error_scores(trials: list[Trial]) -> list[str]:
+    """If there are several metrics, give a failed trial a score for each, and return them."""
+    metrics = next((list(t.test_scores) for t in trials if isinstance(t.test_scores, dict)), [])
+
+    def by_metric(scores: Any) -> Any:
+        return (
+            dict.fromkeys(metrics, scores) if metrics and not isinstance(scores, dict) else scores
+        )
+
+    for trial in trials:
+        trial.test_scores = by_metric(trial.test_scores)
+        trial.train_scores = by_metric(trial.train_scores)
+    return metrics

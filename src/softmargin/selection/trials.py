@@ -1,0 +1,124 @@
+"""Fitting and scoring one candidate on one fold, with nothing shared."""
+
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Number
+from traceback import format_exc
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import get_tags
+
+from softmargin.selection.folds import Fold, Rows, length, take, take_params
+
+Candidate = Mapping[str, Any]
+
+
+@dataclass
+class Trial:
+    """The fields are named as scikit-learn's searches name them."""
+
+    test_scores: Any
+    train_scores: Any
+    fit_time: float = 0
+    score_time: float = 0
+    fit_error: str | None = None
+
+
+class Sample(NamedTuple):
+    """Rows to score."""
+
+    X: Any
+    y: Any
+    params: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """What all the trials of a search have in common."""
+
+    estimator: Any
+    X: Any
+    y: Any
+    fit_params: Mapping[str, Any]
+    score_params: Mapping[str, Any]
+    scorer: Callable[..., Any]
+    error_score: float | str
+    scores_training_rows: bool
+
+    def model(self, candidate: Candidate) -> Any:
+        # A parameter may be an estimator itself.
+        return clone(self.estimator).set_params(**clone(candidate, safe=False))
+
+    def run(self, candidate: Candidate, fold: Fold) -> Trial:
+        model, started = self.model(candidate), time.perf_counter()
+        columns = fold.train if get_tags(model).input_tags.pairwise else None
+        X, y, params = self.sample(fold.train, self.fit_params, columns)
+        try:
+            model.fit(*arguments(X, y), **params)
+        except Exception:
+            return self.failure(time.perf_counter() - started)
+        return self.score(model, time.perf_counter() - started, self.samples(fold, columns))
+
+    def sample(self, rows: Rows, params: Mapping[str, Any], columns: Rows | None = None) -> Sample:
+        count = length(self.X)
+        if columns is None:
+            X = take(self.X, rows)
+        elif np.shape(self.X) == (count, count):
+            X = take(take(self.X, rows).T, columns).T
+        else:
+            raise ValueError(f"X should be a square kernel matrix, not {np.shape(self.X)}.")
+        return Sample(X, take(self.y, rows), take_params(params, rows, count))
+
+    def samples(self, fold: Fold, columns: Rows | None = None) -> list[Sample]:
+        """The validation rows, and then the training rows if they are scored."""
+        parts = [fold.validation, fold.train] if self.scores_training_rows else [fold.validation]
+        return [self.sample(rows, self.score_params, columns) for rows in parts]
+
+    def score(self, model: Any, fit_time: float, samples: list[Sample]) -> Trial:
+        started = time.perf_counter()
+        scores = self._scores(model, samples[0])
+        score_time = time.perf_counter() - started
+        train_scores = self._scores(model, samples[1]) if self.scores_training_rows else None
+        return Trial(scores, train_scores, fit_time, score_time)
+
+    def failure(self, fit_time: float) -> Trial:
+        """Call it while handling the fit's exception."""
+        if self.error_score == "raise":
+            raise
+        return Trial(self.error_score, self.error_score, fit_time, fit_error=format_exc())
+
+    def _scores(self, model: Any, sample: Sample) -> Any:
+        try:
+            scores = self.scorer(model, *arguments(sample.X, sample.y), **sample.params)
+        except Exception:
+            if self.error_score == "raise":
+                raise
+            return self._unscored(format_exc())
+        if not isinstance(scores, dict):
+            return _number(scores)
+        # Among several metrics, one that fails leaves its traceback in place of a score.
+        return {
+            name: self._unscored(score) if isinstance(score, str) else _number(score)
+            for name, score in scores.items()
+        }
+
+    def _unscored(self, traceback: str) -> float | str:
+        message = f"Scoring failed, so this fold's score is {self.error_score}:\n{traceback}"
+        warnings.warn(message, UserWarning, stacklevel=2)
+        return self.error_score
+
+
+def arguments(X: Any, y: Any) -> tuple[Any, ...]:
+    """An unsupervised method need not take a y."""
+    return (X,) if y is None else (X, y)
+
+
+def _number(score: Any) -> Number:
+    number = score.item() if np.size(score) == 1 and hasattr(score, "item") else score
+    if not isinstance(number, Number):
+        raise ValueError(f"scoring must return a number, but returned {score!r}.")
+    return number
