@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from softmargin.estimators import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
+    from softmargin.loading import load
 
-__all__ = ["SVC", "SVR", "LinearSVC", "LinearSVR", "NuSVC", "NuSVR", "OneClassSVM"]
+__all__ = ["SVC", "SVR", "LinearSVC", "LinearSVR", "NuSVC", "NuSVR", "OneClassSVM", "load"]
 
 
 def __getattr__(name: str) -> object:
     # The estimators need scikit-learn, which takes a second to import.
+    if name == "load":
+        return import_module("softmargin.loading").load
     if name in __all__:
         return getattr(import_module("softmargin.estimators"), name)
     if name == "__version__":

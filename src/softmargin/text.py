@@ -20,6 +20,9 @@ from softmargin._core.text import Bags
 from softmargin.estimators import parameters as rules
 from softmargin.estimators.vectorizer import Step, Vectorizer
 from softmargin.models.documents import documents_in
+from softmargin.models.file import pieces
+from softmargin.models.file.container import Fields
+from softmargin.models.file.record import Record
 from softmargin.models.vocabulary import Vocabulary
 from softmargin.training.terms import inverse_document_frequencies, prune
 
@@ -196,6 +199,18 @@ class CountVectorizer(Vectorizer):
     def _weigh(self, bags: Bags) -> Any:
         return self._matrix(bags, Weighting("presence" if self.binary else "count"), self.dtype)
 
+    def _record(self) -> Fields:
+        vocabulary = pieces.vocabulary_record(self._fitted_vocabulary())
+        is_fixed = getattr(self, "fixed_vocabulary_", None)
+        return super()._record() | {"vocabulary": vocabulary, "fixed_vocabulary": is_fixed}
+
+    def _restore(self, record: Record) -> None:
+        super()._restore(record)
+        self._vocabulary = pieces.read_vocabulary(record["vocabulary"])
+        record.require(self._vocabulary.size > 0, "is empty", "vocabulary")
+        if "fixed_vocabulary" in record:
+            self.fixed_vocabulary_ = record.field("fixed_vocabulary", bool)
+
 
 class TfidfVectorizer(CountVectorizer):
     """Turns documents into a sparse matrix of counts weighed by each term's rarity.
@@ -314,6 +329,15 @@ class TfidfVectorizer(CountVectorizer):
         frequency = "presence" if self.binary else "logarithm" if self.sublinear_tf else "count"
         weighting = Weighting(frequency, self._idf, self.norm)
         return self._matrix(bags, weighting, _float_type(self.dtype))
+
+    def _record(self) -> Fields:
+        return super()._record() | {"idf": self._idf}
+
+    def _restore(self, record: Record) -> None:
+        super()._restore(record)
+        self._idf, shape = None, (self._vocabulary.size,)
+        if "idf" in record:
+            self._idf = record.array("idf", shape, *pieces.FLOATS, within=pieces.FINITE)
 
 
 class HashingVectorizer(TransformerMixin, Vectorizer, auto_wrap_output_keys=None):  # type: ignore[call-arg]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
@@ -20,21 +20,29 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from softmargin._core.arguments import Floats, Matrix
 from softmargin.estimators import validation
 from softmargin.estimators.parameters import Rule, check_parameters
+from softmargin.estimators.saving import Savable
 from softmargin.models.calibration import Calibration
 from softmargin.models.classifier import Classifier
+from softmargin.models.file import pieces
+from softmargin.models.file.container import Fields
+from softmargin.models.file.record import Record
+from softmargin.models.file.values import labels_record, read_labels
 from softmargin.models.inputs import checked_matrix
+from softmargin.models.machines import Machines
 from softmargin.models.resources import thread_count
 from softmargin.training.calibration import fit_calibration
 from softmargin.training.data import TrainingRows
 from softmargin.training.kernel import KernelFit
 from softmargin.training.linear import LinearFit
+from softmargin.training.multiclass import Strategy
+from softmargin.training.records import read_strategy
 from softmargin.training.supervision import Supervisor
 
 Scorer = Callable[[Matrix, int], NDArray[Any]]
 Fit = TypeVar("Fit", LinearFit, KernelFit)
 
 
-class Estimator(BaseEstimator, ABC, Generic[Fit]):
+class Estimator(Savable, ABC, Generic[Fit]):
     _rules: ClassVar[dict[str, Rule]]
     _fit: Fit
     n_jobs: int | None
@@ -77,6 +85,13 @@ class Estimator(BaseEstimator, ABC, Generic[Fit]):
     @abstractmethod
     def _train(self, data: TrainingRows, supervisor: Supervisor, *, may_resume: bool) -> Fit: ...
 
+    @abstractmethod
+    def _training_record(self) -> Fields:
+        """What the fit has besides the machines."""
+
+    @abstractmethod
+    def _restore_training(self, record: Record, machines: Machines, strategy: Strategy) -> None: ...
+
     def _check_parameters(self) -> None:
         check_parameters(self, self._rules)
 
@@ -92,8 +107,33 @@ class Estimator(BaseEstimator, ABC, Generic[Fit]):
 
     def _adopt(self, X: Any, data: TrainingRows, fit: Fit) -> None:
         validate_data(self, X, skip_check_array=True)
+        self._take(fit)
+
+    def _take(self, fit: Fit) -> None:
+        """Set the attributes that follow from a fit, whether it is new or loaded."""
         self._fit = fit
         self.converged_ = fit.convergence.converged
+
+    def _record(self) -> Fields:
+        fields = super()._record() | self._role_record() | {"training": self._training_record()}
+        if hasattr(self, "feature_names_in_"):
+            fields["feature_names"] = labels_record(np.asarray(self.feature_names_in_))
+        return fields
+
+    def _restore(self, record: Record) -> None:
+        machines, strategy = self._restore_role(record)
+        self._restore_training(record["training"], machines, strategy)
+        self.n_features_in_ = machines.features
+        if "feature_names" in record:
+            self.feature_names_in_ = read_labels(record["feature_names"], machines.features)
+
+    def _role_record(self) -> Fields:
+        """What prediction needs."""
+        return {"machines": pieces.machines_record(self._fit.machines)}
+
+    def _restore_role(self, record: Record) -> tuple[Machines, Strategy]:
+        machines = pieces.read_machines(record["machines"], outputs=1)
+        return machines, read_strategy(record["training"], 1, pairwise=False)
 
     @property
     def _fitted(self) -> Fit:
@@ -140,6 +180,7 @@ class Classifying(ClassifierMixin, Estimator[Fit]):
     class_weight: validation.ClassWeight
     probability: bool
     classes_: NDArray[Any]
+    class_weight_: Floats
     _calibration: Calibration | None
 
     def decision_function(self, X: Any) -> Floats:
@@ -187,6 +228,22 @@ class Classifying(ClassifierMixin, Estimator[Fit]):
             "class_weight_": data.class_weights,
             "_calibration": calibration,
         }
+
+    def _role_record(self) -> Fields:
+        return pieces.classifier_record(self._classifier) | {
+            "calibration": self._calibration and pieces.calibration_record(self._calibration),
+            "class_weights": self.class_weight_,
+        }
+
+    def _restore_role(self, record: Record) -> tuple[Machines, Strategy]:
+        classifier = pieces.read_classifier(record)
+        self.classes_, count = classifier.classes, len(classifier.classes)
+        self.class_weight_ = record.floats("class_weights", (count,), least=0)
+        self._calibration = None
+        if "calibration" in record:
+            self._calibration = pieces.read_calibration(record["calibration"], count)
+        strategy = read_strategy(record["training"], count, pairwise=classifier.pairwise)
+        return classifier.machines, strategy
 
 
 class Regressing(RegressorMixin, Estimator[Fit]):

@@ -12,9 +12,13 @@ from sklearn.utils.validation import validate_data
 from softmargin._core.arguments import Floats
 from softmargin.estimators.base import Estimator, Scorer, shown
 from softmargin.estimators.validation import as_array
-from softmargin.models.machines import LinearMachines
+from softmargin.models.file.container import Fields
+from softmargin.models.file.record import Record
+from softmargin.models.machines import LinearMachines, Machines
 from softmargin.training.data import TrainingRows
 from softmargin.training.kernel import KernelFit, KernelSettings, fit_kernel
+from softmargin.training.multiclass import Strategy
+from softmargin.training.records import kernel_fit_record, read_kernel_fit
 from softmargin.training.supervision import Supervisor
 
 KernelChoice = str | Callable[[Any, Any], Any]
@@ -82,12 +86,25 @@ class KernelEstimator(Estimator[KernelFit]):
         if not self._against:
             self.n_features_in_ = data.x.shape[1]
         self.shape_fit_ = getattr(X, "shape", data.x.shape[: 1 if self._against else 2])
+
+    def _take(self, fit: KernelFit) -> None:
+        super()._take(fit)
         self.support_ = fit.support
         self.n_support_ = fit.support_counts
         self.kkt_violation_ = fit.convergence.worst_error
         self.fit_status_ = int(not self.converged_)
         iterations = fit.convergence.outcomes.iterations
         self.n_iter_ = iterations if fit.strategy.classes > 1 else int(iterations[0])
+
+    def _training_record(self) -> Fields:
+        if self._against:
+            raise ValueError("The model cannot be saved: it was fitted with a callable 'kernel'.")
+        return kernel_fit_record(self._fit) | {"rows": int(self.shape_fit_[0])}
+
+    def _restore_training(self, record: Record, machines: Machines, strategy: Strategy) -> None:
+        self._take(read_kernel_fit(record, machines, strategy))
+        self._against = None
+        self.shape_fit_ = (record.integer("rows"), machines.features)
 
     def _score(self, X: Any, scorer: Scorer) -> NDArray[Any]:
         width = self._fitted.machines.features

@@ -9,9 +9,14 @@ from scipy import sparse
 
 from softmargin._core.arguments import Floats, Integers, Matrix
 from softmargin.estimators.base import Estimator, shown
+from softmargin.models.file.container import Fields
+from softmargin.models.file.record import Record
 from softmargin.models.inputs import checked_matrix
+from softmargin.models.machines import Machines
 from softmargin.training.data import TrainingRows
 from softmargin.training.linear import LinearFit, LinearSettings, fit_linear
+from softmargin.training.multiclass import Strategy
+from softmargin.training.records import linear_fit_record, read_linear_fit
 from softmargin.training.supervision import Supervisor
 
 
@@ -70,9 +75,16 @@ class LinearEstimator(Estimator[LinearFit]):
         resumes = may_resume and getattr(self, "warm_start", False) and hasattr(self, "_fit")
         return fit_linear(data, self._settings(), supervisor, self._fit if resumes else None)
 
-    def _adopt(self, X: Any, data: TrainingRows, fit: LinearFit) -> None:
-        super()._adopt(X, data, fit)
+    def _take(self, fit: LinearFit) -> None:
+        super()._take(fit)
         self._shows_sparse = False
-        self.n_features_in_ = data.x.shape[1]
+        self.n_features_in_ = fit.machines.features
         self.dual_gap_ = fit.convergence.worst_error
         self.n_iter_ = int(fit.convergence.outcomes.iterations.max())
+
+    def _training_record(self) -> Fields:
+        return linear_fit_record(self._fit) | {"sparsified": self._shows_sparse}
+
+    def _restore_training(self, record: Record, machines: Machines, strategy: Strategy) -> None:
+        self._take(read_linear_fit(record, machines, strategy))
+        self._shows_sparse = record.field("sparsified", bool)

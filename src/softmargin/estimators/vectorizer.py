@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.utils import Tags
 
@@ -19,7 +18,11 @@ from softmargin._core import text
 from softmargin._core.arguments import Analysis, Hashing, Supervision, Weighting
 from softmargin.estimators.base import sparse_type
 from softmargin.estimators.parameters import Rule, check_parameters
+from softmargin.estimators.saving import Savable
 from softmargin.models.documents import as_text, documents_in, is_missing
+from softmargin.models.file.container import Fields
+from softmargin.models.file.pieces import check_tokenizer, tokenizer_record
+from softmargin.models.file.record import Record
 from softmargin.models.resources import thread_count
 from softmargin.models.vocabulary import Vocabulary
 
@@ -54,7 +57,7 @@ class Plan(NamedTuple):
         return as_text(document, row)
 
 
-class Vectorizer(BaseEstimator):
+class Vectorizer(Savable):
     _rules: ClassVar[dict[str, Rule]]
     input: str
     encoding: str
@@ -197,6 +200,12 @@ class Vectorizer(BaseEstimator):
 
     def _check_parameters(self) -> None:
         check_parameters(self, self._rules)
+
+    def _record(self) -> Fields:
+        return super()._record() | {"tokenizer": tokenizer_record()}
+
+    def _restore(self, record: Record) -> None:
+        check_tokenizer(record["tokenizer"])
 
     def _warn_of_doubtful_parameters(self) -> None:
         is_callable, is_word = callable(self.analyzer), self.analyzer == "word"

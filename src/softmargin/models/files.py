@@ -31,7 +31,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             with suppress(FileNotFoundError):
                 shutil.copymode(target, draft)
             yield file
+            file.flush()
+            os.fsync(file.fileno())  # Or a power cut could leave the name without the contents.
         os.replace(draft, target)
+        _sync_folder(target.parent)
     except OSError as error:
         if error.filename == str(draft):  # The caller has never heard of the draft.
             error.filename = os.fspath(path)
@@ -39,6 +42,15 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Not every folder can be read, or every file system synced.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _is_stream(path: Path) -> bool:

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from softmargin._core import text
 
 END_OF_TERM = 0xFF  # never part of UTF-8
+# Of the rules and tables that turn text into terms. A saved model needs those it was fitted with.
+TOKENIZER_VERSION = 1
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,33 @@
+"""From a model file to the estimator that saved it."""
+
+import os
+from typing import Any
+
+from softmargin import estimators, text
+from softmargin.estimators.saving import Savable
+from softmargin.models.file.record import open_model
+
+KINDS: dict[str, type[Savable]] = {
+    "LinearSVC": estimators.LinearSVC,
+    "LinearSVR": estimators.LinearSVR,
+    "SVC": estimators.SVC,
+    "NuSVC": estimators.NuSVC,
+    "SVR": estimators.SVR,
+    "NuSVR": estimators.NuSVR,
+    "OneClassSVM": estimators.OneClassSVM,
+    "CountVectorizer": text.CountVectorizer,
+    "TfidfVectorizer": text.TfidfVectorizer,
+    "HashingVectorizer": text.HashingVectorizer,
+}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` wrote, in this or any earlier release.
+
+    No code in the file is run, and the model does not depend on the file afterwards. A damaged,
+    inconsistent, foreign or newer file raises ValueError.
+    """
+    with open_model(path) as record:
+        if (kind := record.field("kind", str)) not in KINDS:
+            raise record.too_new(f"a model of kind {kind!r:.50}")
+        return KINDS[kind]._from_record(record)

@@ -1,0 +1,156 @@
+"""Records of the fitted pieces. `x_record` makes one, and `read_x` checks it and reads it."""
+
+import numpy as np
+
+from softmargin._core import base
+from softmargin._core.arguments import Kernel, Matrix, Supervision
+from softmargin.models.calibration import SLOPES, Calibration
+from softmargin.models.classifier import Classifier
+from softmargin.models.file.container import Fields
+from softmargin.models.file.record import LARGEST, Record
+from softmargin.models.file.values import labels_record, read_labels, read_strings
+from softmargin.models.machines import KernelMachines, LinearMachines, Machines
+from softmargin.models.resources import thread_count
+from softmargin.models.vocabulary import TOKENIZER_VERSION, Vocabulary
+
+FLOATS = (np.float32, np.float64)
+FINITE = (-LARGEST, LARGEST)
+
+
+def matrix_record(matrix: Matrix) -> Fields:
+    rows, columns = map(int, matrix.shape)
+    fields: Fields = {"rows": rows, "columns": columns}
+    if matrix.offsets is None or matrix.indices is None:
+        return fields | {"layout": "dense", "values": matrix.values}
+    used = slice(matrix.offsets[-1])
+    arrays = {"indices": matrix.indices[used], "values": matrix.values[used]}
+    return fields | {"layout": "csr", "offsets": matrix.offsets} | arrays
+
+
+def read_matrix(record: Record, rows: int | None = None, columns: int | None = None) -> Matrix:
+    """A finite matrix, with so many rows and columns where those are given."""
+    shape = record.integer("rows"), record.integer("columns")
+    record.require(rows in (None, shape[0]), f"has {shape[0]} rows, not {rows}")
+    record.require(columns in (None, shape[1]), f"has {shape[1]} columns, not {columns}")
+    if record.choice("layout", "dense", "csr") == "dense":
+        return Matrix(shape, record.array("values", shape, *FLOATS, within=FINITE))
+    offsets = record.array("offsets", (shape[0] + 1,), np.int64)
+    is_rising = offsets[0] == 0 and (offsets[:-1] <= offsets[1:]).all()
+    record.require(is_rising, "must start at 0 and never fall", "offsets")
+    stored = (int(offsets[-1]),)
+    indices = record.array("indices", stored, np.int32, np.int64, within=(0, shape[1] - 1))
+    return Matrix(shape, record.array("values", stored, *FLOATS, within=FINITE), indices, offsets)
+
+
+def read_duals(record: Record, rows: int | None = None, columns: int | None = None) -> Matrix:
+    record.choice("layout", "csr")
+    return read_matrix(record, rows, columns)
+
+
+def kernel_record(kernel: Kernel) -> Fields:
+    return {
+        "name": str(kernel.name),
+        "gamma": float(kernel.gamma),
+        "coef0": float(kernel.coef0),
+        "degree": int(kernel.degree),
+    }
+
+
+def read_kernel(record: Record, *names: str) -> Kernel:
+    name, gamma = record.choice("name", *names), record.number("gamma", 0)
+    return Kernel(name, gamma, record.number("coef0"), record.integer("degree"))
+
+
+def machines_record(machines: Machines) -> Fields:
+    if isinstance(machines, LinearMachines):
+        weights = matrix_record(machines.weights)
+        return {"type": "linear", "weights": weights, "intercepts": machines.intercepts}
+    return {
+        "type": "kernel",
+        "kernel": kernel_record(machines.kernel),
+        "support_vectors": matrix_record(machines.support_vectors),
+        "duals": matrix_record(machines.duals),
+        "intercepts": machines.intercepts,
+        "tol": float(machines.tol),
+    }
+
+
+def read_machines(record: Record, outputs: int, features: int | None = None) -> Machines:
+    is_linear = record.choice("type", "linear", "kernel") == "linear"
+    machines = (read_linear_machines if is_linear else _read_kernel_machines)(
+        record, outputs, features
+    )
+    record.require(machines.features > 0, "must have a feature")
+    return machines
+
+
+def read_linear_machines(
+    record: Record, outputs: int, features: int | None = None
+) -> LinearMachines:
+    record.choice("type", "linear")
+    intercepts = record.floats("intercepts", (outputs,))
+    return LinearMachines(read_matrix(record["weights"], features, outputs), intercepts)
+
+
+def _read_kernel_machines(record: Record, outputs: int, features: int | None) -> KernelMachines:
+    kernel = read_kernel(record["kernel"], "rbf", "poly", "sigmoid")
+    intercepts = record.floats("intercepts", (outputs,))
+    vectors = read_matrix(record["support_vectors"], None, features)
+    duals = read_duals(record["duals"], vectors.shape[0], outputs)
+    if min(vectors.shape) > 0:
+        survey = base.survey(vectors, True, Supervision(thread_count(None)))
+        record.require(survey.bad_value_row < 0, "are too large to square", "support_vectors")
+        record.require(not survey.has_duplicates, "repeat a column in a row", "support_vectors")
+    return KernelMachines(kernel, vectors, duals, intercepts, record.number("tol", 0))
+
+
+def classifier_record(classifier: Classifier) -> Fields:
+    return {
+        "classes": labels_record(np.asarray(classifier.classes)),
+        "pairwise": bool(classifier.pairwise),
+        "machines": machines_record(classifier.machines),
+    }
+
+
+def read_classifier(record: Record, features: int | None = None) -> Classifier:
+    classes, pairwise = read_labels(record["classes"]), record.field("pairwise", bool)
+    count = len(classes)
+    record.require(count >= 2, "must number at least 2", "classes")
+    record.require(len(set(classes.tolist())) == count, "must be distinct", "classes")
+    record.require(count > 2 or not pairwise, "needs at least 3 classes", "pairwise")
+    outputs = count * (count - 1) // 2 if pairwise or count == 2 else count
+    return Classifier(classes, read_machines(record["machines"], outputs, features), pairwise)
+
+
+def calibration_record(calibration: Calibration) -> Fields:
+    return {"factors": calibration.factors, "is_possible": calibration.is_possible}
+
+
+def read_calibration(record: Record, classes: int) -> Calibration:
+    factors = record.array("factors", (SLOPES + 1,), np.float64, within=(0, 1e100))
+    is_possible = record.array("is_possible", (classes,), np.bool_)
+    record.require(is_possible.any(), "must allow a class", "is_possible")
+    return Calibration(factors, is_possible)
+
+
+def vocabulary_record(vocabulary: Vocabulary) -> Fields:
+    return {"utf8": vocabulary.joined}
+
+
+def read_vocabulary(record: Record) -> Vocabulary:
+    vocabulary = read_strings(record, "utf8")
+    if record.file:
+        try:
+            _ = vocabulary.index  # which the first document would need anyway
+        except ValueError:
+            raise record.fault("has a term twice") from None
+    return vocabulary
+
+
+def tokenizer_record() -> Fields:
+    return {"version": TOKENIZER_VERSION}
+
+
+def check_tokenizer(record: Record) -> None:
+    if (version := record.integer("version", 1)) > TOKENIZER_VERSION:
+        raise record.too_new(f"tokenizer version {version}")

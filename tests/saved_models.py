@@ -1,0 +1,79 @@
+"""The models that are kept in tests/saved/, and all that a user can see of a model.
+
+Run this file to add those that are missing. Never replace a kept file: each stands for the files
+that users saved with that release.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from softmargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
+from softmargin.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
+
+FOLDER = Path(__file__).parent / "saved" / "version-1"
+# Plain arithmetic, so that no random generator has to stay the same.
+X = np.array([[(i * step + i * i // 5) % 11 / 4 for step in (1, 3, 7)] for i in range(18)])
+Y = np.argsort(np.argsort(X @ [1, -0.51, 0.23], kind="stable")) // 6
+TARGETS = X @ [1, -2, 0.5]
+NAMES = np.array(["ant", "bée", "猫"])
+FRAME = pd.DataFrame(X, columns=["a", "b", "ç"])
+CSR = sparse.csr_array(X)
+TEXTS = ["The parcel is late", "C++ café, not the parcel", "我喜欢猫", "मुझे किताबें पसंद हैं"]
+TERMS = ["parcel", "late", *(f"term{number}" for number in range(16))]
+WEIGHTS = {"ant": 2, "bée": np.float32(0.5)}
+
+# By name: a maker of the model, its rows and its labels.
+RECIPES = {
+    "LinearSVC": (lambda: LinearSVC(probability=True, class_weight=WEIGHTS), FRAME, NAMES[Y]),
+    "LinearSVC-ranking": (lambda: LinearSVC(multi_class="crammer_singer"), CSR, Y),
+    "LinearSVR": (lambda: LinearSVR(random_state=np.random.RandomState(1)), CSR, TARGETS),
+    "SVC": (lambda: SVC(probability=True), X, NAMES.astype(object)[Y]),
+    "SVC-linear": (lambda: SVC(kernel="linear", C=np.inf), CSR, Y > 0),
+    "SVC-precomputed": (lambda: SVC(kernel="precomputed", multi_class="ovr"), X @ X.T, Y),
+    "NuSVC": (lambda: NuSVC(kernel="poly", degree=2), CSR, Y.astype("M8[D]")),
+    "SVR": (lambda: SVR(), X.astype(np.float32), TARGETS),
+    "NuSVR": (lambda: NuSVR(kernel="sigmoid", gamma=0.01), X, TARGETS),
+    "OneClassSVM": (lambda: OneClassSVM(nu=0.3), CSR, None),
+    "CountVectorizer": (lambda: CountVectorizer(ngram_range=(1, 2), stop_words={"the"}), TEXTS, Y),
+    "CountVectorizer-fixed": (
+        lambda: CountVectorizer(vocabulary={term: at for at, term in enumerate(TERMS)}, dtype=int),
+        TEXTS,
+        None,
+    ),
+    "TfidfVectorizer": (lambda: TfidfVectorizer(sublinear_tf=True, dtype=np.float32), TEXTS, None),
+    "HashingVectorizer": (lambda: HashingVectorizer(n_features=16, analyzer="char"), TEXTS, None),
+}
+METHODS = ("predict", "decision_function", "predict_proba", "score_samples", "transform")
+
+
+def fitted(name):
+    make, rows, labels = RECIPES[name]
+    return make().fit(rows, labels)
+
+
+def visible(model, rows):
+    """Every public attribute, and the result of every scoring method."""
+    names = [name for name in dir(model) if name.endswith("_") and not name.startswith("_")]
+    attributes = {name: getattr(model, name) for name in names if hasattr(model, name)}
+    methods = {name: getattr(model, name) for name in METHODS if hasattr(model, name)}
+    return attributes | {name: method(rows) for name, method in methods.items()}
+
+
+def plain(value):
+    """As JSON can hold it."""
+    array = np.asarray(value.toarray() if sparse.issparse(value) else value)
+    return (array.astype(str) if array.dtype.kind == "M" else array).tolist()
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    for name, (_, rows, _) in RECIPES.items():
+        if not (FOLDER / f"{name}.model").exists():
+            model = fitted(name)
+            model.save(FOLDER / f"{name}.model")
+            expected = {key: plain(value) for key, value in visible(model, rows).items()}
+            (FOLDER / f"{name}.json").write_text(json.dumps(expected) + "\n")
