@@ -34,6 +34,13 @@ def integer(least: int, most: int = 2**62) -> Rule:
     )
 
 
+def _is_numeric_type(value: Any) -> bool:
+    try:
+        return np.dtype(value).kind in "biufc"
+    except (TypeError, ValueError, SyntaxError):
+        return False
+
+
 NONE = Rule("None", lambda v: v is None)
 BOOLEAN = Rule("True or False", lambda v: isinstance(v, bool | np.bool_))
 FINITE = number("a finite number", math.isfinite)
@@ -111,6 +118,7 @@ VECTORIZER = {
     "ngram_range": NGRAM_RANGE,
     "analyzer": one_of("word", "char", "char_wb") | CALLABLE,
     "binary": BOOLEAN,
+    "dtype": Rule("a numeric type", _is_numeric_type),
     "n_jobs": THREADS,
 }
 COUNTING = VECTORIZER | {

@@ -30,8 +30,7 @@ class Savable(BaseEstimator):
         self._check_parameters()
         fields = {"kind": kind.__name__, "parameters": parameters, **self._record()}
         # Attributes can be assigned to. A file that would not load must not replace one that does.
-        self._from_record(Record(fields))
-        write_container(path, fields)
+        write_container(path, fields, check=lambda: self._from_record(Record(fields)))
 
     @classmethod
     def _from_record(cls, record: Record) -> Self:

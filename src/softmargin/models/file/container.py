@@ -25,7 +25,7 @@ BLOCK = 2**20  # bytes to a checksum: few enough to be checked while they are in
 CHECKSUM = np.dtype("<u4")
 MOST_THREADS = 8  # which use up the memory's bandwidth
 DTYPES = re.compile(
-    r"\|[biu]1|<[iuf][248]|(<U|\|S)[1-9]\d{0,7}|<[Mm]8(\[\d{0,9}([YMWDhms]|[munpfa]s)\])?"
+    r"\|[biu]1|<[iuf][248]|(<U|\|S)[1-9]\d{0,7}|<[Mm]8(\[([1-9]\d{0,8})?([YMWDhms]|[munpfa]s)\])?"
 )
 FOREIGN_FILES = {
     rb"\x80[\x02-\x05]": "a pickle or joblib file, which could run any code if it were loaded",
@@ -45,7 +45,10 @@ Bytes = NDArray[np.uint8]
 Test = Callable[[NDArray[Any]], Any]
 
 
-def write_container(path: str | os.PathLike[str], fields: Fields) -> None:
+def write_container(
+    path: str | os.PathLike[str], fields: Fields, check: Callable[[], object] = lambda: None
+) -> None:
+    """`check` runs beside the writing. If it raises, an existing file stays as it was."""
     contents: list[Bytes] = []
     end = 0
 
@@ -62,12 +65,14 @@ def write_container(path: str | os.PathLike[str], fields: Fields) -> None:
     header = header.ljust(_aligned(PREAMBLE.size + len(header)) - PREAMBLE.size)
     blocks = [content[at : at + BLOCK] for content in contents for at in _starts(len(content))]
     with replacing(path) as file, ThreadPoolExecutor(_threads()) as pool:
+        checking = pool.submit(check)
         checksums = pool.map(lambda block: crc32(_padding(block), crc32(block.data)), blocks)
         file.write(PREAMBLE.pack(MAGIC, FORMAT_VERSION, crc32(header), len(header)) + header)
         for content in contents:
             file.write(content.data)
             file.write(_padding(content))
         file.write(np.fromiter(checksums, CHECKSUM).data)
+        checking.result()
 
 
 class Container:
