@@ -1,4 +1,4 @@
-"""Tell from a docstring which part of SciPy it documents, by all three multiclass methods."""
+"""Tell from a docstring which part of SciPy it documents."""
 
 import ast
 import re
@@ -6,30 +6,16 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import scipy
-from rich.console import Console
-from rich.table import Table
-from sklearn import svm
-from sklearn.model_selection import train_test_split
-from sklearn.multiclass import OneVsOneClassifier
 
-from softmargin import LinearSVC
-from softmargin.text import TfidfVectorizer
+from softmargin import TextClassifier
+from softmargin.selection import evaluate, split
 
 SUBPACKAGES = (
     "fft integrate interpolate io linalg ndimage optimize signal sparse spatial special stats"
 )
 # Examples name their own subpackage, which would give the answer away.
 GIVEAWAYS = re.compile(rf"\b({'|'.join(SUBPACKAGES.split())})\b")
-METHODS = {
-    "one-against-all": (LinearSVC(), svm.LinearSVC()),
-    "pairwise": (LinearSVC(multi_class="ovo"), OneVsOneClassifier(svm.LinearSVC())),
-    "ranking": (
-        LinearSVC(multi_class="crammer_singer"),
-        svm.LinearSVC(multi_class="crammer_singer"),
-    ),
-}
 
 
 def docstrings(subpackage: str) -> Iterator[str]:
@@ -46,27 +32,20 @@ def docstrings(subpackage: str) -> Iterator[str]:
 def main() -> None:
     # A dict, so that no repeated docstring lands on both sides of the split.
     corpus = {text: name for name in SUBPACKAGES.split() for text in docstrings(name)}
-    labels = np.array(list(corpus.values()))
-    train, test, y_train, y_test = train_test_split(
-        list(corpus), labels, test_size=0.2, stratify=labels, random_state=0
+    train, _, test = split(list(corpus.values()), shares=(0.8, 0, 0.2))
+    rows = list(corpus.items())
+    (texts, labels), (test_texts, test_labels) = (
+        zip(*(rows[row] for row in part), strict=True) for part in (train, test)
     )
-    vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
-    X_train, X_test = vectorizer.fit_transform(train), vectorizer.transform(test)
 
-    table = Table("method", "accuracy", "fit", "scikit-learn accuracy", "scikit-learn fit")
-    for name, models in METHODS.items():
-        cells = []
-        for model in models:
-            started = time.perf_counter()
-            model.fit(X_train, y_train)
-            seconds = time.perf_counter() - started
-            cells += [f"{model.score(X_test, y_test):.1%}", f"{1000 * seconds:.0f} ms"]
-        table.add_row(name, *cells)
+    started = time.perf_counter()
+    model = TextClassifier().fit(texts, labels)
     print(
-        f"{len(corpus):,} SciPy docstrings from {len(set(labels))} subpackages, "
-        f"{X_train.shape[1]:,} features, a fifth held out"
+        f"Tuned and trained on {len(texts):,} docstrings in {time.perf_counter() - started:.1f} s"
     )
-    Console().print(table)
+    print(model.settings_, evaluate(model, test_texts, test_labels), sep="\n\n", end="\n\n")
+    question = "Design a low-pass filter"
+    print(question, model.explain(question), sep="\n")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from softmargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
+from softmargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, TextClassifier
 from softmargin.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
 
 FOLDER = Path(__file__).parent / "saved" / "version-1"
@@ -46,6 +46,12 @@ RECIPES = {
     ),
     "TfidfVectorizer": (lambda: TfidfVectorizer(sublinear_tf=True, dtype=np.float32), TEXTS, None),
     "HashingVectorizer": (lambda: HashingVectorizer(n_features=16, analyzer="char"), TEXTS, None),
+    "TextClassifier": (TextClassifier, [f"{TEXTS[k]} {i}" for i, k in enumerate(Y)], NAMES[Y]),
+    "TextClassifier-multilabel": (
+        lambda: TextClassifier(characters=None),
+        {"subject": TEXTS * 2, "bödy": TERMS[:8]},
+        [["a", "b"], ["a"], ["c"], []] * 2,
+    ),
 }
 METHODS = ("predict", "decision_function", "predict_proba", "score_samples", "transform")
 
@@ -65,6 +71,8 @@ def visible(model, rows):
 
 def plain(value):
     """As JSON can hold it."""
+    if isinstance(value, list | dict):
+        return json.loads(json.dumps(value))
     array = np.asarray(value.toarray() if sparse.issparse(value) else value)
     return (array.astype(str) if array.dtype.kind == "M" else array).tolist()
 

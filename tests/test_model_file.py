@@ -77,7 +77,7 @@ def test_kept_files_still_open(name):
     model = softmargin.load(FOLDER / f"{name}.model")
     seen = visible(model, rows)
     for key, expected in json.loads((FOLDER / f"{name}.json").read_text()).items():
-        if np.asarray(expected).dtype.kind == "f":
+        if all(isinstance(item, float) for item in np.asarray(expected, object).flat):
             np.testing.assert_allclose(plain(seen[key]), expected, 1e-6, 1e-9, err_msg=key)
         else:
             assert plain(seen[key]) == expected, key

@@ -27,6 +27,10 @@ class HingeLoss : public SlackPenalty<RealType> {
     for (size_t lane = 0; lane < machines_; ++lane) positives_.set(lane, positives[lane]);
   }
 
+  // Or several positive classes for each: `class_signs` is classes × L.
+  HingeLoss(size_t machines, std::vector<Real> class_signs, bool squared)
+      : SlackPenalty<Real>(squared), machines_(machines), class_signs_(std::move(class_signs)) {}
+
   static constexpr size_t width() { return L; }
   size_t machines() const { return machines_; }
   size_t outputs() const { return machines_; }
@@ -34,7 +38,10 @@ class HingeLoss : public SlackPenalty<RealType> {
 
   Single single(size_t lane) const {
     const auto positive = static_cast<int32_t>(positives_[lane]);
-    return Single({&positive, 1}, is_smooth());
+    if (class_signs_.empty()) return Single({&positive, 1}, is_smooth());
+    std::vector<double> own;
+    for (size_t at = lane; at < class_signs_.size(); at += L) own.push_back(class_signs_[at]);
+    return Single(1, std::move(own), is_smooth());
   }
 
   // The mean label, which is the best intercept for the squared hinge when w = 0.
@@ -79,11 +86,13 @@ class HingeLoss : public SlackPenalty<RealType> {
 
  private:
   SOFTMARGIN_INLINE Lanes signs(const Example& example) const {
+    if (!class_signs_.empty()) return Lanes::load(&class_signs_[size_t{L} * example.label]);
     return if_equal(positives_, static_cast<Real>(example.label), 1, -1);
   }
 
   Lanes positives_ = -1;
   size_t machines_;
+  std::vector<Real> class_signs_;
 };
 
 }  // namespace softmargin

@@ -75,7 +75,7 @@ class Trainer {
         }
       }
       const auto in_lanes = [&]<int L> {
-        solve(job, problem, HingeLoss<Real, L>(positives, is_squared()), outputs, allowance);
+        solve(job, problem, hinge_loss<L>(outputs, positives), outputs, allowance);
       };
       if (outputs.size() == 1) return in_lanes.template operator()<1>();
       if (outputs.size() <= kFewLanes) return in_lanes.template operator()<kFewLanes>();
@@ -85,6 +85,17 @@ class Trainer {
   }
 
   bool is_squared() const { return options_.loss == LossKind::squared_hinge; }
+
+  template <int L>
+  HingeLoss<Real, L> hinge_loss(const Outputs& outputs, const Outputs& positives) const {
+    if (options_.positive_classes.rows == 0) return {positives, is_squared()};
+    std::vector<Real> signs(y_.classes * L, -1);
+    for (size_t lane = 0; lane < outputs.size(); ++lane) {
+      options_.positive_classes.for_each_entry(
+          outputs[lane], [&](size_t label, auto) { signs[label * L + lane] = 1; });
+    }
+    return {outputs.size(), std::move(signs), is_squared()};
+  }
 
   // One-against-all machines read the same rows, so they share passes, in an even number
   // of equal blocks. The plan ignores the number of threads, so that the result does too.

@@ -39,6 +39,9 @@ struct LinearOptions {
   bool single_precision = false;
   Layout layout = Layout::in_place;
   bool sparse_weights = false;
+  // For rows with several labels, where each distinct set is a class. If it has rows, row k lists
+  // all the positive classes of contest k. Not with the L1 penalty.
+  Matrix positive_classes;
 };
 
 // An earlier solution, with a row for each output. A matrix without rows is absent.

@@ -8,25 +8,21 @@ size_t Bags::mean_size() const {
   return total / std::max<size_t>(rows.size(), 1) + 1;
 }
 
-Buffer<double> Bags::frequencies(bool of_rows, const Supervision& supervision) const {
+Buffer<double> Bags::frequencies(Selection selection, bool of_rows,
+                                 const Supervision& supervision) const {
   Team team(supervision);
   // Sums of integers are exact, so the number of parts cannot change them.
-  const size_t worthwhile = mean_size() * rows.size() / (4 * columns + 100'000);
+  const size_t worthwhile = mean_size() * selection.size / (4 * columns + 100'000);
   const size_t parts = std::min(team.threads(), worthwhile);
-  return team.sum_ranges(rows.size(), parts, columns, [&](size_t begin, size_t end, double* sums) {
-    std::vector<uint32_t> counted;
-    for (size_t row = begin; row < end; ++row) {
-      if (row % 256 == 0) team.checkpoint();
-      const Bag& bag = rows[row];
-      counted.resize(std::max(counted.size(), (of_rows ? bag.columns : bag.size) + 1));
-      uint32_t *next = counted.data(), previous = -1;
-      for (const Occurrence occurrence : bag.occurrences()) {
-        *next = column_of(occurrence);
-        next += !of_rows | (std::exchange(previous, *next) != column_of(occurrence));
-      }
-      for (const uint32_t column : std::span(counted.data(), next)) ++sums[column];
-    }
-  });
+  return team.sum_ranges(
+      selection.size, parts, columns, [&](size_t begin, size_t end, double* sums) {
+        std::vector<uint32_t> scratch;
+        for (size_t at = begin; at < end; ++at) {
+          if (at % 256 == 0) team.checkpoint();
+          for (const uint32_t column : rows[selection[at]].list_columns(of_rows, scratch))
+            ++sums[column];
+        }
+      });
 }
 
 void Bags::keep(const bool* is_kept, const Supervision& supervision) {

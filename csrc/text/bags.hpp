@@ -27,6 +27,24 @@ struct Bag {
   }
 
   std::span<Occurrence> occurrences() const { return {first, size}; }
+
+  std::span<uint32_t> list_columns(bool distinct, std::vector<uint32_t>& scratch) const {
+    scratch.resize(std::max(scratch.size(), (distinct ? columns : size) + 1));
+    uint32_t *next = scratch.data(), previous = -1;
+    for (const Occurrence occurrence : occurrences()) {
+      *next = column_of(occurrence);
+      next += !distinct | (std::exchange(previous, *next) != column_of(occurrence));
+    }
+    return {scratch.data(), next};
+  }
+};
+
+// Some rows, or without a list the first `size`.
+struct Selection {
+  const int64_t* listed = nullptr;
+  size_t size = 0;
+
+  size_t operator[](size_t at) const { return listed ? listed[at] : at; }
 };
 
 struct Bags {
@@ -37,7 +55,8 @@ struct Bags {
   size_t mean_size() const;
 
   // For each column, the number of its occurrences, or of the rows that have it.
-  [[nodiscard]] Buffer<double> frequencies(bool of_rows, const Supervision& supervision) const;
+  [[nodiscard]] Buffer<double> frequencies(Selection selection, bool of_rows,
+                                           const Supervision& supervision) const;
 
   // Drops the other columns, and closes the gaps.
   void keep(const bool* is_kept, const Supervision& supervision);

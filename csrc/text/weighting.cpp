@@ -4,13 +4,14 @@ namespace softmargin {
 namespace {
 
 template <class Value>
-OwnedMatrix weigh_as(std::span<const WeightedBags> parts, Team& team) {
-  const size_t rows = parts[0].bags->rows.size();
+OwnedMatrix weigh_as(std::span<const WeightedBags> parts, Selection selection, Team& team) {
+  const size_t rows = selection.size;
   Buffer<int64_t> sizes(rows + 1);
   size_t columns = 0;
   for (const WeightedBags& part : parts) {
     columns += part.bags->columns;
-    for (size_t row = 0; row < rows; ++row) sizes[row + 1] += part.bags->rows[row].columns;
+    for (size_t row = 0; row < rows; ++row)
+      sizes[row + 1] += part.bags->rows[selection[row]].columns;
   }
   using Stored = std::conditional_t<sizeof(Value) == 8, double, float>;
   OwnedMatrix matrix = OwnedMatrix::sparse<Stored>(columns, std::move(sizes));
@@ -23,9 +24,10 @@ OwnedMatrix weigh_as(std::span<const WeightedBags> parts, Team& team) {
     for (size_t row = begin; row < end; ++row) {
       size_t at = view.begins[row], first_column = 0;
       for (const auto& [bags, weighting] : parts) {
-        weigh_row(bags->rows[row], weighting, first_column, matrix.typed_indices() + at,
+        const Bag& bag = bags->rows[selection[row]];
+        weigh_row(bag, weighting, first_column, matrix.typed_indices() + at,
                   matrix.typed_values<Value>() + at);
-        at += bags->rows[row].columns;
+        at += bag.columns;
         first_column += bags->columns;
       }
     }
@@ -35,12 +37,12 @@ OwnedMatrix weigh_as(std::span<const WeightedBags> parts, Team& team) {
 
 }  // namespace
 
-OwnedMatrix weigh(std::span<const WeightedBags> parts, Precision precision,
+OwnedMatrix weigh(std::span<const WeightedBags> parts, Selection selection, Precision precision,
                   const Supervision& supervision) {
   Team team(supervision);
-  if (precision == Precision::float32) return weigh_as<float>(parts, team);
-  if (precision == Precision::float64) return weigh_as<double>(parts, team);
-  return weigh_as<int64_t>(parts, team);
+  if (precision == Precision::float32) return weigh_as<float>(parts, selection, team);
+  if (precision == Precision::float64) return weigh_as<double>(parts, selection, team);
+  return weigh_as<int64_t>(parts, selection, team);
 }
 
 }  // namespace softmargin

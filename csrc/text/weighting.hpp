@@ -84,7 +84,7 @@ struct WeightedBags {
 
 // The parts side by side. They have the same rows, and under 2³¹ columns in all. With
 // Precision::int64, the values that the matrix calls doubles are integers.
-[[nodiscard]] OwnedMatrix weigh(std::span<const WeightedBags> parts, Precision precision,
-                                const Supervision& supervision);
+[[nodiscard]] OwnedMatrix weigh(std::span<const WeightedBags> parts, Selection selection,
+                                Precision precision, const Supervision& supervision);
 
 }  // namespace softmargin

@@ -15,6 +15,7 @@ KINDS: dict[str, type[Savable]] = {
     "SVR": estimators.SVR,
     "NuSVR": estimators.NuSVR,
     "OneClassSVM": estimators.OneClassSVM,
+    "TextClassifier": estimators.TextClassifier,
     "CountVectorizer": text.CountVectorizer,
     "TfidfVectorizer": text.TfidfVectorizer,
     "HashingVectorizer": text.HashingVectorizer,

@@ -40,6 +40,7 @@ cdef extern from "linear/train.hpp" namespace "softmargin" nogil:
         uint64_t seed
         bool l1_penalty, single_precision, sparse_weights
         Layout layout
+        MatrixView positive_classes
 
     cdef cppclass WarmStart:
         MatrixView duals, weights
@@ -73,6 +74,7 @@ LOSSES = (
 def train(
     matrix, labels, contests, supervision, *, loss, epsilon, l1_penalty, intercept,
     intercept_scaling, tol, max_iter, seed, single_precision, layout, sparse_weights, start,
+    positive_classes,
 ):
     cdef LinearOptions options
     options.loss = <LossKind><int>LOSSES.index(loss)
@@ -86,6 +88,7 @@ def train(
     options.seed = seed
     options.single_precision = single_precision
     options.sparse_weights = sparse_weights
+    options.positive_classes = view_of(positive_classes)
 
     cdef WarmStart warm
     if start is not None:

@@ -4,7 +4,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softmargin._core.arguments import Analysis, Floats, Hashing, Matrix, Supervision, Weighting
+from softmargin._core.arguments import (
+    Analysis,
+    Floats,
+    Hashing,
+    Longs,
+    Matrix,
+    Supervision,
+    Weighting,
+)
 
 # Terms in UTF-8, each followed by the byte 0xFF.
 _Joined = NDArray[np.uint8]
@@ -43,9 +51,25 @@ class Family:
 class Bags:
     @property
     def shape(self) -> tuple[int, int]: ...
-    def frequencies(self, of_rows: bool, supervision: Supervision) -> Floats: ...
+    def frequencies(
+        self, of_rows: bool, supervision: Supervision, rows: Longs | None = None
+    ) -> Floats: ...
+    def divergences(
+        self, members: Matrix, smoothing: float, supervision: Supervision
+    ) -> Floats: ...
     def keep(self, is_kept: NDArray[np.bool_], supervision: Supervision) -> None: ...
 
 def weigh(
-    parts: Sequence[tuple[Bags, Weighting]], dtype: type, supervision: Supervision
+    parts: Sequence[tuple[Bags, Weighting]],
+    dtype: type,
+    supervision: Supervision,
+    rows: Longs | None = None,
 ) -> Matrix: ...
+
+class Scorer:
+    """Each block is a field's number, the family that reads it, and its weighting."""
+
+    def __init__(
+        self, blocks: Sequence[tuple[int, Family, Weighting]], weights: Matrix, intercepts: Floats
+    ) -> None: ...
+    def scores(self, fields: list[list[str]], supervision: Supervision) -> Floats: ...

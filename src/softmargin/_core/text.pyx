@@ -1,4 +1,4 @@
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int64_t, uint32_t
 from libcpp cimport bool
 from libcpp.memory cimport make_unique, unique_ptr
 from libcpp.string cimport string
@@ -6,6 +6,7 @@ from libcpp.utility cimport move
 from libcpp.vector cimport vector
 
 from softmargin._core.base cimport (
+    MatrixView,
     OwnedMatrix,
     Storage,
     Supervision,
@@ -13,6 +14,7 @@ from softmargin._core.base cimport (
     adopt,
     array_over,
     supervision_of,
+    view_of,
 )
 
 import numpy as np
@@ -74,10 +76,14 @@ cdef extern from "text/counter.hpp" namespace "softmargin" nogil:
     cdef cppclass Bag:
         pass
 
+    cdef cppclass Selection:
+        const int64_t* listed
+        size_t size
+
     cdef cppclass NativeBags "softmargin::Bags":
         vector[Bag] rows
         size_t columns
-        Storage frequencies(bool, Supervision) except +
+        Storage frequencies(Selection, bool, Supervision) except +
         void keep(const bool*, Supervision) except +
 
     cdef cppclass Counted:
@@ -113,8 +119,25 @@ cdef extern from "text/weighting.hpp" namespace "softmargin" nogil:
         Weighting weighting
 
     OwnedMatrix weigh_bags "softmargin::weigh"(
-        vector[WeightedBags], Precision, Supervision
+        vector[WeightedBags], Selection, Precision, Supervision
     ) except +
+
+
+cdef extern from "text/divergence.hpp" namespace "softmargin" nogil:
+    Storage divergences(NativeBags, MatrixView, double, Supervision) except +
+
+
+cdef extern from "text/scorer.hpp" namespace "softmargin" nogil:
+    cdef cppclass Block:
+        size_t field
+        FamilyView family
+        Weighting weighting
+
+    cdef cppclass NativeScorer "softmargin::Scorer":
+        vector[Block] blocks
+        MatrixView weights
+        const double* intercepts
+        void score(vector[vector[string_view]], double*, Supervision) except +
 
 
 UNITS = (
@@ -248,12 +271,28 @@ cdef class Bags:
     def shape(self):
         return self.native.rows.size(), self.native.columns
 
-    def frequencies(self, bool of_rows, supervision):
+    cdef Selection selection_of(self, rows) except *:
+        cdef Selection selection
+        selection.size = self.native.rows.size() if rows is None else len(rows)
+        if rows is not None:
+            selection.listed = <const int64_t*>address_of(rows)
+        return selection
+
+    def frequencies(self, bool of_rows, supervision, rows=None):
         cdef Supervision limits = supervision_of(supervision)
+        cdef Selection selection = self.selection_of(rows)
         cdef Storage sums
         with nogil:
-            sums = self.native.frequencies(of_rows, limits)
+            sums = self.native.frequencies(selection, of_rows, limits)
         return array_over(sums, np.float64)
+
+    def divergences(self, members, double smoothing, supervision):
+        cdef Supervision limits = supervision_of(supervision)
+        cdef MatrixView view = view_of(members)
+        cdef Storage result
+        with nogil:
+            result = divergences(self.native, view, smoothing, limits)
+        return array_over(result, np.float64)
 
     def keep(self, is_kept, supervision):
         cdef Supervision limits = supervision_of(supervision)
@@ -273,15 +312,45 @@ cdef Weighting weighting_of(weighting) except *:
     return view
 
 
-def weigh(parts, dtype, supervision):
+def weigh(parts, dtype, supervision, rows=None):
     cdef vector[WeightedBags] views = vector[WeightedBags](len(parts))
     for at, (bags, weighting) in enumerate(parts):
         views[at].bags = &(<Bags?>bags).native
         views[at].weighting = weighting_of(weighting)
     cdef Precision precision = <Precision><int>(np.float32, np.float64, np.int64).index(dtype)
     cdef Supervision limits = supervision_of(supervision)
+    cdef Selection selection = (<Bags>parts[0][0]).selection_of(rows)
     cdef OwnedMatrix result
     with nogil:
-        result = weigh_bags(views, precision, limits)
+        result = weigh_bags(views, selection, precision, limits)
     matrix = adopt(result)
     return matrix._replace(values=matrix.values.view(dtype))
+
+
+cdef class Scorer:
+    cdef NativeScorer native
+    cdef tuple borrowed
+
+    def __cinit__(self, blocks, weights, intercepts):
+        self.native.blocks.resize(len(blocks))
+        for at, (field, family, weighting) in enumerate(blocks):
+            self.native.blocks[at].field = field
+            self.native.blocks[at].family = (<Family?>family).view
+            self.native.blocks[at].weighting = weighting_of(weighting)
+        self.native.weights = view_of(weights)
+        self.native.intercepts = <const double*>address_of(intercepts)
+        self.borrowed = (blocks, weights, intercepts)
+
+    def scores(self, list fields, supervision):
+        cdef vector[vector[string_view]] views = vector[vector[string_view]](len(fields))
+        cdef list owners = []
+        cdef size_t field
+        for field in range(views.size()):
+            for text in <list?>fields[field]:
+                views[field].push_back(utf8_of(text, owners))
+        scores = np.empty((views[0].size(), self.native.weights.columns))
+        cdef double* first = <double*>address_of(scores)
+        cdef Supervision limits = supervision_of(supervision)
+        with nogil:
+            self.native.score(views, first, limits)
+        return scores

@@ -5,5 +5,15 @@ from softmargin.estimators.linear_svr import LinearSVR
 from softmargin.estimators.one_class import OneClassSVM
 from softmargin.estimators.svc import SVC, NuSVC
 from softmargin.estimators.svr import SVR, NuSVR
+from softmargin.estimators.text_classifier import TextClassifier
 
-__all__ = ["SVC", "SVR", "LinearSVC", "LinearSVR", "NuSVC", "NuSVR", "OneClassSVM"]
+__all__ = [
+    "SVC",
+    "SVR",
+    "LinearSVC",
+    "LinearSVR",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "TextClassifier",
+]

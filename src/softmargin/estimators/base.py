@@ -146,9 +146,7 @@ class Estimator(Savable, ABC, Generic[Fit]):
         return {f.name: getattr(self, f.name) for f in fields(settings) if f.name in self._rules}
 
     def _seed(self) -> int:
-        state = getattr(self, "random_state", None)
-        is_generator = isinstance(state, np.random.RandomState)
-        return int(state.randint(2**31 - 1) if state and is_generator else state or 0)
+        return seed_of(getattr(self, "random_state", None))
 
     def _score(self, X: Any, scorer: Scorer) -> NDArray[Any]:
         """Check X, and return scorer(rows, threads)."""
@@ -253,6 +251,10 @@ class Regressing(RegressorMixin, Estimator[Fit]):
 
     def _label(self, rows: TrainingRows, y: ArrayLike | None) -> TrainingRows:
         return validation.with_targets(rows, y)
+
+
+def seed_of(state: Any) -> int:
+    return int(state.randint(2**31 - 1) if isinstance(state, np.random.RandomState) else state or 0)
 
 
 def margins_of(squared_norms: Floats) -> float | Floats:

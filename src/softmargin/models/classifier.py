@@ -58,19 +58,31 @@ class Classifier:
         return chunks[0] if len(chunks) == 1 else np.concatenate(chunks)
 
     def _by_class(self, outputs: Floats) -> Floats:
-        if len(self.classes) == 2:
-            return np.concatenate([np.zeros_like(outputs), outputs], axis=1)
-        return base.votes(outputs, len(self.classes)) if self.pairwise else outputs
+        return class_scores(outputs, len(self.classes), self.pairwise)
 
     def _evidence(self, outputs: Floats) -> Evidence:
-        scores = self._by_class(outputs)
-        if not self.pairwise:
-            return Evidence(scores, scores, are_votes=False)
-        worst, start = np.full_like(scores, np.inf), 0
-        for first in range(len(self.classes) - 1):
-            later = worst[:, first + 1 :]
-            own = outputs[:, start : start + later.shape[1]]
-            np.minimum(later, -own, out=later)
-            np.minimum(worst[:, first], own.min(axis=1), out=worst[:, first])
-            start += later.shape[1]
-        return Evidence(scores, worst, are_votes=True)
+        return evidence_of(outputs, len(self.classes), self.pairwise)
+
+
+def output_count(classes: int, pairwise: bool) -> int:
+    return classes * (classes - 1) // 2 if pairwise or classes == 2 else classes
+
+
+def class_scores(outputs: Floats, classes: int, pairwise: bool) -> Floats:
+    if classes == 2:
+        return np.concatenate([np.zeros_like(outputs), outputs], axis=1)
+    return base.votes(outputs, classes) if pairwise else outputs
+
+
+def evidence_of(outputs: Floats, classes: int, pairwise: bool) -> Evidence:
+    scores = class_scores(outputs, classes, pairwise)
+    if not pairwise:
+        return Evidence(scores, scores, are_votes=False)
+    worst, start = np.full_like(scores, np.inf), 0
+    for first in range(classes - 1):
+        later = worst[:, first + 1 :]
+        own = outputs[:, start : start + later.shape[1]]
+        np.minimum(later, -own, out=later)
+        np.minimum(worst[:, first], own.min(axis=1), out=worst[:, first])
+        start += later.shape[1]
+    return Evidence(scores, worst, are_votes=True)

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -58,3 +58,27 @@ def as_text(item: object, row: int | None = None) -> str:
         f"{name} is {item!r:.50} of type {type(item).__name__}, but must be a string. "
         "Convert the column to text first."
     )
+
+
+def columns_in(source: Any) -> dict[str, Any] | None:
+    """A table's columns by name, or None if it is a single column."""
+    if type(source) is list:
+        return None
+    if isinstance(source, Mapping):
+        return {str(name): column for name, column in source.items()}
+    if len(getattr(source, "shape", ())) != 2:
+        return None
+    if isinstance(source, np.ndarray):
+        return {str(number): column for number, column in enumerate(source.T)}
+    names = list(getattr(source, "column_names", getattr(source, "columns", ())))
+    if not names or len(set(map(str, names))) < len(names):
+        raise ValueError(f"Expected texts, or a table of distinctly named columns, not {names}.")
+    return {str(name): source[name] for name in names}
+
+
+def texts_in(column: Any) -> list[str]:
+    items = documents_in(column)
+    texts = items if type(items) is list else list(items)
+    if set(map(type, texts)) <= {str}:
+        return texts
+    return [as_text(item, row) for row, item in enumerate(texts)]

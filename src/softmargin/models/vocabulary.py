@@ -38,6 +38,14 @@ class Vocabulary:
     def terms(self) -> list[str]:
         return text.split_terms(self.joined)
 
+    def terms_at(self, columns: NDArray[np.integer]) -> list[str]:
+        spans = zip(self._starts[columns], self._starts[columns + 1], strict=True)
+        return [text.split_terms(self.joined[start:end])[0] for start, end in spans]
+
+    @cached_property
+    def _starts(self) -> NDArray[np.intp]:
+        return np.append(0, np.flatnonzero(self.joined == END_OF_TERM) + 1)
+
     def keeping(self, is_kept: NDArray[np.bool_]) -> "Vocabulary":
         return Vocabulary(text.keep_terms(self.joined, is_kept))
 

@@ -26,19 +26,31 @@ def fit_calibration(
     """Train without some rows, once or twice, and fit to how those rows are scored."""
     folds = list(_held_out_rows(data, seed))
     if not folds:
-        return Calibration(np.array([USUAL_SLOPE] * SLOPES + [0]), data.has_rows)
+        return usual_calibration(data.has_rows)
     features = []
     for number, rows in enumerate(folds):
         # One share of the time is left for the fit on all rows.
         share = supervisor.share(1 / (len(folds) - number + 1))
         classifier = train(_without(data, rows), share)
         features.append(classifier.features(Matrix.of(data.x.array()[rows]), supervisor.threads))
-    rows, possible = np.concatenate(folds), data.has_rows
-    labels = (np.cumsum(possible) - 1)[data.labels[rows]]
-    table = np.concatenate(features)[:, possible]
+    rows = np.concatenate(folds)
     # Class weights tilt the boundary, but say nothing of how often a class occurs.
-    weights = data.sample_weights[rows] / data.sample_weights[rows].mean()
-    return Calibration(_best_factors(table, labels, weights), possible)
+    weights = data.sample_weights[rows]
+    return calibrate(np.concatenate(features), data.labels[rows], weights, data.has_rows)
+
+
+def calibrate(
+    features: Floats, labels: NDArray[np.integer], weights: Floats, is_possible: NDArray[np.bool_]
+) -> Calibration:
+    """From held-out rows × classes × features. The rows' classes must be possible."""
+    positions = (np.cumsum(is_possible) - 1)[labels]
+    table = features if is_possible.all() else features[:, is_possible]
+    return Calibration(_best_factors(table, positions, weights / weights.mean()), is_possible)
+
+
+def usual_calibration(is_possible: NDArray[np.bool_]) -> Calibration:
+    """For when no row can be held out."""
+    return Calibration(np.array([USUAL_SLOPE] * SLOPES + [0]), is_possible)
 
 
 def _held_out_rows(data: TrainingRows, seed: int) -> Iterator[NDArray[np.intp]]:

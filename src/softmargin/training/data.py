@@ -24,6 +24,9 @@ class TrainingRows:
     classes: NDArray[Any] = field(default_factory=lambda: np.zeros(1))
     class_weights: Floats = field(default_factory=lambda: np.ones(1))
     targets: Floats | None = None
+    # For rows with several labels: labels × classes. Each distinct set of labels is then a class,
+    # and one more class has no rows.
+    label_sets: Matrix | None = None
 
     @cached_property
     def weights(self) -> Floats:

@@ -82,7 +82,7 @@ def _solve(
     supervisor: Supervisor,
     previous: LinearFit | None = None,
 ) -> LinearFit:
-    strategy = Strategy(settings.multi_class, len(data.classes))
+    strategy = Strategy.of(settings.multi_class, data)
     costs = data.costs(settings.C * strategy.cost_factor)
     is_l1 = settings.penalty == "l1"
     single_precision = not is_l1 and _single_precision_suffices(data, costs, settings.tol)
@@ -107,6 +107,7 @@ def _solve(
             # A pair's weights cover only the features of its own two classes.
             sparse_weights=(strategy.is_pairwise or is_l1) and data.density < 0.05,
             start=_warm_start(previous, data, strategy),
+            positive_classes=data.label_sets,
         )
     convergence = Convergence(outcomes, "relative duality gap", settings.tol)
     machines = LinearMachines(weights, strategy.finish_intercepts(intercepts, data))

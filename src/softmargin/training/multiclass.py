@@ -1,6 +1,6 @@
 """How K classes become machines, for linear and kernel solvers alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,14 @@ class Strategy:
 
     method: str  # "ovr", "ovo" or "crammer_singer"
     classes: int
+
+    @staticmethod
+    def of(method: str, data: TrainingRows) -> "Strategy":
+        if data.label_sets is None:
+            return Strategy(method, len(data.classes))
+        positives = data.label_sets.array() @ data.has_rows
+        sides = 1.0 * (positives == data.has_rows.sum()) - (positives == 0)
+        return LabelStrategy("ovr", len(data.classes), sides, int(data.has_rows.argmax()))
 
     @property
     def is_pairwise(self) -> bool:
@@ -51,3 +59,20 @@ class Strategy:
         if self.is_ranking:
             intercepts = intercepts - intercepts[has_rows].mean()
         return np.where(has_rows[positive], intercepts, NEVER)
+
+
+@dataclass(frozen=True)
+class LabelStrategy(Strategy):
+    """A machine for each label, which sets the rows that have it against the rest."""
+
+    sides: Floats = field(compare=False)  # 1 if every row has the label, −1 if none has, else 0
+    populated_class: int = 0
+
+    @cached_property
+    def contests(self) -> Integers:
+        # The core skips a contest whose class has no rows, as the last has not.
+        positives = np.where(self.sides == 0, self.populated_class, self.classes - 1)
+        return np.column_stack([positives, [REST] * len(positives)]).astype(np.int32)
+
+    def finish_intercepts(self, intercepts: Floats, data: TrainingRows) -> Floats:
+        return np.where(self.sides == 0, intercepts, 3 * self.sides)

@@ -20,6 +20,10 @@ class Supervisor:
         """For a stage that may take this part of the time that is left."""
         return replace(self, max_time=fraction * self._seconds_left(), started=time.monotonic())
 
+    @property
+    def is_out_of_time(self) -> bool:
+        return self._seconds_left() <= 0
+
     def _seconds_left(self) -> float:
         limit = math.inf if self.max_time is None else self.max_time
         return limit - (time.monotonic() - self.started)

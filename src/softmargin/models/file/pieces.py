@@ -1,11 +1,14 @@
 """Records of the fitted pieces. `x_record` makes one, and `read_x` checks it and reads it."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from softmargin._core import base
 from softmargin._core.arguments import Kernel, Matrix, Supervision
 from softmargin.models.calibration import SLOPES, Calibration
-from softmargin.models.classifier import Classifier
+from softmargin.models.classifier import Classifier, output_count
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import LARGEST, Record
 from softmargin.models.file.values import labels_record, read_labels, read_strings
@@ -113,13 +116,19 @@ def classifier_record(classifier: Classifier) -> Fields:
 
 
 def read_classifier(record: Record, features: int | None = None) -> Classifier:
+    classes, pairwise = read_classes(record)
+    outputs = output_count(len(classes), pairwise)
+    return Classifier(classes, read_machines(record["machines"], outputs, features), pairwise)
+
+
+def read_classes(record: Record) -> tuple[NDArray[Any], bool]:
+    """The classes, and whether their machines are pairwise."""
     classes, pairwise = read_labels(record["classes"]), record.field("pairwise", bool)
     count = len(classes)
     record.require(count >= 2, "must number at least 2", "classes")
     record.require(len(set(classes.tolist())) == count, "must be distinct", "classes")
     record.require(count > 2 or not pairwise, "needs at least 3 classes", "pairwise")
-    outputs = count * (count - 1) // 2 if pairwise or count == 2 else count
-    return Classifier(classes, read_machines(record["machines"], outputs, features), pairwise)
+    return classes, pairwise
 
 
 def calibration_record(calibration: Calibration) -> Fields:

@@ -1,0 +1,125 @@
+"""From machines' outputs to answers: one label, several, or a number."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softmargin._core.arguments import Floats
+from softmargin.models.calibration import Calibration
+from softmargin.models.classifier import class_scores, evidence_of, output_count
+
+Marks = NDArray[np.bool_]  # rows × classes
+
+
+@dataclass(frozen=True, eq=False)
+class OneLabel:
+    """The outputs are laid out as a `Classifier`'s."""
+
+    classes: NDArray[Any]
+    calibration: Calibration
+    pairwise: bool = False
+
+    @property
+    def outputs(self) -> int:
+        return output_count(len(self.classes), self.pairwise)
+
+    def scores(self, outputs: Floats) -> Floats:
+        return class_scores(outputs, len(self.classes), self.pairwise)
+
+    def probabilities(self, outputs: Floats) -> Floats:
+        evidence = evidence_of(outputs, len(self.classes), self.pairwise)
+        return np.exp(self.calibration.log_probabilities(evidence))
+
+    def marks(self, outputs: Floats) -> Marks:
+        winners = self.scores(outputs).argmax(axis=1)
+        return np.asarray(winners[:, None] == np.arange(len(self.classes)))
+
+    def predict(self, outputs: Floats, least_probability: float | None = None) -> NDArray[Any]:
+        labels: NDArray[Any] = self.classes.take(self.scores(outputs).argmax(axis=1))
+        if least_probability is not None:
+            labels = labels.astype(object)
+            labels[self.probabilities(outputs).max(axis=1) < least_probability] = None
+        return labels
+
+
+@dataclass(frozen=True, eq=False)
+class ManyLabels:
+    """An output for each label. Its probability is the logistic of slope · output + offset."""
+
+    classes: NDArray[Any]
+    thresholds: Floats
+    needs_one: bool  # whether a row always gets its highest-scoring label
+    slope: float
+    offset: float
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes)
+
+    def scores(self, outputs: Floats) -> Floats:
+        return outputs
+
+    def probabilities(self, outputs: Floats) -> Floats:
+        return np.exp(-np.logaddexp(0, -(self.slope * outputs + self.offset)))
+
+    def marks(self, outputs: Floats) -> Marks:
+        marks = outputs > self.thresholds
+        marks[np.arange(len(marks)), outputs.argmax(axis=1)] |= self.needs_one
+        return marks
+
+    def predict(self, outputs: Floats, least_probability: float | None = None) -> NDArray[Any]:
+        """A list of labels for each row."""
+        marks = self.marks(outputs)
+        if least_probability is not None:
+            marks &= self.probabilities(outputs) >= least_probability
+        rows, columns = marks.nonzero()
+        lists = np.fromiter(([] for _ in marks), object, len(marks))
+        for row, label in zip(rows.tolist(), self.classes[columns].tolist(), strict=True):
+            lists[row].append(label)
+        return lists
+
+
+Decision = OneLabel | ManyLabels
+
+
+def top_classes(decision: Decision, outputs: Floats, count: int) -> NDArray[np.void]:
+    """Rows × count of "position" among the classes and "probability", the highest first."""
+    probabilities = decision.probabilities(outputs)
+    count = min(count, probabilities.shape[1])
+    # Rounding can make the probabilities of several labels 1.
+    keys = -(outputs if isinstance(decision, ManyLabels) else probabilities)
+    best = np.sort(np.argpartition(keys, count - 1, axis=1)[:, :count], axis=1)
+    best = np.take_along_axis(best, np.take_along_axis(keys, best, 1).argsort(1, "stable"), 1)
+    top = np.empty(best.shape, [("position", np.intp), ("probability", np.float64)])
+    top["position"], top["probability"] = best, np.take_along_axis(probabilities, best, 1)
+    return top
+
+
+class Abstention(NamedTuple):
+    """What to expect from giving only the labels whose probability reaches the threshold."""
+
+    threshold: float
+    precision: float  # of those labels, on validation rows
+    coverage: float  # their share of the labels that would be given otherwise
+
+
+@dataclass(frozen=True, eq=False)
+class PrecisionCurve:
+    """Abstentions on validation rows, by falling threshold."""
+
+    thresholds: Floats
+    precisions: Floats
+    coverages: Floats
+    assured: Floats  # each precision less about one standard error
+
+    def abstention(self, precision: float) -> Abstention:
+        """The widest that assures the precision, or else one that gives no label."""
+        if not 0 < precision < 1:
+            raise ValueError(f"precision must lie between 0 and 1, but is {precision!r}.")
+        if not len(enough := np.flatnonzero(self.assured >= precision)):
+            return Abstention(np.inf, np.nan, 0.0)
+        last = enough[-1]
+        threshold = 0.0 if last == len(self.assured) - 1 else float(self.thresholds[last])
+        return Abstention(threshold, float(self.precisions[last]), float(self.coverages[last]))

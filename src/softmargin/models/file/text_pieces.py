@@ -1,0 +1,97 @@
+"""Records of what scores raw text, and of what turns the scores into labels."""
+
+import numpy as np
+
+from softmargin._core.arguments import Analysis, Weighting
+from softmargin.models.decisions import Decision, ManyLabels, OneLabel, PrecisionCurve
+from softmargin.models.file import pieces
+from softmargin.models.file.container import Fields
+from softmargin.models.file.record import Record
+from softmargin.models.file.values import labels_record, read_labels, read_strings
+from softmargin.models.text_features import Block, TextFeatures
+from softmargin.models.vocabulary import Vocabulary
+
+UNITS = ("tokens", "tokens_and_punctuation", "char", "char_wb")
+CURVE = ("thresholds", "precisions", "coverages", "assured")
+
+
+def text_features_record(features: TextFeatures) -> Fields:
+    return {
+        "tokenizer": pieces.tokenizer_record(),
+        "columns": Vocabulary.of(features.columns).joined,
+        "blocks": list(map(_block_record, features.blocks)),
+    }
+
+
+def read_text_features(record: Record) -> TextFeatures:
+    pieces.check_tokenizer(record["tokenizer"])
+    columns = tuple(read_strings(record, "columns").terms())
+    record.require(len(set(columns)) == len(columns), "must be distinct", "columns")
+    last_field = len(columns) if len(columns) > 1 else 0
+    blocks = tuple(_read_block(block, last_field) for block in record.records("blocks"))
+    record.require(blocks and blocks[0].has_words, "must start with one of words", "blocks")
+    return TextFeatures(columns, blocks)
+
+
+def _block_record(block: Block) -> Fields:
+    return {
+        "field": block.field,
+        "units": block.analysis.units,
+        "shortest": block.analysis.ngram_range[0],
+        "longest": block.analysis.ngram_range[1],
+        "vocabulary": pieces.vocabulary_record(block.vocabulary),
+        "factors": block.weighting.factors,
+        "length": block.weighting.length,
+    }
+
+
+def _read_block(record: Record, last_field: int) -> Block:
+    shortest = record.integer("shortest", 1, 2**62)
+    ngram_range = shortest, record.integer("longest", shortest, 2**62)
+    analysis = Analysis(record.choice("units", *UNITS), ngram_range, lowercase=True, compose=True)
+    vocabulary = pieces.read_vocabulary(record["vocabulary"])
+    factors = record.array("factors", (vocabulary.size,), np.float32, within=(0, 1e10))
+    weighting = Weighting("logarithm", factors, "l2", record.number("length", 0))
+    return Block(record.integer("field", 0, last_field), analysis, vocabulary, weighting)
+
+
+def decision_record(decision: Decision) -> Fields:
+    classes = {"classes": labels_record(decision.classes)}
+    if isinstance(decision, OneLabel):
+        calibration = pieces.calibration_record(decision.calibration)
+        return {
+            "type": "one_label",
+            **classes,
+            "pairwise": decision.pairwise,
+            "calibration": calibration,
+        }
+    names = ("thresholds", "needs_one", "slope", "offset")
+    return {"type": "many_labels", **classes, **{name: getattr(decision, name) for name in names}}
+
+
+def read_decision(record: Record) -> Decision:
+    if record.choice("type", "one_label", "many_labels") == "one_label":
+        classes, pairwise = pieces.read_classes(record)
+        return OneLabel(
+            classes, pieces.read_calibration(record["calibration"], len(classes)), pairwise
+        )
+    classes = read_labels(record["classes"])
+    record.require(0 < len(classes) == len(set(classes.tolist())), "must be distinct", "classes")
+    thresholds, needs_one = (
+        record.floats("thresholds", classes.shape),
+        record.field("needs_one", bool),
+    )
+    return ManyLabels(
+        classes, thresholds, needs_one, record.number("slope", 0), record.number("offset")
+    )
+
+
+def curve_record(curve: PrecisionCurve) -> Fields:
+    return {name: getattr(curve, name) for name in CURVE}
+
+
+def read_curve(record: Record) -> PrecisionCurve:
+    thresholds = record.floats(CURVE[0], (None,))
+    return PrecisionCurve(
+        thresholds, *(record.floats(name, thresholds.shape) for name in CURVE[1:])
+    )

@@ -1,0 +1,79 @@
+"""Fitted text features: which terms of which columns, and how they are weighed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softmargin._core import text
+from softmargin._core.arguments import Analysis, Matrix, Supervision, Weighting
+from softmargin.models.documents import as_text, columns_in, texts_in
+from softmargin.models.vocabulary import Vocabulary
+
+# A list of texts for each field. The first is all the text; several columns each add one.
+Fields = list[list[str]]
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    field: int
+    analysis: Analysis
+    vocabulary: Vocabulary
+    weighting: Weighting
+
+    @property
+    def has_words(self) -> bool:
+        return not self.analysis.units.startswith("char")
+
+    def family(self) -> text.Family:
+        return text.Family(self.analysis, None, self.vocabulary.index, None)
+
+
+@dataclass(frozen=True, eq=False)
+class TextFeatures:
+    columns: tuple[str, ...]  # none if the texts did not come in a table
+    blocks: tuple[Block, ...]
+
+    @cached_property
+    def starts(self) -> NDArray[np.intp]:
+        """Each block's first feature, and then the number of features."""
+        return np.cumsum([0, *(block.vocabulary.size for block in self.blocks)])
+
+    def fields(self, source: Any) -> Fields:
+        table = columns_in(source)
+        if table is None and len(self.columns) <= 1:
+            return [texts_in(source)]
+        if table is not None and not self.columns:
+            if len(table) > 1:
+                raise ValueError(f"The model reads one text a row, but got {list(table)}.")
+            return fields_of(table)
+        if table is None or not table.keys() >= set(self.columns):
+            found = "plain texts" if table is None else list(table)
+            raise ValueError(f"The model reads the columns {list(self.columns)}, but got {found}.")
+        return fields_of({name: table[name] for name in self.columns})
+
+    def matrix(self, fields: Fields, supervision: Supervision) -> Matrix:
+        parts = []
+        for block in self.blocks:
+            bags, _ = block.family().count(fields[block.field], as_text, True, False, supervision)
+            parts.append((bags, block.weighting))
+        return text.weigh(parts, np.float32, supervision)
+
+    def column_of(self, block: Block) -> str | None:
+        return self.columns[block.field - 1] if block.field else None
+
+
+def fields_of(table: dict[str, Any]) -> Fields:
+    columns = []
+    for name, column in table.items():
+        try:
+            columns.append(texts_in(column))
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"In the column {name!r}: {error}") from None
+    if len(lengths := {len(column) for column in columns}) != 1:
+        raise ValueError(f"The columns must be equally long, but have {sorted(lengths)} rows.")
+    if len(columns) == 1:
+        return columns
+    return [list(map("\n".join, zip(*columns, strict=True))), *columns]

@@ -1,0 +1,57 @@
+"""A caller's labelled texts, checked."""
+
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softmargin._core.arguments import Longs
+from softmargin.models.documents import columns_in, texts_in
+from softmargin.models.text_features import Fields, fields_of
+from softmargin.training.goals import Goal, labelling_of
+from softmargin.training.splits import group_numbers, time_numbers
+from softmargin.training.targets import check_rows, read_targets
+from softmargin.training.weights import checked_sample_weights
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    columns: tuple[str, ...]
+    fields: Fields
+    goal: Goal
+    times: NDArray[Any] | None
+    groups: Longs
+
+
+def checked_examples(
+    X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, aim: str
+) -> tuple[Examples, Longs]:
+    """Also return the rows that were kept: those with a weight."""
+    table = columns_in(X)
+    fields = [texts_in(X)] if table is None else fields_of(table)
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    targets = read_targets(y, "y")
+    times = None if time is None else time_numbers(time)
+    keys = [] if groups is None else [group_numbers(groups)]
+    for name, column in {"X": fields[0], "time": times, "groups": next(iter(keys), None)}.items():
+        if column is not None:
+            check_rows(targets, len(column), name)
+
+    weights = checked_sample_weights(sample_weight, len(targets))
+    rows = np.flatnonzero(weights)
+    if len(rows) < len(weights):
+        fields = [list(compress(field, weights)) for field in fields]
+    weights = weights[rows] / weights.max()
+    # Copies of a text would flatter a model that memorises, so they count as a group.
+    copies = np.fromiter((hash(text.strip().lower()) for text in fields[0]), np.int64, len(rows))
+    examples = Examples(
+        tuple(table or ()),
+        fields,
+        labelling_of(targets[rows], weights / weights.mean(), aim),
+        None if times is None else times[rows],
+        group_numbers(copies, *(key[rows] for key in keys)),
+    )
+    return examples, rows

@@ -1,0 +1,93 @@
+"""Where to cut scores and probabilities, judged on rows that were held out."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softmargin._core.arguments import Floats
+from softmargin.models.decisions import Marks, PrecisionCurve
+from softmargin.training.calibration import MOST_SCORES, USUAL_SLOPE
+
+LOWEST_THRESHOLD = -0.95  # Most negatives lie at the margin, −1.
+ENOUGH_POSITIVES = 10  # at which a label's own threshold counts as much as the common one
+CURVE_POINTS = 1000
+
+
+def macro_f1(hits: NDArray[np.number], sizes: NDArray[np.number]) -> float:
+    """`sizes` add each class's actual and claimed rows. A class with neither does not count."""
+    return float(np.mean(2 * hits[sizes > 0] / sizes[sizes > 0])) if sizes.any() else 1.0
+
+
+def best_thresholds(
+    outputs: Floats, truth: Marks, weights: Floats, needs_one: bool, *, by_label: bool
+) -> Floats:
+    """One threshold for the best micro-F1, or each label's own for its F1, drawn towards that."""
+    scores = outputs.copy()
+    if needs_one:
+        scores[np.arange(len(scores)), scores.argmax(axis=1)] = np.inf
+    cells = np.broadcast_to(weights[:, None], scores.shape)
+    if not by_label:
+        return np.full(scores.shape[1], _drawn(_best_cut(scores, truth, cells), 0, truth.sum()))
+    own = np.array([_best_cut(*label) for label in zip(scores.T, truth.T, cells.T, strict=True)])
+    is_seen = truth.any(axis=0)
+    common = _drawn(own[is_seen].mean(), 0, truth.sum()) if is_seen.any() else 0
+    return _drawn(own, common, truth.sum(axis=0))
+
+
+def _drawn(own: Floats | float, common: Floats | float, positives: NDArray[np.integer]) -> Floats:
+    return np.asarray(common + (own - common) * positives / (positives + ENOUGH_POSITIVES))
+
+
+def _best_cut(scores: Floats, truth: Marks, weights: Floats) -> float:
+    is_candidate = scores > LOWEST_THRESHOLD
+    order = np.argsort(-scores[is_candidate])
+    ranked, amounts = scores[is_candidate][order], weights[is_candidate][order]
+    f1 = np.cumsum(amounts * truth[is_candidate][order]) / (amounts.cumsum() + weights[truth].sum())
+    following = np.append(ranked[1:], LOWEST_THRESHOLD)
+    f1[ranked == following[: len(ranked)]] = 0  # No cut parts equal scores.
+    if not f1.any():
+        return 0.0
+    low, high = following[f1.argmax()], ranked[f1.argmax()]
+    return float((low + min(high, max(low, 0) + 0.1)) / 2)
+
+
+def best_logistic(outputs: Floats, truth: Marks, weights: Floats) -> tuple[float, float]:
+    """Platt's slope and offset for all labels together, with a weak prior for the usual ones."""
+    step = 1 + outputs.size // MOST_SCORES
+    scores, truth = outputs[::step].ravel(), truth[::step]
+    amounts = np.repeat(weights[::step], outputs.shape[1])
+    inputs = np.stack([scores, np.ones_like(scores)])
+    prior = np.array([USUAL_SLOPE, 0])
+
+    def loss(parameters: Floats) -> float:
+        logits = parameters[0] * scores + parameters[1]
+        losses = np.logaddexp(0, logits) - truth.ravel() * logits
+        return float((amounts * losses).sum() + np.square(parameters - prior).sum() / 2)
+
+    parameters = prior
+    for _ in range(30):  # Newton's method
+        p = np.exp(-np.logaddexp(0, -(parameters[0] * scores + parameters[1])))
+        gradient = np.einsum("fi,i->f", inputs, amounts * (p - truth.ravel())) + parameters - prior
+        hessian = np.einsum("fi,gi->fg", inputs * (amounts * p * (1 - p)), inputs) + np.eye(2)
+        change = np.linalg.solve(hessian, gradient)
+        before = loss(parameters)
+        while np.abs(change).max() > 1e-3 and loss(parameters - change) > before:
+            change /= 2
+        parameters = parameters - change
+        if np.abs(change).max() <= 1e-3:
+            break
+    return max(float(parameters[0]), 1e-3), float(parameters[1])
+
+
+def precision_curve(probabilities: Floats, is_right: Marks, weights: Floats) -> PrecisionCurve:
+    """From the labels that were given, each with its probability and its row's weight."""
+    order = np.argsort(-probabilities, kind="stable")
+    ranked, amounts = probabilities[order], weights[order]
+    ends = np.flatnonzero(np.diff(ranked, append=-1))
+    ends = ends[::-1][:: 1 + len(ends) // CURVE_POINTS][::-1]
+    totals = amounts.cumsum()[ends]
+    precisions = np.cumsum(amounts * is_right[order])[ends] / totals
+    n = totals**2 / np.cumsum(amounts**2)[ends]
+    # The lower end of Wilson's interval, at one standard deviation.
+    spread = np.sqrt(np.maximum(precisions * (1 - precisions), 0) / n + 1 / (4 * n**2))
+    assured = (precisions + 1 / (2 * n) - spread) / (1 + 1 / n)
+    return PrecisionCurve(ranked[ends], precisions, totals / (amounts.sum() or 1), assured)

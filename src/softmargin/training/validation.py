@@ -1,0 +1,115 @@
+"""Judging settings on rows that their machines were not trained on."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softmargin._core import base
+from softmargin._core.arguments import Floats, Longs, Matrix, Supervision
+from softmargin.training.data import TrainingRows
+from softmargin.training.goals import Goal, Verdict
+from softmargin.training.linear import LinearSettings
+from softmargin.training.path import LinearPath, side_by_side
+from softmargin.training.splits import assign_parts
+from softmargin.training.supervision import Supervisor
+
+FOLDS = 5
+ENOUGH_ROWS = 3000  # held out; further folds are not worth their time
+MOST_ROWS, MOST_SCORES = 20_000, 20_000_000
+Features = TypeVar("Features", bound=Hashable)
+
+
+class Fold(NamedTuple):
+    train: Longs
+    held_out: Longs
+
+
+def validation_folds(
+    goal: Goal, times: NDArray[Any] | None, groups: Longs, seed: int
+) -> list[Fold]:
+    """A fifth of the rows, the latest if there are times, and else more fifths while they are few.
+
+    A row that is the only one of its class is never held out, except by time.
+    """
+    rows = len(groups)
+    share = min(1 / FOLDS, min(MOST_ROWS, MOST_SCORES // goal.outputs) / rows)
+    count = 1 if times is not None else min(FOLDS - 1, int(np.ceil(ENOUGH_ROWS / (share * rows))))
+    shares = [1 - count * share, *[share] * count]
+    parts = assign_parts(goal.strata, shares, times=times, groups=groups, seed=seed)
+    folds = [
+        Fold(np.flatnonzero((parts != part) & (parts >= 0)), np.flatnonzero(parts == part))
+        for part in range(1, count + 1)
+    ]
+    return [fold for fold in folds if len(fold.held_out) and goal.can_train(fold.train)]
+
+
+def sampled(fold: Fold, goal: Goal, share: float, seed: int) -> Fold:
+    """With a stratified share of its training rows."""
+    parts = assign_parts(goal.strata[fold.train], [share, 1 - share], seed=seed)
+    return fold._replace(train=fold.train[parts == 0])
+
+
+def training_rows(x: Matrix, goal: Goal, rows: Longs, balanced: bool, threads: int) -> TrainingRows:
+    survey = base.survey(x, False, Supervision(threads))
+    unlabelled = TrainingRows(x, survey, np.ones(len(rows)), np.zeros(len(rows), np.int32))
+    return goal.label(unlabelled, rows, balanced=balanced)
+
+
+class Outcome(NamedTuple):
+    outputs: Floats  # of the held-out rows
+    verdict: Verdict
+
+    def beats(self, other: "Outcome", standard_errors: float) -> bool:
+        differences = self.verdict.credits - other.verdict.credits
+        noise = differences.std() / np.sqrt(len(differences))
+        return bool(self.verdict.score > other.verdict.score + standard_errors * noise)
+
+
+@dataclass(eq=False)
+class Validation(Generic[Features]):
+    """`matrices` gives a fold's two matrices, with features fitted to its training rows alone."""
+
+    goal: Goal
+    folds: list[Fold]
+    matrices: Callable[[Features, Fold], tuple[Matrix, Matrix]]
+    supervisor: Supervisor
+    _prepared: dict[Hashable, list[tuple[TrainingRows, Matrix]]] = field(default_factory=dict)
+    _paths: dict[Hashable, list[LinearPath]] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> Longs:
+        return np.concatenate([np.zeros(0, np.int64), *(fold.held_out for fold in self.folds)])
+
+    def run(self, features: Features, settings: LinearSettings, *, balanced: bool) -> Outcome:
+        """A run that follows one with the same features reuses its matrices and its solution."""
+        threads = self.supervisor.threads
+        if (key := (features, balanced)) not in self._prepared:
+            self._prepared, self._paths = {}, {}
+            self._prepared[key] = [self._prepare(features, fold, balanced) for fold in self.folds]
+        prepared = self._prepared[key]
+        if (machine := replace(settings, C=1)) not in self._paths:
+            self._paths = {machine: [LinearPath(data) for data, _ in prepared]}
+
+        def score(fold: int, supervisor: Supervisor) -> Floats:
+            machines = self._paths[machine][fold].fit(settings, supervisor).machines
+            return machines.scores(prepared[fold][1], supervisor.threads)
+
+        fits = [partial(score, fold) for fold in range(len(prepared))]
+        if len(fits) == 1:
+            outputs = fits[0](self.supervisor)
+        else:
+            batches = (fits[at : at + threads] for at in range(0, len(fits), threads))
+            outputs = np.concatenate(
+                [part for batch in batches for part in side_by_side(batch, threads)]
+            )
+        return Outcome(outputs, self.goal.judge(outputs, self.rows))
+
+    def _prepare(
+        self, features: Features, fold: Fold, balanced: bool
+    ) -> tuple[TrainingRows, Matrix]:
+        x, held_out = self.matrices(features, fold)
+        return training_rows(x, self.goal, fold.train, balanced, self.supervisor.threads), held_out
