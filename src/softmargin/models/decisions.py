@@ -121,5 +121,7 @@ class PrecisionCurve:
         if not len(enough := np.flatnonzero(self.assured >= precision)):
             return Abstention(np.inf, np.nan, 0.0)
         last = enough[-1]
-        threshold = 0.0 if last == len(self.assured) - 1 else float(self.thresholds[last])
+        threshold = float(self.thresholds[last])
+        if last == len(self.assured) - 1:  # No row was less sure, so go by the calibration.
+            threshold = min(threshold, precision)
         return Abstention(threshold, float(self.precisions[last]), float(self.coverages[last]))
