@@ -20,8 +20,7 @@ from softmargin import LinearSVC, TextClassifier
 from softmargin._core import text as core
 from softmargin._core.arguments import Analysis, Matrix, Supervision
 from softmargin.text import CountVectorizer, TfidfVectorizer
-from softmargin.training import corpus
-from softmargin.training import text as training
+from softmargin.training import corpus, recipe
 
 NAMES = np.array(["billing", "delivery", "login", "returns"], object)
 PINNED = {
@@ -279,8 +278,8 @@ def test_a_loaded_model_is_refitted_without_a_search(model, tmp_path):
 
 
 def test_a_large_job_is_cut_down_and_says_so(monkeypatch):
-    monkeypatch.setattr(training, "MOST_WORK_WITH_CHARACTERS", 1e4)
-    monkeypatch.setattr(training, "MOST_WORK_IN_A_TRIAL", 1e4)
+    monkeypatch.setattr(recipe, "MOST_WORK_WITH_CHARACTERS", 1e4)
+    monkeypatch.setattr(recipe, "MOST_WORK_IN_A_TRIAL", 1e4)
     monkeypatch.setattr(corpus, "MOST_WEIGHTS", 4000)
     model = TextClassifier().fit(*TRAIN)
     assert model.settings_["characters"] is None

@@ -5,6 +5,7 @@ from typing import Any
 
 from softmargin import estimators, text
 from softmargin.estimators.saving import Savable
+from softmargin.estimators.tuned import TableModel
 from softmargin.models.file.record import open_model
 
 KINDS: dict[str, type[Savable]] = {
@@ -16,6 +17,7 @@ KINDS: dict[str, type[Savable]] = {
     "NuSVR": estimators.NuSVR,
     "OneClassSVM": estimators.OneClassSVM,
     "TextClassifier": estimators.TextClassifier,
+    "TableModel": TableModel,
     "CountVectorizer": text.CountVectorizer,
     "TfidfVectorizer": text.TfidfVectorizer,
     "HashingVectorizer": text.HashingVectorizer,

@@ -2,50 +2,31 @@
 
 import sys
 import warnings
-from collections.abc import Callable
-from dataclasses import asdict, fields, replace
-from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self
+from dataclasses import fields, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import ClassifierTags, Tags
 
-from softmargin._core.arguments import Floats
 from softmargin.estimators import parameters as rules
 from softmargin.estimators.base import seed_of
-from softmargin.estimators.parameters import check_parameters
-from softmargin.estimators.saving import Savable
-from softmargin.models import explanation
-from softmargin.models.decisions import Abstention, ManyLabels, top_classes
-from softmargin.models.explanation import Explanation, Term
-from softmargin.models.file.container import Fields
+from softmargin.estimators.tuned import Tuned
 from softmargin.models.file.record import Record
 from softmargin.models.resources import thread_count
-from softmargin.selection.scoring import evaluate_predictions
 from softmargin.training.examples import checked_examples
-from softmargin.training.recipe import Recipe, Trial
+from softmargin.training.learning import Learner
+from softmargin.training.recipe import Recipe
+from softmargin.training.search import Trial
 from softmargin.training.supervision import Supervisor
-from softmargin.training.targets import Task, plain
-from softmargin.training.text import TextFit, fit_text
-from softmargin.training.text_records import read_text_fit, text_fit_record
+from softmargin.training.validation import validation_folds
 
 AUTO = rules.one_of("auto")
+SETTINGS = [setting.name for setting in fields(Recipe)]
 
 
-class Suspect(NamedTuple):
-    """With lists of labels, one of the two is None: a label is either spurious or lacking."""
-
-    row: int
-    label: Any
-    suggested: Any
-    margin: float  # by which the row's label wins without the row's own help; below zero
-
-
-class TextClassifier(ClassifierMixin, Savable):
+class TextClassifier(Tuned):
     """Classifies raw text, with features, weighting, loss and C chosen on validation rows.
 
     Lists of labels make it multi-label. Any setting that is not "auto" is pinned.
@@ -105,7 +86,6 @@ class TextClassifier(ClassifierMixin, Savable):
         "class_weight": AUTO | rules.one_of("balanced") | rules.NONE,
         "random_state": rules.SEED,
     } | {name: rules.COMMON[name] for name in ("n_jobs", "max_time", "verbose")}
-    _fit: TextFit
 
     def __init__(
         self,
@@ -167,142 +147,26 @@ class TextClassifier(ClassifierMixin, Savable):
         """As `fit`, but with `settings_` for all that is "auto". Give it old rows and new."""
         return self._fit_with(self.settings_, X, y, sample_weight, groups, time)
 
-    def predict(self, X: Any, *, precision: float | None = None) -> Any:
-        """An array of each text's label, or a list of lists of labels.
-
-        With `precision`, a label that falls short of `abstention(precision).threshold` is
-        withheld: it becomes None, or is left out of its list.
-        """
-        decision = self._fitted.decision
-        predict: Callable[[Floats], NDArray[Any]] = decision.predict
-        if precision is not None:
-            predict = partial(
-                decision.predict, least_probability=self.abstention(precision).threshold
-            )
-        labels = self._map_outputs(X, predict)
-        return labels.tolist() if isinstance(decision, ManyLabels) else labels
-
-    def decision_function(self, X: Any) -> Floats:
-        """Score each text for each class. Two classes get one score, positive for the second."""
-        outputs = self._map_outputs(X, lambda outputs: outputs)
-        return outputs[:, 0] if self._has_one_score else outputs
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Each class's probability, calibrated on the validation rows."""
-        return self._map_outputs(X, self._fitted.decision.probabilities)
-
-    def top_k(self, X: Any, k: int = 3) -> tuple[NDArray[Any], Floats]:
-        """Each text's k most probable labels, and their probabilities, the highest first."""
-        if not rules.integer(1).allows(k):
-            raise ValueError(f"k must be an integer from 1, but is {k!r}.")
-        top = self._map_outputs(X, partial(top_classes, self._fitted.decision, count=k))
-        return self.classes_[top["position"]], top["probability"]
-
-    def abstention(self, precision: float) -> Abstention:
-        """The threshold for `predict(X, precision=precision)`, and its precision and coverage."""
-        return self._fitted.curve.abstention(precision)
-
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """Accuracy, or micro-F1 for lists of labels."""
-        task: Task = "multilabel" if hasattr(self, "thresholds_") else "classification"
-        report = evaluate_predictions(y, self.predict(X), sample_weight=sample_weight, task=task)
-        return report.metrics["micro_f1" if task == "multilabel" else "accuracy"] or 0.0
-
-    def explain(self, text: Any, label: Any = None) -> Explanation:
-        """The terms that make up one text's score for a label, by default the most probable.
-
-        For a model of several columns, `text` maps their names to strings.
-        """
-        fit = self._fitted
-        row = {name: [cell] for name, cell in text.items()} if hasattr(text, "items") else [text]
-        return explanation.explain(
-            fit.machines, fit.decision, fit.machines.features.fields(row), label
-        )
-
-    def top_terms(self, count: int = 10, *, characters: bool = False) -> dict[Any, list[Term]]:
-        """For each class, the words that speak most for it, and character n-grams on request."""
-        if not rules.integer(1).allows(count):
-            raise ValueError(f"count must be an integer from 1, but is {count!r}.")
-        return explanation.top_terms(self._fitted.machines, self._fit.decision, count, characters)
-
-    def likely_mislabelled(self, count: int = 20) -> list[Suspect]:
-        """The training rows whose labels the other rows contradict most. Up to 1,000 are kept."""
-        labels = [*map(plain, self.classes_), None]
-        rows = zip(*(column[:count].tolist() for column in self._fit.doubts), strict=True)
-        return [
-            Suspect(row, labels[own], labels[other], margin) for row, own, other, margin in rows
-        ]
-
-    @property
-    def classes_(self) -> NDArray[Any]:
-        return self._fitted.decision.classes
-
-    @property
-    def settings_(self) -> dict[str, Any]:
-        return asdict(self._fitted.recipe)
-
-    @property
-    def trials_(self) -> list[dict[str, Any]]:
-        return [asdict(recipe) | {"score": score} for recipe, score in self._fitted.trials]
-
-    @property
-    def validation_score_(self) -> float | None:
-        return self._fitted.score
-
-    @property
-    def notes_(self) -> list[str]:
-        return list(self._fitted.notes)
-
-    @property
-    def converged_(self) -> bool:
-        return self._fitted.shortfall is None
-
-    @property
-    def thresholds_(self) -> Floats:
-        if not isinstance(decision := self._fitted.decision, ManyLabels):
-            raise AttributeError("Only a model of lists of labels has thresholds_.")
-        return decision.thresholds
-
-    @property
-    def feature_names_in_(self) -> NDArray[np.object_]:
-        if not (columns := self._fitted.machines.features.columns):
-            raise AttributeError("The texts did not come in a table with named columns.")
-        return np.array(columns, object)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string = tags.classifier_tags.multi_label = True
+        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags(multi_label=True)
+        tags.input_tags.string = tags.target_tags.required = True
         tags.input_tags.two_d_array = False
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fit")
-
-    @property
-    def _fitted(self) -> TextFit:
-        if not hasattr(self, "_fit"):
-            check_is_fitted(self)
-        return self._fit
-
-    @property
-    def _has_one_score(self) -> bool:
-        return len(self.classes_) == 2 and not isinstance(self._fit.decision, ManyLabels)
-
-    def _map_outputs(self, X: Any, function: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
-        machines = self._fitted.machines
-        return machines.map_outputs(machines.features.fields(X), self.n_jobs, function)
 
     def _fit_with(
         self, earlier: dict[str, Any], X: Any, y: Any, weights: Any, groups: Any, time: Any
     ) -> Self:
         self._check_parameters()
         supervisor = Supervisor(thread_count(self.n_jobs), self.max_time, bool(self.verbose))
-        settings = {setting.name: getattr(self, setting.name) for setting in fields(Recipe)}
-        pinned = earlier | {name: value for name, value in settings.items() if value != "auto"}
+        pinned = earlier | {n: getattr(self, n) for n in SETTINGS if getattr(self, n) != "auto"}
         examples, rows = checked_examples(X, y, weights, groups, time, self.aim)
-        fit = fit_text(examples, pinned, supervisor, seed_of(self.random_state), self._report)
+        seed = seed_of(self.random_state)
+        folds = validation_folds(examples.goal, examples.times, examples.groups, seed)
+        learner = Learner(examples, folds, pinned, supervisor, seed, self._report)
+        fit = learner.train(np.arange(len(rows)), supervisor)
         if self.verbose:
-            print(*fit.notes, f"Chose {fit.recipe}", sep="\n", file=sys.stderr)
+            print(*fit.notes, f"Chose {fit.settings}", sep="\n", file=sys.stderr)
         if fit.shortfall:
             warnings.warn(fit.shortfall, ConvergenceWarning, stacklevel=3)
         self._fit = replace(fit, doubts=fit.doubts._replace(rows=rows[fit.doubts.rows]))
@@ -310,13 +174,17 @@ class TextClassifier(ClassifierMixin, Savable):
 
     def _report(self, trial: Trial) -> None:
         if self.verbose:
-            print(f"{trial.score:.4f} {trial.recipe}", file=sys.stderr)
+            print(f"{trial.score:.4f} {trial.settings}", file=sys.stderr)
 
     def _check_parameters(self) -> None:
-        check_parameters(self, self._rules)
-
-    def _record(self) -> Fields:
-        return super()._record() | text_fit_record(self._fit)
+        rules.check_parameters(self, self._rules)
 
     def _restore(self, record: Record) -> None:
-        self._fit = read_text_fit(record)
+        super()._restore(record)
+        record.require(self._fit.model.is_text_classifier, "is not a linear classifier of text")
+        settings = self._fit.settings
+        are_sound = settings.keys() == set(SETTINGS) and all(
+            self._rules[name].allows(value) and not AUTO.allows(value)
+            for name, value in settings.items()
+        )
+        record["training"].require(are_sound, "are invalid", "settings")

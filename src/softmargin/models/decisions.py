@@ -1,7 +1,7 @@
 """From machines' outputs to answers: one label, several, or a number."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from softmargin._core.arguments import Floats
 from softmargin.models.calibration import Calibration
 from softmargin.models.classifier import class_scores, evidence_of, output_count
 
+Task = Literal["classification", "regression", "multilabel"]
 Marks = NDArray[np.bool_]  # rows × classes
 
 
@@ -18,8 +19,10 @@ class OneLabel:
     """The outputs are laid out as a `Classifier`'s."""
 
     classes: NDArray[Any]
-    calibration: Calibration
+    calibration: Calibration | None
     pairwise: bool = False
+
+    task: ClassVar[Task] = "classification"
 
     @property
     def outputs(self) -> int:
@@ -29,6 +32,10 @@ class OneLabel:
         return class_scores(outputs, len(self.classes), self.pairwise)
 
     def probabilities(self, outputs: Floats) -> Floats:
+        if self.calibration is None:
+            raise ValueError(
+                "The model has no probabilities: it was fitted with probability=False."
+            )
         evidence = evidence_of(outputs, len(self.classes), self.pairwise)
         return np.exp(self.calibration.log_probabilities(evidence))
 
@@ -53,6 +60,8 @@ class ManyLabels:
     needs_one: bool  # whether a row always gets its highest-scoring label
     slope: float
     offset: float
+
+    task: ClassVar[Task] = "multilabel"
 
     @property
     def outputs(self) -> int:
@@ -81,10 +90,18 @@ class ManyLabels:
         return lists
 
 
-Decision = OneLabel | ManyLabels
+class Estimate:
+    task: ClassVar[Task] = "regression"
+    outputs: ClassVar[int] = 1
+
+    def predict(self, outputs: Floats) -> Floats:
+        return outputs[:, 0]
 
 
-def top_classes(decision: Decision, outputs: Floats, count: int) -> NDArray[np.void]:
+Decision = OneLabel | ManyLabels | Estimate
+
+
+def top_classes(decision: OneLabel | ManyLabels, outputs: Floats, count: int) -> NDArray[np.void]:
     """Rows × count of "position" among the classes and "probability", the highest first."""
     probabilities = decision.probabilities(outputs)
     count = min(count, probabilities.shape[1])

@@ -41,6 +41,11 @@ class TextFeatures:
         """Each block's first feature, and then the number of features."""
         return np.cumsum([0, *(block.vocabulary.size for block in self.blocks)])
 
+    @property
+    def spans(self) -> list[tuple[Block, int, int]]:
+        """Each block, with the start and end of its features."""
+        return list(zip(self.blocks, self.starts.tolist(), self.starts[1:].tolist(), strict=False))
+
     def fields(self, source: Any) -> Fields:
         table = columns_in(source)
         if table is None and len(self.columns) <= 1:
@@ -60,9 +65,6 @@ class TextFeatures:
             bags, _ = block.family().count(fields[block.field], as_text, True, False, supervision)
             parts.append((bags, block.weighting))
         return text.weigh(parts, np.float32, supervision)
-
-    def column_of(self, block: Block) -> str | None:
-        return self.columns[block.field - 1] if block.field else None
 
 
 def fields_of(table: dict[str, Any]) -> Fields:

@@ -12,7 +12,6 @@ from softmargin.models.text_features import Block, Fields
 from softmargin.models.vocabulary import Vocabulary
 from softmargin.training.goals import Goal
 from softmargin.training.terms import inverse_document_frequencies
-from softmargin.training.validation import Fold
 
 COLUMNS_LENGTH = 0.5  # of the columns' own words together, against the words of all the text
 SMOOTHING_ROWS = 5
@@ -38,10 +37,6 @@ class Corpus:
         self.notes: list[str] = []
         self._fields, self._goal, self._supervision = fields, goal, Supervision(threads)
         self._counts: dict[tuple[int, Analysis], Counts] = {}
-
-    def matrices(self, choice: TermChoice, fold: Fold) -> tuple[Matrix, Matrix]:
-        blocks = self.blocks(choice, fold.train)
-        return self.matrix(blocks, fold.train), self.matrix(blocks, fold.held_out)
 
     def blocks(self, choice: TermChoice, rows: Longs) -> tuple[Block, ...]:
         """Features that are fitted to these rows alone. A row of them has length 1."""

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from softmargin._core.arguments import Longs
 from softmargin.models.documents import columns_in, texts_in
-from softmargin.models.text_features import Fields, fields_of
+from softmargin.models.features import Rows
+from softmargin.models.text_features import fields_of
 from softmargin.training.goals import Goal, labelling_of
 from softmargin.training.splits import group_numbers, time_numbers
 from softmargin.training.targets import check_rows, read_targets
@@ -18,8 +19,8 @@ from softmargin.training.weights import checked_sample_weights
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    columns: tuple[str, ...]
-    fields: Fields
+    inputs: Rows
+    text_columns: tuple[str, ...]
     goal: Goal
     times: NDArray[Any] | None
     groups: Longs
@@ -45,13 +46,16 @@ def checked_examples(
     if len(rows) < len(weights):
         fields = [list(compress(field, weights)) for field in fields]
     weights = weights[rows] / weights.max()
-    # Copies of a text would flatter a model that memorises, so they count as a group.
-    copies = np.fromiter((hash(text.strip().lower()) for text in fields[0]), np.int64, len(rows))
     examples = Examples(
+        Rows(fields),
         tuple(table or ()),
-        fields,
         labelling_of(targets[rows], weights / weights.mean(), aim),
         None if times is None else times[rows],
-        group_numbers(copies, *(key[rows] for key in keys)),
+        group_numbers(text_keys(fields[0]), *(key[rows] for key in keys)),
     )
     return examples, rows
+
+
+def text_keys(texts: list[str]) -> Longs:
+    """Equal for copies of a text, which would flatter a model that memorises."""
+    return np.fromiter((hash(text.strip().lower()) for text in texts), np.int64, len(texts))

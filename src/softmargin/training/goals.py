@@ -1,15 +1,15 @@
-"""What is to be learnt, one label a row or several: how to train for it, and how to judge."""
+"""What is to be learnt (a label, several, or a number), how to train for it, and how to judge."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from softmargin._core.arguments import Floats, Integers, Longs, Matrix
-from softmargin.models.classifier import class_scores, evidence_of, output_count
-from softmargin.models.decisions import ManyLabels, Marks, OneLabel
+from softmargin.models.classifier import SCORES_AT_A_TIME, class_scores, evidence_of, output_count
+from softmargin.models.decisions import Estimate, ManyLabels, Marks, OneLabel, PrecisionCurve
 from softmargin.training import thresholds
 from softmargin.training.calibration import MOST_SCORES, calibrate, usual_calibration
 from softmargin.training.data import TrainingRows
@@ -32,6 +32,10 @@ class Doubts(NamedTuple):
     margins: Floats  # by which the given label wins
 
 
+NO_DOUBTS = Doubts(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+TARGET_BINS = 10
+
+
 @dataclass(frozen=True, eq=False)
 class Labelling:
     classes: NDArray[Any]
@@ -39,6 +43,21 @@ class Labelling:
     strata: Integers  # a number for each row's label, or set of labels
     weights: Floats
     aim: str
+
+    @property
+    def needless_settings(self) -> set[str]:
+        """Those that a search need not vary."""
+        return {"class_weight"}
+
+    def check(self, pinned: dict[str, Any]) -> None:
+        """Refuse the settings that only single labels can have."""
+        for name, value in pinned.items():
+            if value in ("ranking", "crammer_singer", "ovo", "balanced"):
+                raise ValueError(f"{name}={value!r} needs one class for each row.")
+
+    def under(self, multi_class: str) -> Self:
+        """As it reads the outputs of that method's machines."""
+        return self
 
     def members(self, rows: Longs) -> Matrix:
         """Classes × all rows, with the entries of these rows."""
@@ -51,6 +70,15 @@ class Labelling:
     def can_train(self, rows: Longs) -> bool:
         return len(rows) > 0 and bool(np.ptp(self.strata[rows]))
 
+    def _curve(
+        self, decision: OneLabel | ManyLabels, outputs: Floats, rows: Longs
+    ) -> PrecisionCurve:
+        marks = decision.marks(outputs)
+        chunks = np.array_split(outputs, 1 + outputs.size // SCORES_AT_A_TIME)
+        probabilities = np.concatenate([decision.probabilities(chunk) for chunk in chunks])
+        weights = self.weights[rows][marks.nonzero()[0]]
+        return thresholds.precision_curve(probabilities[marks], self.truth(rows)[marks], weights)
+
 
 @dataclass(frozen=True, eq=False)
 class SingleLabelling(Labelling):
@@ -59,6 +87,16 @@ class SingleLabelling(Labelling):
     @property
     def outputs(self) -> int:
         return output_count(len(self.classes), self.pairwise)
+
+    @property
+    def needless_settings(self) -> set[str]:
+        return {"class_weight"} if self.aim == "accuracy" else set()
+
+    def check(self, pinned: dict[str, Any]) -> None:
+        pass
+
+    def under(self, multi_class: str) -> Self:
+        return replace(self, pairwise=multi_class == "ovo" and len(self.classes) > 2)
 
     def label(self, data: TrainingRows, rows: Longs, *, balanced: bool) -> TrainingRows:
         labels, weights = self.strata[rows], self.weights[rows]
@@ -88,7 +126,7 @@ class SingleLabelling(Labelling):
         )
         return Verdict(thresholds.macro_f1(hits, actual + claimed), credits)
 
-    def decision(self, outputs: Floats, rows: Longs) -> OneLabel:
+    def decision(self, outputs: Floats, rows: Longs) -> tuple[OneLabel, PrecisionCurve]:
         """Calibrated on the outputs of rows that were held out, if there are any."""
         every_class = np.ones(len(self.classes), bool)
         step = 1 + len(rows) * len(self.classes) // MOST_SCORES
@@ -100,7 +138,10 @@ class SingleLabelling(Labelling):
         if (is_known := was_trained[labels]).any():
             features = evidence.features().transpose(1, 2, 0)[is_known]
             calibration = calibrate(features, labels[is_known], weights[is_known], was_trained)
-        return OneLabel(self.classes, replace(calibration, is_possible=every_class), self.pairwise)
+        decision = OneLabel(
+            self.classes, replace(calibration, is_possible=every_class), self.pairwise
+        )
+        return decision, self._curve(decision, outputs, rows)
 
     def doubts(self, outputs: Floats, rows: Longs) -> Doubts:
         scores = class_scores(outputs, len(self.classes), self.pairwise).copy()
@@ -139,9 +180,10 @@ class MultiLabelling(Labelling):
         credits = 1 - (truth != marks).sum(axis=1) / np.maximum(sizes.sum(axis=1), 1)
         return Verdict(thresholds.macro_f1(*totals), credits)
 
-    def decision(self, outputs: Floats, rows: Longs) -> ManyLabels:
+    def decision(self, outputs: Floats, rows: Longs) -> tuple[ManyLabels, PrecisionCurve]:
         slope, offset = thresholds.best_logistic(outputs, self.truth(rows), self.weights[rows])
-        return replace(self._uncalibrated(outputs, rows), slope=slope, offset=offset)
+        decision = replace(self._uncalibrated(outputs, rows), slope=slope, offset=offset)
+        return decision, self._curve(decision, outputs, rows)
 
     def doubts(self, outputs: Floats, rows: Longs) -> Doubts:
         truth = self.truth(rows)
@@ -163,7 +205,42 @@ class MultiLabelling(Labelling):
         return ManyLabels(self.classes, cuts, needs_one, 1.0, 0.0)
 
 
-Goal = SingleLabelling | MultiLabelling
+@dataclass(frozen=True, eq=False)
+class Estimation(Labelling):
+    """The classes are ranges of the targets, which serve to stratify and to weigh terms."""
+
+    targets: Floats
+    outputs: ClassVar[int] = 1
+
+    @property
+    def spread(self) -> float:
+        return float(self.targets.std())
+
+    def check(self, pinned: dict[str, Any]) -> None:
+        super().check(pinned)
+        if "loss" in pinned:
+            raise ValueError(f"loss={pinned['loss']!r} is for classes, not for numbers.")
+
+    def label(self, data: TrainingRows, rows: Longs, *, balanced: bool) -> TrainingRows:
+        return replace(data, targets=self.targets[rows], sample_weights=self.weights[rows])
+
+    def judge(self, outputs: Floats, rows: Longs) -> Verdict:
+        credits = 1 - ((outputs[:, 0] - self.targets[rows]) / self.spread) ** 2
+        return Verdict(float(np.average(credits, weights=self.weights[rows])), credits)
+
+    def decision(self, outputs: Floats, rows: Longs) -> tuple[Estimate, None]:
+        return Estimate(), None
+
+
+Goal = SingleLabelling | MultiLabelling | Estimation
+
+
+def estimation_of(targets: Floats, weights: Floats) -> Estimation:
+    if not 0 < np.ptp(targets) < 1e100:
+        raise ValueError("The numbers to estimate must differ, and by less than 1e100.")
+    values, places = np.unique(targets, return_inverse=True)
+    bins = labelling_of(places * TARGET_BINS // len(values), weights, "r2")
+    return Estimation(bins.classes, bins.marks, bins.strata, weights, bins.aim, targets)
 
 
 def labelling_of(targets: Targets, weights: Floats, aim: str) -> Goal:

@@ -1,22 +1,29 @@
-"""A text classifier's settings, and the search for them.
+"""The settings of a linear model of text, and how they are chosen.
 
-The search changes one setting at a time and keeps what helps. It tunes on words alone, which is
-several times cheaper, and adds characters last. The defaults and the order come from validation
-splits of seven public corpora.
+The search tunes on words alone, which is several times cheaper, and adds characters last. The
+starting values and the order come from validation splits of seven public corpora.
 """
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+import math
+import re
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
 
 from softmargin.training.corpus import TermChoice
+from softmargin.training.examples import Examples
+from softmargin.training.goals import Estimation, SingleLabelling
 from softmargin.training.linear import LinearSettings
-from softmargin.training.validation import Outcome, Validation
+from softmargin.training.search import Search
 
-TRIAL_TOL = 0.03  # A tighter one changes few predictions.
-HURDLE = 1  # standard errors by which a challenger must win; less only follows the noise
-MOST_STEPS_IN_C = 5
+TRIAL_TOL, FINAL_TOL = 0.03, 0.01  # Tighter ones change few predictions.
 RANKING_C = 1.0
+MOST_CLASSES_FOR_RANKING = 200
+# Work is the matrix's entries times its groups of 16 classes. Two cores do about 10⁸ a second.
+MOST_WORK_WITH_CHARACTERS, MOST_WORK_IN_A_TRIAL = 2e9, 2e8
+ENTRIES_PER_CHARACTER = {"words": 0.3, "characters": 2.5}
+MOST_CHARACTERS = 150_000_000  # whose n-grams take about 8 GB
+SHORT_TEXT = 300  # characters
+SYLLABIC = re.compile("[\u2e80-\u9fff\uac00-\ud7af]")
 
 
 @dataclass(frozen=True)
@@ -40,38 +47,50 @@ class Recipe:
     def terms(self) -> TermChoice:
         return TermChoice(*(getattr(self, name) for name in TermChoice._fields))
 
-    @property
-    def is_balanced(self) -> bool:
-        return self.class_weight == "balanced"
-
-    def machine(self, tol: float, seed: int) -> LinearSettings:
+    def machine(self, seed: int, *, is_trial: bool) -> LinearSettings:
+        tol = TRIAL_TOL if is_trial else FINAL_TOL
         if self.loss == "ranking":
             return LinearSettings(self.C, "hinge", tol, "crammer_singer", seed=seed)
         return LinearSettings(self.C, self.loss, tol, seed=seed)
 
-
-class Trial(NamedTuple):
-    recipe: Recipe
-    score: float
+    def shown(self) -> dict[str, Any]:
+        return asdict(self)
 
 
-class Search:
-    def __init__(
-        self, validation: Validation[TermChoice], seed: int, on_trial: Callable[[Trial], None]
-    ) -> None:
-        self.outcomes: dict[Recipe, Outcome] = {}
-        self._validation, self._seed, self._on_trial = validation, seed, on_trial
+class TextPlan:
+    """Where the search starts, what it may vary, and the share of the rows that it can afford."""
 
-    def run(self, recipe: Recipe) -> Outcome:
-        if recipe not in self.outcomes:
-            settings = recipe.machine(TRIAL_TOL, self._seed)
-            outcome = self._validation.run(recipe.terms, settings, balanced=recipe.is_balanced)
-            self.outcomes[recipe] = outcome
-            self._on_trial(Trial(recipe, outcome.verdict.score))
-        return self.outcomes[recipe]
+    def __init__(self, examples: Examples, pinned: dict[str, Any]) -> None:
+        goal, texts = examples.goal, examples.inputs.fields[0]
+        self.notes: list[str] = []
+        self.free = {setting.name for setting in fields(Recipe)} - pinned.keys()
+        self.free -= {"word_ngrams", "char_ngrams", *goal.needless_settings}
+        if not (isinstance(goal, SingleLabelling) and 2 < goal.outputs <= MOST_CLASSES_FOR_RANKING):
+            self.free.discard("loss")
 
-    def best(self, start: Recipe, free: Collection[str], *, crosses_words: bool) -> Recipe:
-        """Vary the settings that are `free`."""
+        self._size, self._lanes = sum(map(len, texts)), math.ceil(goal.outputs / 16)
+        sample = "".join(text[:200] for text in texts[:: 1 + len(texts) // 500])
+        is_syllabic = len(SYLLABIC.findall(sample)) > len(sample) / 4
+        self._crosses_words = not is_syllabic and self._size < SHORT_TEXT * len(texts)
+        loss = "squared_epsilon_insensitive" if isinstance(goal, Estimation) else "squared_hinge"
+        usual = Recipe(char_ngrams=(1, 3) if is_syllabic else (2, 5), loss=loss)
+        self.start = replace(usual, **pinned)
+
+        is_costly = self._work > MOST_WORK_WITH_CHARACTERS or self._size > MOST_CHARACTERS
+        if is_costly and "characters" in self.free:
+            self.start = replace(self.start, characters=None)
+            self.free.remove("characters")
+            self.notes.append(
+                f"Character n-grams were left out, as too costly for {self._size:,} characters "
+                f"and {goal.outputs:,} machines."
+            )
+
+    @property
+    def share(self) -> float:
+        return MOST_WORK_IN_A_TRIAL / self._work
+
+    def choose(self, search: Search) -> Recipe:
+        start, free = self.start, self.free
         best = replace(start, characters=None)
         challenges: dict[str, dict[str, Any]] = {
             "punctuation": {"punctuation": not start.punctuation},
@@ -81,30 +100,18 @@ class Search:
         }
         for name, changes in challenges.items():
             if name in free:
-                best = self._better(best, replace(best, **changes))
+                best = search.better(best, replace(best, **changes))
         if "C" in free:
-            best = self._best_c(best)
+            best = search.climb(best, "C", 2)
 
         words_alone, best = best, replace(best, characters=start.characters)
         if "characters" in free:
-            best = self._better(best, words_alone)
-            if best.characters and crosses_words:
-                best = self._better(best, replace(best, characters="char"))
+            best = search.better(best, words_alone)
+            if best.characters and self._crosses_words:
+                best = search.better(best, replace(best, characters="char"))
         return best
 
-    def _better(self, holder: Recipe, challenger: Recipe) -> Recipe:
-        if self._validation.supervisor.is_out_of_time:
-            return holder
-        held = self.run(holder)
-        return challenger if self.run(challenger).beats(held, HURDLE) else holder
-
-    def _best_c(self, start: Recipe) -> Recipe:
-        best = start
-        for factor in (2, 0.5):
-            for _ in range(MOST_STEPS_IN_C):
-                previous, best = best, self._better(best, replace(best, C=best.C * factor))
-                if best is previous:
-                    break
-            if best is not start:
-                break
-        return best
+    @property
+    def _work(self) -> float:
+        density = ENTRIES_PER_CHARACTER["characters" if self.start.characters else "words"]
+        return density * self._size * self._lanes + 1

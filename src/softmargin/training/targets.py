@@ -2,17 +2,17 @@
 
 from itertools import chain
 from numbers import Real
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from softmargin._core.arguments import Floats
+from softmargin.models.decisions import Task as Task
 from softmargin.models.documents import documents_in, is_missing
 from softmargin.training.keys import Numbers, check_column
 
-Task = Literal["classification", "regression", "multilabel"]
 # Finite numbers; or, as objects, strings or a frozenset of labels for each row.
 Targets = NDArray[Any]
 

@@ -12,6 +12,7 @@ from softmargin._core import base
 from softmargin._core.arguments import Floats, Longs, Matrix, Supervision
 from softmargin.training.data import TrainingRows
 from softmargin.training.goals import Goal, Verdict
+from softmargin.training.kernel import KernelSettings, fit_kernel
 from softmargin.training.linear import LinearSettings
 from softmargin.training.path import LinearPath, side_by_side
 from softmargin.training.splits import assign_parts
@@ -20,6 +21,7 @@ from softmargin.training.supervision import Supervisor
 FOLDS = 5
 ENOUGH_ROWS = 3000  # held out; further folds are not worth their time
 MOST_ROWS, MOST_SCORES = 20_000, 20_000_000
+Settings = LinearSettings | KernelSettings
 Features = TypeVar("Features", bound=Hashable)
 
 
@@ -53,10 +55,12 @@ def sampled(fold: Fold, goal: Goal, share: float, seed: int) -> Fold:
     return fold._replace(train=fold.train[parts == 0])
 
 
-def training_rows(x: Matrix, goal: Goal, rows: Longs, balanced: bool, threads: int) -> TrainingRows:
+def training_rows(
+    x: Matrix, goal: Goal, rows: Longs, class_weight: str | None, threads: int
+) -> TrainingRows:
     survey = base.survey(x, False, Supervision(threads))
     unlabelled = TrainingRows(x, survey, np.ones(len(rows)), np.zeros(len(rows), np.int32))
-    return goal.label(unlabelled, rows, balanced=balanced)
+    return goal.label(unlabelled, rows, balanced=class_weight == "balanced")
 
 
 class Outcome(NamedTuple):
@@ -84,19 +88,26 @@ class Validation(Generic[Features]):
     def rows(self) -> Longs:
         return np.concatenate([np.zeros(0, np.int64), *(fold.held_out for fold in self.folds)])
 
-    def run(self, features: Features, settings: LinearSettings, *, balanced: bool) -> Outcome:
+    def run(self, features: Features, settings: Settings, class_weight: str | None) -> Outcome:
         """A run that follows one with the same features reuses its matrices and its solution."""
         threads = self.supervisor.threads
-        if (key := (features, balanced)) not in self._prepared:
+        if (key := (features, class_weight)) not in self._prepared:
             self._prepared, self._paths = {}, {}
-            self._prepared[key] = [self._prepare(features, fold, balanced) for fold in self.folds]
+            self._prepared[key] = [
+                self._prepare(features, fold, class_weight) for fold in self.folds
+            ]
         prepared = self._prepared[key]
         if (machine := replace(settings, C=1)) not in self._paths:
             self._paths = {machine: [LinearPath(data) for data, _ in prepared]}
 
         def score(fold: int, supervisor: Supervisor) -> Floats:
-            machines = self._paths[machine][fold].fit(settings, supervisor).machines
-            return machines.scores(prepared[fold][1], supervisor.threads)
+            data, held_out = prepared[fold]
+            fit = (
+                self._paths[machine][fold].fit(settings, supervisor)
+                if isinstance(settings, LinearSettings)
+                else fit_kernel(data, settings, supervisor)
+            )
+            return fit.machines.scores(held_out, supervisor.threads)
 
         fits = [partial(score, fold) for fold in range(len(prepared))]
         if len(fits) == 1:
@@ -106,10 +117,12 @@ class Validation(Generic[Features]):
             outputs = np.concatenate(
                 [part for batch in batches for part in side_by_side(batch, threads)]
             )
-        return Outcome(outputs, self.goal.judge(outputs, self.rows))
+        return Outcome(outputs, self.goal.under(settings.multi_class).judge(outputs, self.rows))
 
     def _prepare(
-        self, features: Features, fold: Fold, balanced: bool
+        self, features: Features, fold: Fold, class_weight: str | None
     ) -> tuple[TrainingRows, Matrix]:
         x, held_out = self.matrices(features, fold)
-        return training_rows(x, self.goal, fold.train, balanced, self.supervisor.threads), held_out
+        return training_rows(
+            x, self.goal, fold.train, class_weight, self.supervisor.threads
+        ), held_out

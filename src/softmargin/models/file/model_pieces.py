@@ -1,18 +1,61 @@
-"""Records of what scores raw text, and of what turns the scores into labels."""
+"""Records of a `Model`: its features, and what turns its machines' outputs into answers."""
 
 import numpy as np
 
 from softmargin._core.arguments import Analysis, Weighting
-from softmargin.models.decisions import Decision, ManyLabels, OneLabel, PrecisionCurve
+from softmargin.models.columns import Category, Column, Number
+from softmargin.models.decisions import Decision, Estimate, ManyLabels, OneLabel, PrecisionCurve
+from softmargin.models.features import Features
 from softmargin.models.file import pieces
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
 from softmargin.models.file.values import labels_record, read_labels, read_strings
+from softmargin.models.model import Model
 from softmargin.models.text_features import Block, TextFeatures
 from softmargin.models.vocabulary import Vocabulary
 
 UNITS = ("tokens", "tokens_and_punctuation", "char", "char_wb")
 CURVE = ("thresholds", "precisions", "coverages", "assured")
+
+
+def model_record(model: Model) -> Fields:
+    features = model.features
+    return {
+        "text": features.text and text_features_record(features.text),
+        "columns": list(map(_column_record, features.columns)),
+        "machines": pieces.machines_record(model.machines),
+        "decision": decision_record(model.decision),
+        "precision_curve": model.curve and curve_record(model.curve),
+    }
+
+
+def read_model(record: Record) -> Model:
+    text = read_text_features(record["text"]) if "text" in record else None
+    features = Features(text, tuple(map(_read_column, record.records("columns"))))
+    record.require(len(set(features.names)) == len(features.names), "repeat a name", "columns")
+    decision = read_decision(record["decision"])
+    width = features.width if text or features.columns else None
+    machines = pieces.read_machines(record["machines"], decision.outputs, width)
+    curve = read_curve(record["precision_curve"]) if "precision_curve" in record else None
+    return Model(
+        features if width else Features(given=machines.features), machines, decision, curve
+    )
+
+
+def _column_record(column: Column) -> Fields:
+    common = {"name": column.name, "mark": float(column.mark)}
+    if isinstance(column, Number):
+        return {"type": "number", **common, "centre": column.centre, "factor": column.factor}
+    return {"type": "category", **common, "categories": Vocabulary.of(column.categories).joined}
+
+
+def _read_column(record: Record) -> Column:
+    name, mark = record.field("name", str), record.number("mark", 0)
+    if record.choice("type", "number", "category") == "number":
+        return Number(name, record.number("centre"), record.number("factor", 0), mark)
+    categories = tuple(read_strings(record, "categories").terms())
+    record.require(0 < len(categories) == len(set(categories)), "must be distinct", "categories")
+    return Category(name, categories, mark)
 
 
 def text_features_record(features: TextFeatures) -> Fields:
@@ -56,9 +99,11 @@ def _read_block(record: Record, last_field: int) -> Block:
 
 
 def decision_record(decision: Decision) -> Fields:
+    if isinstance(decision, Estimate):
+        return {"type": "estimate"}
     classes = {"classes": labels_record(decision.classes)}
     if isinstance(decision, OneLabel):
-        calibration = pieces.calibration_record(decision.calibration)
+        calibration = decision.calibration and pieces.calibration_record(decision.calibration)
         return {
             "type": "one_label",
             **classes,
@@ -70,7 +115,10 @@ def decision_record(decision: Decision) -> Fields:
 
 
 def read_decision(record: Record) -> Decision:
-    if record.choice("type", "one_label", "many_labels") == "one_label":
+    kind = record.choice("type", "one_label", "many_labels", "estimate")
+    if kind == "estimate":
+        return Estimate()
+    if kind == "one_label":
         classes, pairwise = pieces.read_classes(record)
         return OneLabel(
             classes, pieces.read_calibration(record["calibration"], len(classes)), pairwise

@@ -1,0 +1,167 @@
+"""What the models that chose their own settings offer, once they are fitted."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from softmargin._core.arguments import Floats
+from softmargin.estimators import parameters as rules
+from softmargin.estimators.saving import Savable
+from softmargin.models import explanation
+from softmargin.models.decisions import Abstention, Estimate, ManyLabels, OneLabel, top_classes
+from softmargin.models.explanation import Explanation
+from softmargin.models.features import Term
+from softmargin.models.file.container import Fields
+from softmargin.models.file.record import Record
+from softmargin.selection.scoring import evaluate_predictions
+from softmargin.training.learning import Learnt, Suspect
+from softmargin.training.learnt_records import learnt_record, read_learnt
+
+SCORES = {"classification": "accuracy", "multilabel": "micro_f1", "regression": "r2"}
+
+
+class Tuned(Savable):
+    _fit: Learnt
+    n_jobs: int | None
+
+    def predict(self, X: Any, *, precision: float | None = None) -> Any:
+        """An array of each row's label or estimate, or a list of lists of labels.
+
+        With `precision`, a label that falls short of `abstention(precision).threshold` is
+        withheld: it becomes None, or is left out of its list.
+        """
+        decision = self._fitted.model.decision
+        predict: Callable[[Floats], NDArray[Any]] = decision.predict
+        if precision is not None:
+            threshold = self.abstention(precision).threshold
+            predict = partial(self._labeller.predict, least_probability=threshold)
+        answers = self._map_outputs(X, predict)
+        return answers.tolist() if isinstance(decision, ManyLabels) else answers
+
+    def decision_function(self, X: Any) -> Floats:
+        """Score each row for each class. Two classes get one score, positive for the second."""
+        scores = self._map_outputs(X, self._labeller.scores)
+        return scores[:, 1] if self._labeller.outputs < len(self.classes_) else scores
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability, calibrated on the validation rows."""
+        return self._map_outputs(X, self._labeller.probabilities)
+
+    def top_k(self, X: Any, k: int = 3) -> tuple[NDArray[Any], Floats]:
+        """Each row's k most probable labels, and their probabilities, the highest first."""
+        top = self._map_outputs(X, partial(top_classes, self._labeller, count=_count(k, "k")))
+        return self.classes_[top["position"]], top["probability"]
+
+    def abstention(self, precision: float) -> Abstention:
+        """The threshold for `predict(X, precision=precision)`, and its precision and coverage."""
+        return self._fitted.model.abstention(precision)
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """Accuracy, micro-F1 for lists of labels, or R² for estimates."""
+        task = self._fitted.model.decision.task
+        report = evaluate_predictions(y, self.predict(X), sample_weight=sample_weight, task=task)
+        return report.metrics[SCORES[task]] or 0.0
+
+    def explain(self, row: Any, label: Any = None) -> Explanation:
+        """The terms that make up one text's score for a label, by default the most probable.
+
+        For a model of several columns, `row` maps their names to values.
+        """
+        model = self._fitted.model
+        source = {name: [cell] for name, cell in row.items()} if hasattr(row, "items") else [row]
+        return explanation.explain(model, model.features.rows(source), label)
+
+    def top_terms(self, count: int = 10, *, characters: bool = False) -> dict[Any, list[Term]]:
+        """For each class, the words that speak most for it, and character n-grams on request."""
+        return explanation.top_terms(self._fitted.model, _count(count, "count"), characters)
+
+    def likely_mislabelled(self, count: int = 20) -> list[Suspect]:
+        """The training rows whose labels the other rows contradict most. Up to 1,000 are kept."""
+        return self._fitted.suspects(_count(count, "count"))
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self._labeller.classes
+
+    @property
+    def settings_(self) -> dict[str, Any]:
+        return dict(self._fitted.settings)
+
+    @property
+    def trials_(self) -> list[dict[str, Any]]:
+        return [settings | {"score": score} for settings, score in self._fitted.trials]
+
+    @property
+    def validation_score_(self) -> float | None:
+        return self._fitted.score
+
+    @property
+    def notes_(self) -> list[str]:
+        return list(self._fitted.notes)
+
+    @property
+    def converged_(self) -> bool:
+        return self._fitted.shortfall is None
+
+    @property
+    def thresholds_(self) -> Floats:
+        if not isinstance(decision := self._fitted.model.decision, ManyLabels):
+            raise AttributeError("Only a model of lists of labels has thresholds_.")
+        return decision.thresholds
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        if not (names := self._fitted.model.features.names):
+            raise AttributeError("The rows did not come in a table with named columns.")
+        return np.array(names, object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fit")
+
+    @property
+    def _fitted(self) -> Learnt:
+        if not hasattr(self, "_fit"):
+            check_is_fitted(self)
+        return self._fit
+
+    @property
+    def _labeller(self) -> OneLabel | ManyLabels:
+        if isinstance(decision := self._fitted.model.decision, Estimate):
+            raise AttributeError("This model estimates a number, and has no classes.")
+        return decision
+
+    def _map_outputs(self, X: Any, function: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
+        model = self._fit.model
+        return model.map_outputs(model.features.rows(X), self.n_jobs, function)
+
+    def _record(self) -> Fields:
+        return super()._record() | learnt_record(self._fit)
+
+    def _restore(self, record: Record) -> None:
+        self._fit = read_learnt(record)
+
+
+class TableModel(Tuned):
+    """A model that `softmargin train` made of a table or an svmlight file, as `load` returns it.
+
+    It reads a data frame with the columns in `feature_names_in_`, or a matrix if it has none.
+    """
+
+    def __init__(self, *, n_jobs: int | None = None) -> None:
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> None:
+        raise TypeError("A TableModel is trained by the command `softmargin train`.")
+
+    def _check_parameters(self) -> None:
+        rules.check_parameters(self, {"n_jobs": rules.THREADS})
+
+
+def _count(value: int, name: str) -> int:
+    if not rules.integer(1).allows(value):
+        raise ValueError(f"{name} must be an integer from 1, but is {value!r}.")
+    return value

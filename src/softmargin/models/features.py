@@ -1,0 +1,116 @@
+"""All that a model reads: text, other columns, or a matrix as it is."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from softmargin._core.arguments import Floats, Matrix, Supervision
+from softmargin.models.columns import Cells, Column, encoded
+from softmargin.models.documents import columns_in
+from softmargin.models.inputs import checked_matrix
+from softmargin.models.text_features import Fields, TextFeatures
+
+
+class Rows(NamedTuple):
+    fields: Fields
+    cells: Cells = MappingProxyType({})
+    matrix: Matrix | None = None
+
+    @property
+    def size(self) -> int:
+        if self.fields:
+            return len(self.fields[0])
+        return self.matrix.shape[0] if self.matrix else len(next(iter(self.cells.values())))
+
+    def take(self, rows: NDArray[np.integer] | slice) -> "Rows":
+        return Rows(
+            [f[rows] if isinstance(rows, slice) else [f[row] for row in rows] for f in self.fields],
+            {name: column[rows] for name, column in self.cells.items()},
+            self.matrix and Matrix.of(self.matrix.array()[rows]),
+        )
+
+
+class Term(NamedTuple):
+    text: str
+    weight: float
+    kind: str  # "words", "characters" or "feature"
+    column: str | None  # None but for the words of one of several columns
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """The text's features, and then the columns'. Or else so many that are `given`."""
+
+    text: TextFeatures | None = None
+    columns: tuple[Column, ...] = ()
+    given: int = 0
+
+    @property
+    def names(self) -> list[str]:
+        """Of the table's columns that are read."""
+        return [*(self.text.columns if self.text else ()), *(c.name for c in self.columns)]
+
+    @property
+    def text_width(self) -> int:
+        return int(self.text.starts[-1]) if self.text else 0
+
+    @property
+    def width(self) -> int:
+        return self.given or self.text_width + len(self._feature_names)
+
+    def rows(self, source: Any) -> Rows:
+        """From texts, a table with named columns, or a matrix."""
+        if self.text and not self.columns:
+            return Rows(self.text.fields(source))
+        if self.given:
+            array = source if sparse.issparse(source) else np.asarray(source)
+            matrix, _ = checked_matrix(array, 1, distinct_columns=True)
+            if matrix.shape[1] != self.given:
+                raise ValueError(f"X has {matrix.shape[1]} features, not {self.given}.")
+            return Rows([], matrix=matrix)
+        table = columns_in(source) or {}
+        if absent := [name for name in self.names if name not in table]:
+            raise ValueError(f"The model reads a table's columns, and {absent} are not there.")
+        cells = {column.name: column.read(table[column.name]) for column in self.columns}
+        fields = self.text.fields(table) if self.text else []
+        if len({*map(len, fields), *map(len, cells.values())}) > 1:
+            raise ValueError("The columns must be equally long.")
+        return Rows(fields, cells)
+
+    def matrix(self, rows: Rows, supervision: Supervision) -> Matrix:
+        text = self.text.matrix(rows.fields, supervision) if self.text else None
+        return rows.matrix or self.beside(text, rows.cells)
+
+    def beside(self, text: Matrix | None, cells: Cells) -> Matrix:
+        """The text's matrix, with the columns' features after it."""
+        if text is None:
+            return encoded(self.columns, cells, as_sparse=False)
+        if not self.columns:
+            return text
+        others = encoded(self.columns, cells, as_sparse=True).array().astype(np.float32)
+        return Matrix.of(sparse.hstack([text.array(), others], "csr"))
+
+    def terms(self, features: NDArray[np.integer], weights: Floats) -> list[Term]:
+        """Name these features, in no particular order."""
+        terms = []
+        for block, start, end in self.text.spans if self.text else ():
+            is_own = (features >= start) & (features < end)
+            texts = block.vocabulary.terms_at(features[is_own] - start)
+            kind = "words" if block.has_words else "characters"
+            column = self.names[block.field - 1] if block.field else None
+            pairs = zip(texts, weights[is_own].tolist(), strict=True)
+            terms += [Term(text, weight, kind, column) for text, weight in pairs]
+        is_other = features >= self.text_width
+        for at, weight in zip(features[is_other], weights[is_other].tolist(), strict=True):
+            name = str(at) if self.given else self._feature_names[at - self.text_width]
+            terms.append(Term(name, weight, "feature", None))
+        return terms
+
+    @cached_property
+    def _feature_names(self) -> list[str]:
+        return [name for column in self.columns for name in column.feature_names]

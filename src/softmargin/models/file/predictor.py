@@ -1,0 +1,45 @@
+"""Reading only what predicts, from a file of any kind of model, without scikit-learn."""
+
+import numpy as np
+
+from softmargin.models.columns import Number
+from softmargin.models.decisions import Decision, Estimate, OneLabel
+from softmargin.models.features import Features
+from softmargin.models.file import pieces
+from softmargin.models.file.model_pieces import read_model
+from softmargin.models.file.record import Record
+from softmargin.models.file.values import read_labels
+from softmargin.models.model import Model
+
+TUNED_KINDS = ("TextClassifier", "TableModel")
+CLASSIFIERS, REGRESSORS = ("LinearSVC", "SVC", "NuSVC"), ("LinearSVR", "SVR", "NuSVR")
+
+
+def read_predictor(record: Record) -> Model:
+    kind = record.field("kind", str)
+    if kind in TUNED_KINDS:
+        return read_model(record)
+    if kind.endswith("Vectorizer"):
+        raise ValueError(f"{record.file} holds a {kind}, which predicts nothing.")
+    if record["parameters"].fields.get("kernel") == "precomputed":
+        raise ValueError(f"{record.file} has a precomputed kernel, so it reads no features.")
+
+    decision: Decision
+    if kind in CLASSIFIERS:
+        classes, pairwise = pieces.read_classes(record)
+        calibration = None
+        if "calibration" in record:
+            calibration = pieces.read_calibration(record["calibration"], len(classes))
+        decision = OneLabel(classes, calibration, pairwise)
+    elif kind == "OneClassSVM":
+        decision = OneLabel(np.array([-1, 1]), None)
+    elif kind in REGRESSORS:
+        decision = Estimate()
+    else:
+        raise record.too_new(f"a model of kind {kind!r:.50}")
+    machines = pieces.read_machines(record["machines"], decision.outputs)
+    if "feature_names" not in record:
+        return Model(Features(given=machines.features), machines, decision)
+    names = read_labels(record["feature_names"], machines.features)
+    columns = tuple(Number(str(name), centre=0, factor=1, mark=0) for name in names)
+    return Model(Features(columns=columns), machines, decision)

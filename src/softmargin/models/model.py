@@ -1,0 +1,68 @@
+"""Features, machines and a decision, which together answer for raw rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softmargin._core import text
+from softmargin._core.arguments import Floats, Supervision
+from softmargin.models.classifier import SCORES_AT_A_TIME
+from softmargin.models.decisions import Abstention, Decision, OneLabel, PrecisionCurve
+from softmargin.models.features import Features, Rows
+from softmargin.models.machines import LinearMachines, Machines
+from softmargin.models.resources import thread_count
+
+ONE_THREAD = Supervision()
+ROWS_AT_A_TIME = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    features: Features
+    machines: Machines
+    decision: Decision
+    curve: PrecisionCurve | None = None
+
+    def map_outputs(
+        self, rows: Rows, n_jobs: int | None, function: Callable[[Floats], NDArray[Any]]
+    ) -> NDArray[Any]:
+        """Apply a function to the rows' outputs, a bounded number at a time."""
+        if (count := rows.size) <= 8:  # Counting the cores would take longer than scoring.
+            return function(self._outputs(rows, ONE_THREAD))
+        supervision = Supervision(thread_count(n_jobs))
+        step = max(1, min(SCORES_AT_A_TIME // len(self.machines.intercepts), ROWS_AT_A_TIME))
+        chunks = (rows.take(slice(start, start + step)) for start in range(0, count, step))
+        return np.concatenate([function(self._outputs(chunk, supervision)) for chunk in chunks])
+
+    @property
+    def is_text_classifier(self) -> bool:
+        """Linear, of text alone, and with a score of each class's own."""
+        is_pairwise = isinstance(self.decision, OneLabel) and self.decision.pairwise
+        return bool(self._text_scorer) and not is_pairwise and self.decision.task != "regression"
+
+    def abstention(self, precision: float) -> Abstention:
+        if self.curve is None:
+            raise ValueError("Only a classifier that was tuned on validation rows can abstain.")
+        return self.curve.abstention(precision)
+
+    def _outputs(self, rows: Rows, supervision: Supervision) -> Floats:
+        if self._text_scorer:
+            return self._text_scorer.scores(rows.fields, supervision)
+        if rows.size == 0:
+            return np.zeros((0, len(self.machines.intercepts)))
+        return self.machines.scores(self.features.matrix(rows, supervision), supervision.threads)
+
+    @cached_property
+    def _text_scorer(self) -> text.Scorer | None:
+        features, machines = self.features, self.machines
+        if not features.text or features.columns or not isinstance(machines, LinearMachines):
+            return None
+        blocks = [(block.field, block.family(), block.weighting) for block in features.text.blocks]
+        return text.Scorer(blocks, machines.weights, machines.intercepts)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.features, self.machines, self.decision, self.curve)

@@ -1,0 +1,112 @@
+"""The settings of a linear or kernel machine on fixed features, and how they are chosen."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from softmargin._core import kernel as core
+from softmargin._core.arguments import Matrix
+from softmargin.training.corpus import TermChoice
+from softmargin.training.goals import Estimation, Goal, MultiLabelling
+from softmargin.training.kernel import KernelSettings
+from softmargin.training.linear import LinearSettings
+from softmargin.training.search import Search
+from softmargin.training.validation import Settings
+
+# Past these, an RBF machine is tried only on request.
+MOST_ROWS_FOR_RBF, MOST_FEATURES_FOR_RBF, MOST_CLASSES_FOR_RBF = 100_000, 2000, 100
+ROWS_IN_A_KERNEL_TRIAL, ENTRIES_IN_A_LINEAR_TRIAL = 8000, 2e7
+STEP, HURDLE = 4, 0.3
+
+
+@dataclass(frozen=True)
+class MachineChoice:
+    kernel: str = "linear"
+    C: float = 1.0
+    multi_class: str = "ovr"
+    loss: str = "squared_hinge"
+    class_weight: str | None = None
+    gamma: float = 0.0
+    degree: int = 3
+    coef0: float = 0.0
+    spread: float = 0.0  # of the targets, which is the unit of a kernel's tube; 0 for classes
+    terms: TermChoice | None = None
+
+    def machine(self, seed: int, *, is_trial: bool) -> Settings:
+        tol = 1e-2 if is_trial else 1e-3
+        if self.kernel == "linear":
+            return LinearSettings(self.C, self.loss, tol, self.multi_class, seed=seed)
+        return KernelSettings(
+            "regression" if self.spread else "classification",
+            self.kernel,
+            self.gamma,
+            self.coef0,
+            self.degree,
+            tol * (self.spread or 1),
+            max_iter=-1,
+            shrinking=True,
+            cache_size=None,
+            C=self.C,
+            epsilon=self.spread / 10,
+            multi_class=self.multi_class,
+        )
+
+    def shown(self) -> dict[str, Any]:
+        own = {"linear": ["loss"], "rbf": ["gamma"], "sigmoid": ["gamma", "coef0"]}
+        names = ["kernel", "C", *own.get(self.kernel, ["gamma", "degree", "coef0"])]
+        names += [] if self.spread else ["multi_class", "class_weight"]
+        return (self.terms._asdict() if self.terms else {}) | {n: asdict(self)[n] for n in names}
+
+
+class MachinePlan:
+    """Where the search starts, what it may vary, and the share of the rows that it can afford.
+
+    `x` is the matrix of the rows that the search trains on.
+    """
+
+    def __init__(
+        self, goal: Goal, x: Matrix, terms: TermChoice | None, pinned: dict[str, Any]
+    ) -> None:
+        self.notes: list[str] = []
+        self.free = {"kernel", "C", "gamma", "class_weight"} - {*pinned, *goal.needless_settings}
+        rows, width = x.shape
+        spread = goal.spread if isinstance(goal, Estimation) else 0.0
+        loss = "squared_epsilon_insensitive" if spread else "squared_hinge"
+        linear = replace(MachineChoice(loss=loss, spread=spread, terms=terms), **pinned)
+        gamma = 1 / (width * (core.variance(x, np.ones(rows)) or 1))
+        usual: dict[str, Any] = {
+            "kernel": "rbf",
+            "C": 4.0 * (spread or 1),
+            "multi_class": "ovo",
+            "gamma": gamma,
+        }
+        self._kernel = replace(linear, **usual | pinned)
+
+        is_curved = pinned.get("kernel", "rbf" if "gamma" in pinned else "linear") != "linear"
+        self.start = self._kernel if is_curved else linear
+        if is_curved and isinstance(goal, MultiLabelling):
+            raise ValueError("Several labels a row need the linear kernel.")
+        if is_curved or "loss" in pinned or terms or isinstance(goal, MultiLabelling):
+            self.free.discard("kernel")
+        is_small = rows <= MOST_ROWS_FOR_RBF and width <= MOST_FEATURES_FOR_RBF
+        if "kernel" in self.free and not (is_small and goal.outputs <= MOST_CLASSES_FOR_RBF):
+            self.free.remove("kernel")
+            self.notes.append("An RBF kernel was not tried, as too costly for data of this size.")
+        self.share = ENTRIES_IN_A_LINEAR_TRIAL / max(x.values.size, 1)
+        if is_curved or "kernel" in self.free:
+            self.share = ROWS_IN_A_KERNEL_TRIAL / rows
+
+    def choose(self, search: Search) -> MachineChoice:
+        best = self._tuned(self.start, search)
+        if "kernel" in self.free:
+            best = search.better(best, self._tuned(self._kernel, search))
+        return best
+
+    def _tuned(self, best: MachineChoice, search: Search) -> MachineChoice:
+        if "class_weight" in self.free:
+            best = search.better(best, replace(best, class_weight="balanced"))
+        for name in ["C"] if best.kernel == "linear" else ["gamma", "C", "gamma"]:
+            if name in self.free:
+                best = search.climb(best, name, STEP, HURDLE)
+        return best
