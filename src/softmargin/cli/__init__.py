@@ -1,1 +1,48 @@
 """The `softmargin` command."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from io import TextIOWrapper
+
+from cyclopts import CycloptsError
+
+from softmargin.cli.app import app
+from softmargin.cli.options import UsageError
+
+FAILURE, USAGE, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit code. A user's mistake gets one message."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: _tell(f"warning: {message}")
+            app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python would complain when it flushes again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return CLOSED_PIPE
+    except KeyboardInterrupt:
+        return _tell("interrupted", INTERRUPTED)
+    except (CycloptsError, UsageError) as error:
+        return _tell(f"error: {error}", USAGE)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _tell(f"error: {place}{error.strerror or error}", FAILURE)
+    except MemoryError as error:
+        return _tell(f"error: out of memory. {error}", FAILURE)
+    except ValueError as error:
+        return _tell(f"error: {error}", FAILURE)
+    return 0
+
+
+def _tell(message: str, code: int = 0) -> int:
+    from softmargin.cli.console import say
+
+    say(f"softmargin: {message}")
+    return code

@@ -20,7 +20,6 @@ from softmargin.training.learning import Learner
 from softmargin.training.recipe import Recipe
 from softmargin.training.search import Trial
 from softmargin.training.supervision import Supervisor
-from softmargin.training.validation import validation_folds
 
 AUTO = rules.one_of("auto")
 SETTINGS = [setting.name for setting in fields(Recipe)]
@@ -160,9 +159,8 @@ class TextClassifier(Tuned):
         self._check_parameters()
         supervisor = Supervisor(thread_count(self.n_jobs), self.max_time, bool(self.verbose))
         pinned = earlier | {n: getattr(self, n) for n in SETTINGS if getattr(self, n) != "auto"}
-        examples, rows = checked_examples(X, y, weights, groups, time, self.aim)
         seed = seed_of(self.random_state)
-        folds = validation_folds(examples.goal, examples.times, examples.groups, seed)
+        examples, folds, rows = checked_examples(X, y, weights, groups, time, self.aim, seed)
         learner = Learner(examples, folds, pinned, supervisor, seed, self._report)
         fit = learner.train(np.arange(len(rows)), supervisor)
         if self.verbose:

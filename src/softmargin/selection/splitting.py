@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from softmargin.training.keys import Numbers
 from softmargin.training.splits import LEFT_OUT, assign_parts, group_numbers, time_numbers
-from softmargin.training.targets import Task, encode, flatten, plain, read_targets, task_of
+from softmargin.training.targets import Targets, Task, encode, flatten, plain, read_targets, task_of
 
 
 class _Parts(NamedTuple):
@@ -60,16 +61,36 @@ def split(
     """
     if np.shape(shares) != (3,):
         raise ValueError(f"shares must be three numbers, one for each part, but got {shares!r}.")
-    targets = read_targets(y, "y")
+    result = quiet_split(
+        read_targets(y, "y"),
+        None if time is None else time_numbers(time),
+        None if groups is None else group_numbers(groups),
+        shares,
+        task,
+        random_state or 0,
+    )
+    for caveat in caveats(result, shares):
+        warnings.warn(caveat, stacklevel=2)
+    return result
+
+
+def quiet_split(
+    targets: Targets,
+    times: NDArray[Any] | None,
+    groups: Numbers | None,
+    shares: Sequence[float],
+    task: Task | None,
+    seed: int,
+) -> Split:
     is_regression = task_of(targets, task) == "regression"
     rows, labels = flatten(np.zeros(len(targets), np.intp) if is_regression else targets)
     classes, codes = encode(labels)
     parts = assign_parts(
         codes if labels is targets else _rarest_labels(rows, codes, len(targets)),
         shares,
-        times=None if time is None else time_numbers(time),
-        groups=None if groups is None else group_numbers(groups),
-        seed=random_state or 0,
+        times=times,
+        groups=groups,
+        seed=seed,
     )
     result = Split(*(np.flatnonzero(parts == part) for part in range(3)))
     result.n_left_out = int(np.count_nonzero(parts == LEFT_OUT))
@@ -77,8 +98,6 @@ def split(
     is_unseen[codes[parts[rows] > 0]] = True
     is_unseen[codes[parts[rows] == 0]] = False
     result.unseen_classes = [plain(name) for name in classes[is_unseen]]
-    for caveat in _caveats(result, shares):
-        warnings.warn(caveat, stacklevel=2)
     return result
 
 
@@ -90,7 +109,7 @@ def _rarest_labels(rows: Numbers, codes: Numbers, row_count: int) -> Numbers:
     return rarest
 
 
-def _caveats(result: Split, shares: Sequence[float]) -> Iterator[str]:
+def caveats(result: Split, shares: Sequence[float]) -> Iterator[str]:
     if result.n_left_out:
         yield (
             f"{result.n_left_out:,} row(s) are left out of validation and test, "

@@ -5,7 +5,6 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from softmargin._core.arguments import Longs
 from softmargin.models.documents import columns_in, texts_in
@@ -14,6 +13,7 @@ from softmargin.models.text_features import fields_of
 from softmargin.training.goals import Goal, labelling_of
 from softmargin.training.splits import group_numbers, time_numbers
 from softmargin.training.targets import check_rows, read_targets
+from softmargin.training.validation import Fold, validation_folds
 from softmargin.training.weights import checked_sample_weights
 
 
@@ -22,14 +22,12 @@ class Examples:
     inputs: Rows
     text_columns: tuple[str, ...]
     goal: Goal
-    times: NDArray[Any] | None
-    groups: Longs
 
 
 def checked_examples(
-    X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, aim: str
-) -> tuple[Examples, Longs]:
-    """Also return the rows that were kept: those with a weight."""
+    X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, aim: str, seed: int
+) -> tuple[Examples, list[Fold], Longs]:
+    """Also return their validation folds, and the rows that were kept: those with a weight."""
     table = columns_in(X)
     fields = [texts_in(X)] if table is None else fields_of(table)
     if y is None:
@@ -46,14 +44,10 @@ def checked_examples(
     if len(rows) < len(weights):
         fields = [list(compress(field, weights)) for field in fields]
     weights = weights[rows] / weights.max()
-    examples = Examples(
-        Rows(fields),
-        tuple(table or ()),
-        labelling_of(targets[rows], weights / weights.mean(), aim),
-        None if times is None else times[rows],
-        group_numbers(text_keys(fields[0]), *(key[rows] for key in keys)),
-    )
-    return examples, rows
+    goal = labelling_of(targets[rows], weights / weights.mean(), aim)
+    linked = group_numbers(text_keys(fields[0]), *(key[rows] for key in keys))
+    folds = validation_folds(goal, None if times is None else times[rows], linked, seed)
+    return Examples(Rows(fields), tuple(table or ()), goal), folds, rows
 
 
 def text_keys(texts: list[str]) -> Longs:

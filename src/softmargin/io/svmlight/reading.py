@@ -73,6 +73,16 @@ def read_svmlight_files(
     return _read(paths, n_features, zero_based, multilabel, query_id, dtype, n_jobs)
 
 
+def read_feature_batches(file: File, n_features: int, *, zero_based: bool) -> Iterator[Matrix]:
+    """A file's rows without their labels, in bounded memory. Only the first drop is warned of."""
+    has_warned = False
+    for rows in _batches(file, zero_based, False, np.float64, None):
+        with warnings.catch_warnings(action="ignore" if has_warned else None):
+            X = _features(rows, n_features, name_of(file))
+        has_warned |= X.nnz < len(rows.values)
+        yield Matrix.of(X)
+
+
 def _read(
     files: Iterable[File],
     n_features: int | None,

@@ -1,0 +1,3 @@
+from softmargin.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,297 @@
+"""The commands' arguments and help. Each imports its work late, so that help is quick."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import App, Parameter, validators
+
+import softmargin
+from softmargin.cli.options import Columns, Count, Pins, Positive, Reading, Seed
+
+Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
+FirstIndex = Literal[0, 1] | None
+Share = Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1))]
+NO_COLUMNS, NO_PINS, USUAL_READING = Columns(), Pins(), Reading()
+
+app = App(
+    name="softmargin",
+    help="Train support vector machines on your own files, and use them.",
+    help_format="plaintext",
+    version=lambda: str(softmargin.__version__),
+    default_parameter=Parameter(negative=(), show_default=False),
+    result_action="return_none",
+    suppress_keyboard_interrupt=False,
+)
+
+
+@app.command(sort_key=1)
+def train(
+    data: Path,
+    /,
+    *,
+    output: Output = None,
+    test: Path | None = None,
+    report: Path | None = None,
+    json: bool = False,
+    aim: Literal["accuracy", "macro_f1"] = "accuracy",
+    seed: Seed = 0,
+    threads: Count = None,
+    max_time: Positive = None,
+    columns: Columns = NO_COLUMNS,
+    pins: Pins = NO_PINS,
+    reading: Reading = USUAL_READING,
+) -> None:
+    """Tune a model, test it once, train it on every row, and save it.
+
+    Parameters
+    ----------
+    data
+        A labelled table, an svmlight or fastText file, or a folder for each class.
+    output
+        The model file. By default it is named after the data, in this folder.
+    test
+        Test on this file, and not on a tenth of the data.
+    report
+        Also write a page with figures, plots, top terms and doubtful rows.
+    json
+        Print the result as JSON.
+    aim
+        What tuning maximises for classes; accuracy by default.
+    seed
+        Seeds the split and the solver.
+    threads
+        By default, every allowed core.
+    max_time
+        Seconds for tuning and training.
+    """
+    from softmargin.cli.training import Job, train
+
+    job = Job(data, test, output, report, aim, seed, threads, max_time)
+    train(job, columns, pins, reading, as_json=json)
+
+
+@app.command(sort_key=2)
+def predict(
+    model: Path,
+    data: Annotated[Path, Parameter(allow_leading_hyphen=True)] = Path("-"),
+    /,
+    *,
+    output: Output = None,
+    keep: list[str] | None = None,
+    top_k: Count = None,
+    probabilities: bool = False,
+    precision: Share = None,
+    json: Annotated[bool, Parameter(alias="--jsonl")] = False,
+    text: str | None = None,
+    first_index: FirstIndex = None,
+    threads: Count = None,
+    reading: Reading = USUAL_READING,
+) -> None:
+    """Write a result for each row of a file or of standard input, as CSV.
+
+    Parameters
+    ----------
+    model
+        A model file.
+    data
+        A table, an svmlight file, or a text on each line. By default, standard input.
+    output
+        The file to write, in place of standard output.
+    keep
+        A column to copy to the output. Repeat it for several.
+    top_k
+        Give so many labels, each with its probability.
+    probabilities
+        Give every class's probability.
+    precision
+        Withhold the labels that are too unsure to reach this precision, such as 0.95.
+    json
+        Write JSON Lines.
+    text
+        The column of text, if it is not the one that the model was trained on.
+    first_index
+        For a model saved from Python, the svmlight index of its first feature.
+    threads
+        By default, every allowed core.
+    """
+    from softmargin.cli.prediction import Request, predict
+    from softmargin.cli.saved import Saved
+
+    request = Request(keep or [], top_k, probabilities, precision, json, threads)
+    predict(Saved.read(model, text, first_index), data, output, request, reading)
+
+
+@app.command(sort_key=3)
+def evaluate(
+    model: Path,
+    data: Path,
+    /,
+    *,
+    label: str | None = None,
+    text: str | None = None,
+    report: Path | None = None,
+    json: bool = False,
+    first_index: FirstIndex = None,
+    threads: Count = None,
+    reading: Reading = USUAL_READING,
+) -> None:
+    """Judge a model on labelled rows.
+
+    Parameters
+    ----------
+    model
+        A model file.
+    data
+        Rows that the model was not trained on.
+    label
+        The column of labels, if it is not the one that the model was trained on.
+    text
+        Likewise, the column of text.
+    report
+        Also write a page with figures, plots, top terms and the worst errors.
+    json
+        Print the result as JSON.
+    first_index
+        For a model saved from Python, the svmlight index of its first feature.
+    threads
+        By default, every allowed core.
+    """
+    from softmargin.cli.evaluation import evaluate
+    from softmargin.cli.saved import Saved
+
+    evaluate(Saved.read(model, text, first_index), data, label, report, threads, reading, json)
+
+
+@app.command(sort_key=4)
+def explain(
+    model: Path,
+    text: str | None = None,
+    /,
+    *,
+    data: Path | None = None,
+    row: Count = None,
+    label: str | None = None,
+    terms: Count = None,
+    json: bool = False,
+    first_index: FirstIndex = None,
+    reading: Reading = USUAL_READING,
+) -> None:
+    """Show the terms that make up one prediction's score.
+
+    Parameters
+    ----------
+    model
+        A file with a linear model.
+    text
+        The text. By default, all of standard input.
+    data
+        A file to take the row from, in place of a text.
+    row
+        Which of its rows, counted from 1.
+    label
+        The class to explain, in place of the predicted one.
+    terms
+        How many to show; 10 by default, and all in JSON.
+    json
+        Print the result as JSON.
+    first_index
+        For a model saved from Python, the svmlight index of its first feature.
+    """
+    from softmargin.cli.inspection import explain, row_of
+    from softmargin.cli.saved import Saved
+
+    saved = Saved.read(model, first_index=first_index)
+    explain(saved.model, row_of(saved, text, data, row, reading), label, terms, json)
+
+
+@app.command(sort_key=5)
+def inspect(model: Path, /, *, terms: Count = None, json: bool = False) -> None:
+    """Show what a model reads, how it was made, and its top terms.
+
+    Parameters
+    ----------
+    model
+        A model file.
+    terms
+        How many for each class; 5 by default.
+    json
+        Print the result as JSON.
+    """
+    from softmargin.cli.inspection import inspect
+
+    inspect(model, terms or 5, json)
+
+
+@app.command(sort_key=6)
+def split(
+    data: Path,
+    /,
+    *,
+    output: Output = None,
+    json: bool = False,
+    seed: Seed = 0,
+    columns: Columns = NO_COLUMNS,
+    reading: Reading = USUAL_READING,
+) -> None:
+    """Write the training, validation and test rows that `train` would use.
+
+    Parameters
+    ----------
+    data
+        Labelled rows.
+    output
+        The folder for the three files; this one by default.
+    json
+        Print the result as JSON.
+    seed
+        Seeds the split.
+    """
+    from softmargin.cli.splitting import write_split
+
+    write_split(data, output or Path(), seed, columns, reading, json)
+
+
+@app.command(sort_key=7)
+def export(
+    model: Path,
+    /,
+    *,
+    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    format: Literal["libsvm", "liblinear"] | None = None,
+    first_index: FirstIndex = None,
+) -> None:
+    """Write a model in LIBSVM's or LIBLINEAR's format.
+
+    Parameters
+    ----------
+    model
+        A model file.
+    output
+        The file to write.
+    format
+        By default, the one that suits the model.
+    first_index
+        For a model saved from Python, the svmlight index of its first feature.
+    """
+    from softmargin.cli.console import say
+    from softmargin.cli.outputs import check_outputs
+    from softmargin.cli.saved import Saved
+    from softmargin.io.libsvm_models import export_model, suitable_format
+
+    check_outputs([output], [model])
+    saved = Saved.read(model, first_index=first_index)
+    index = saved.svmlight_index() if saved.model.features.given else 1
+    format = format or suitable_format(saved.model)
+    say(*export_model(saved.model, output, format, first_index=index), f"Wrote {output}")
+
+
+@app.command(sort_key=8)
+def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
+    """Print a script that completes these commands in a shell.
+
+    Parameters
+    ----------
+    shell
+        For example, add `eval "$(softmargin completion bash)"` to ~/.bashrc.
+    """
+    print(app.generate_completion(shell=shell))

@@ -1,0 +1,54 @@
+"""Results go to standard output, and all else to standard error."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from softmargin.selection.rendering import Table, as_text, label_text
+
+
+def say(*messages: str) -> None:
+    for message in messages:
+        lines = (line and label_text(line, width=2000) for line in message.split("\n"))
+        print(*lines, sep="\n", file=sys.stderr)
+
+
+def facts_table(title: str, facts: dict[str, Any]) -> Table:
+    return Table(title, "<<", [], [[name, label_text(fact, 400)] for name, fact in facts.items()])
+
+
+def settings_text(settings: dict[str, Any]) -> str:
+    spelt = {name: f"{v:.4g}" if isinstance(v, float) else v for name, v in settings.items()}
+    return ", ".join(f"{name}={value}" for name, value in spelt.items())
+
+
+def print_tables(*tables: Table) -> None:
+    print(as_text([table for table in tables if table.rows]))
+
+
+def print_json(result: dict[str, Any]) -> None:
+    print(json.dumps(result, indent=2, default=str))
+
+
+def is_watched() -> bool:
+    return sys.stderr.isatty()
+
+
+@contextmanager
+def progress(title: str, *, shown: bool = True) -> Iterator[Callable[[str], None]]:
+    """A bar on a terminal only. Call what it yields with the state of the work."""
+    if not (shown and is_watched()):
+        yield lambda state: None
+        return
+
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = (title, BarColumn(), TextColumn("{task.description}"), TimeElapsedColumn())
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda state: bar.update(task, description=state)

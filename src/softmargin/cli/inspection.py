@@ -1,0 +1,113 @@
+"""The `explain` and `inspect` commands."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from softmargin.cli import console
+from softmargin.cli.dataset import listed
+from softmargin.cli.options import Reading, UsageError
+from softmargin.cli.saved import Saved
+from softmargin.models import explanation
+from softmargin.models.decisions import Estimate
+from softmargin.models.features import Rows
+from softmargin.models.file.predictor import TUNED_KINDS, read_predictor
+from softmargin.models.file.record import Record, open_model
+from softmargin.models.file.values import read_value
+from softmargin.models.machines import KernelMachines
+from softmargin.models.model import Model
+from softmargin.selection.rendering import Table, label_text
+from softmargin.training.learnt_records import read_learnt
+
+MOST_CLASSES = 100  # whose terms are printed
+
+
+def row_of(
+    saved: Saved, text: str | None, data: Path | None, row: int | None, reading: Reading
+) -> Rows:
+    if data is None:
+        if row or not saved.layout.is_one_text:
+            raise UsageError("Name a file with --data, and one of its rows with --row.")
+        return Rows(
+            [
+                [
+                    sys.stdin.buffer.read().decode(reading.encoding or "utf-8")
+                    if text is None
+                    else text
+                ]
+            ]
+        )
+    if text is not None:
+        raise UsageError("Give a text or --data, but not both.")
+    passed = 0
+    for _, rows in saved.layout.batches(data, reading, []):
+        if (at := (row or 1) - 1 - passed) < rows.size:
+            return rows.take(slice(at, at + 1))
+        passed += rows.size
+    raise UsageError(f"{data} has only {passed:,} rows.")
+
+
+def explain(model: Model, row: Rows, label: str | None, terms: int | None, as_json: bool) -> None:
+    classes = [] if isinstance(model.decision, Estimate) else model.decision.classes.tolist()
+    chosen = {str(name): name for name in classes}.get(label, label) if label is not None else None
+    found = explanation.explain(model, row, chosen)
+    if not as_json:
+        return print(found.to_text(terms or explanation.SHOWN_TERMS))
+    console.print_json(vars(found) | {"terms": [term._asdict() for term in found.terms[:terms]]})
+
+
+def inspect(path: Path, terms: int, as_json: bool) -> None:
+    with open_model(path) as record:
+        facts, model = _summary(record)
+    tops = explanation.top_terms(model, terms) if model and explanation.can_explain(model) else {}
+    if as_json:
+        listing = {str(label): [term._asdict() for term in top] for label, top in tops.items()}
+        return console.print_json(facts | {"top_terms": listing})
+
+    shown = {
+        name.replace("_", " ").capitalize(): _as_text(fact)
+        for name, fact in facts.items()
+        if fact not in (None, [], {})
+    }
+    title = "Top terms" + (
+        f" of the first {MOST_CLASSES} classes" if len(tops) > MOST_CLASSES else ""
+    )
+    rows = [
+        [label_text(label), ", ".join(label_text(term.text, 30) for term in top)]
+        for label, top in list(tops.items())[:MOST_CLASSES]
+    ]
+    console.print_tables(console.facts_table(label_text(path), shown), Table(title, "<<", [], rows))
+
+
+def _summary(record: Record) -> tuple[dict[str, Any], Model | None]:
+    kind, parameters = record.field("kind", str), record["parameters"]
+    facts: dict[str, Any] = {"kind": kind}
+    settings = {name: read_value(parameters, name) for name in parameters.fields}
+    if kind.endswith("Vectorizer") or settings.get("kernel") == "precomputed":
+        return facts | {"settings": settings}, None
+
+    learnt = read_learnt(record) if kind in TUNED_KINDS else None
+    model = learnt.model if learnt else read_predictor(record)
+    facts |= {"task": model.decision.task, "columns": model.features.names}
+    if not isinstance(model.decision, Estimate):
+        facts["classes"] = model.decision.classes.tolist()
+    facts["features"] = model.features.width
+    if isinstance(model.machines, KernelMachines):
+        facts["support_vectors"] = model.machines.support_vectors.shape[0]
+    if "source" in record:
+        facts |= {name: read_value(record["source"], name) for name in record["source"].fields}
+    if learnt is None:
+        return facts | {"settings": settings}, model
+    return facts | {
+        "validation_score": learnt.score,
+        "settings": learnt.settings,
+        "notes": learnt.notes,
+    }, model
+
+
+def _as_text(fact: Any) -> str:
+    if isinstance(fact, dict):
+        return console.settings_text(fact)
+    if isinstance(fact, list):
+        return listed(fact)
+    return format(fact, {int: ",", float: ".4g"}.get(type(fact), ""))

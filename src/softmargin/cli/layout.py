@@ -1,0 +1,107 @@
+"""Taking a model's inputs from a file, whole or a batch at a time."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from softmargin.cli.options import Reading, UsageError
+from softmargin.cli.outputs import STANDARD
+from softmargin.cli.roles import evident_text
+from softmargin.io.streams import File
+from softmargin.io.svmlight.reading import read_feature_batches
+from softmargin.io.tables import Table, detect_format, read_batches
+from softmargin.models.columns import Category, Number
+from softmargin.models.features import Features, Rows
+from softmargin.models.text_features import fields_of
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns that are read; or, from svmlight, `width` features from `first_index`."""
+
+    text: tuple[str, ...] = ()
+    numbers: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+    allows_missing: bool = True
+    is_text_named: bool = False  # by the user, so that no other column will do
+    width: int = 0
+    first_index: int = 0
+
+    @classmethod
+    def of(cls, features: Features, **others: Any) -> "Layout":
+        numbers, categories = (
+            tuple(column.name for column in features.columns if isinstance(column, kind))
+            for kind in (Number, Category)
+        )
+        text = (features.text.columns or ("text",)) if features.text else ()
+        return cls(text, numbers, categories, width=features.given, **others)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.text, *self.numbers, *self.categories)
+
+    @property
+    def is_one_text(self) -> bool:
+        return len(self.names) == len(self.text) == 1
+
+    def text_column_of(self, table: Table) -> str:
+        """For a model of one text, whose column may have another name here."""
+        try:
+            return table.find(self.text[0])
+        except ValueError as error:
+            if self.is_text_named:
+                raise
+            found = table.names if len(table.names) == 1 else evident_text(table, list(table.names))
+            if len(found) != 1:
+                raise UsageError(f"{error} Name the column of text with --text.") from None
+            return found[0]
+
+    def rows(self, table: Table) -> Rows:
+        cells = {name: table.numbers(table.find(name)) for name in self.numbers}
+        for name, values in cells.items():
+            if not self.allows_missing and (is_absent := np.isnan(values)).any():
+                place = table.place(int(is_absent.argmax()))
+                raise ValueError(
+                    f"{table.name}, {place}: {name!r} is missing, and the model needs it."
+                )
+        others = {name: Category.read(table.texts(table.find(name))) for name in self.categories}
+        texts = {name: table.texts(table.find(name)) for name in self.text}
+        return Rows(fields_of(texts) if texts else [], cells | others)
+
+    def batches(
+        self, path: Path, reading: Reading, keep: list[str]
+    ) -> Iterator[tuple[Table | None, Rows]]:
+        """At least one. A batch of svmlight rows has no table."""
+        file: File = sys.stdin.buffer if path == STANDARD else path
+        if self.width:
+            self.check_format(path, reading)
+            if keep:
+                raise UsageError("An svmlight file has no columns to keep.")
+            for matrix in read_feature_batches(file, self.width, zero_based=self.first_index == 0):
+                yield None, Rows([], matrix=matrix)
+            return
+        fallback = "lines" if self.is_one_text and set(keep) <= {"text"} else None
+        layout = None
+        for table in read_batches(file, fallback=fallback, **table_options(reading, self.names)):
+            layout = layout or self.fitted_to(table)
+            yield table, layout.rows(table)
+
+    def fitted_to(self, table: Table) -> "Layout":
+        return Layout((self.text_column_of(table),)) if self.is_one_text else self
+
+    def check_format(self, path: Path, reading: Reading) -> None:
+        found = reading.input_format or (detect_format(path) if path.is_file() else "svmlight")
+        if found not in ("svmlight", "lines"):
+            raise UsageError(f"The model reads svmlight files, but {path} is {found}.")
+
+
+def table_options(reading: Reading, expect: tuple[str, ...]) -> dict[str, Any]:
+    names = ("encoding", "date_order", "decimal", "sheet")
+    return {name: getattr(reading, name) for name in names} | {
+        "format": reading.input_format,
+        "expect": expect,
+    }

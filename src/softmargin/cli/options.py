@@ -1,0 +1,80 @@
+"""The options that several commands share."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from cyclopts import Parameter, validators
+
+Positive = Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1e100))]
+Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1))]
+Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
+Format = Literal["csv", "jsonl", "parquet", "xlsx", "svmlight", "fasttext", "folder", "lines"]
+
+
+class UsageError(ValueError):
+    """The command needs other arguments."""
+
+
+@Parameter(name="*", group="Reading")
+@dataclass(frozen=True)
+class Reading:
+    input_format: Format | None = None
+    """The data's format, if its name and content do not show it. TSV is csv."""
+    encoding: str | None = None
+    """The text encoding, such as cp1252."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    """How to read a date such as 01/02/2024."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark."""
+    sheet: str | None = None
+    """The sheet of a workbook."""
+
+
+@Parameter(name="*", group="Columns")
+@dataclass(frozen=True)
+class Columns:
+    label: str | None = None
+    """The column to predict."""
+    text: list[str] = field(default_factory=list)
+    """A column of text. Repeat it for several."""
+    feature: list[str] = field(default_factory=list)
+    """A column of numbers or categories. Repeat it for several."""
+    time: str | None = None
+    """Validate and test on the rows that are latest in this column."""
+    no_time: bool = False
+    """Split at random, although there is a date column."""
+    group: str | None = None
+    """Keep rows with the same value in this column on one side of the split."""
+    task: Literal["classification", "multilabel", "regression"] | None = None
+    """What the label is, if its values do not show it."""
+    label_separator: str | None = None
+    """What stands between several labels in a cell."""
+
+
+@Parameter(name="*", group="Settings, which are tuned or usual unless given")
+@dataclass(frozen=True)
+class Pins:
+    kernel: Literal["linear", "rbf", "poly", "sigmoid"] | None = None
+    """The kernel."""
+    C: Annotated[Positive, Parameter(name=["--C", "-C"])] = None
+    """The cost of slack."""
+    gamma: Positive = None
+    """The kernel's scale, on the scaled features."""
+    degree: Count = None
+    """The polynomial kernel's degree."""
+    coef0: float | None = None
+    """The polynomial or sigmoid kernel's constant."""
+    multi_class: Literal["ovr", "ovo", "crammer_singer"] | None = None
+    """One-against-all, pairwise or ranking."""
+    loss: Literal["squared_hinge", "hinge"] | None = None
+    """A linear classifier's loss."""
+    class_weight: Literal["balanced", "none"] | None = None
+    """Whether every class weighs the same."""
+    punctuation: Annotated[bool | None, Parameter(negative="--no-punctuation")] = None
+    """Whether punctuation marks are tokens."""
+    word_ngrams: Count = None
+    """The most tokens in a term."""
+    characters: Literal["char_wb", "char", "none"] | None = None
+    """Character n-grams within words, across them, or none."""
+    weighting: Literal["idf", "divergence"] | None = None
+    """Weigh terms by rarity, or also by what they say of the class."""

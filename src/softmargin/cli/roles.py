@@ -1,0 +1,173 @@
+"""Which of a table's columns is the label, the time, the text and the other features."""
+
+import re
+from typing import NamedTuple
+
+from softmargin.cli.options import Columns, UsageError
+from softmargin.io.tables import Table
+
+# In order of certainty.
+LABEL_NAMES = (
+    {"label", "labels"},
+    {
+        "class",
+        "category",
+        "categories",
+        "target",
+        "y",
+        "intent",
+        "topic",
+        "tag",
+        "tags",
+        "sentiment",
+    },
+)
+TIME_NAMES = re.compile(
+    r"date|time|timestamp|datetime|(date )?(created|opened|received|sent)( \w+)?"
+)
+# Only what is written before the label is given. "Notes" or "answer" may give it away.
+TEXT_NAMES = re.compile(
+    r"(\w+ )?(text|subject|title|headline|body|message|content|description|question|query|"
+    r"review|sentence|tweet|post|document|utterance)"
+)
+LATER_TEXT = re.compile(r"(agent|answer|reply|response|resolution|solution|label|class|category) ")
+IDENTIFIERS = re.compile(r"(.* )?(id|uuid|index|no|number|path)|unnamed.*")
+NUMBER, UNSPACED = (
+    re.compile(r"\s*[-+]?(?!0\d)[\d.,]+\s*"),
+    re.compile("[\u0e00-\u109f\u3040-\u9fff]"),
+)
+SAMPLE_ROWS, MOST_LISTED = 1000, 40
+
+
+class Roles(NamedTuple):
+    label: str
+    text: list[str]
+    numbers: list[str]
+    categories: list[str]
+    time: str | None
+    group: str | None
+
+
+def choose_roles(table: Table, named: Columns) -> Roles:
+    text, features = ([table.find(name) for name in names] for names in (named.text, named.feature))
+    label, time, group = (
+        name and table.find(name) for name in (named.label, named.time, named.group)
+    )
+    if time and named.no_time:
+        raise UsageError("--time and --no-time contradict each other.")
+    taken = [*text, *features, *filter(None, [label])]
+    if twice := [name for name in taken if taken.count(name) > 1]:
+        raise UsageError(
+            f"The column {twice[0]!r} is named twice among --label, --text and --feature."
+        )
+
+    def others() -> list[str]:
+        used = {label, time, group, *text, *features}
+        return [name for name in table.names if name not in used and table.kind(name) != "empty"]
+
+    label = label or evident_label(table, others())
+    if not time and not named.no_time:
+        time = _evident_time(table, others())
+    text = text or evident_text(table, others(), by_name_only=bool(features))
+    if not text and not features:
+        features = _measurements(table, others())
+    numbers = [name for name in features if _holds_numbers(table, name)]
+    return Roles(
+        label, text, numbers, [name for name in features if name not in numbers], time, group
+    )
+
+
+def evident_label(table: Table, names: list[str]) -> str:
+    for usual in LABEL_NAMES:
+        if found := [name for name in names if _words(name) in usual]:
+            break
+    else:
+        found = [
+            n for n in _informative(table, names) if not (_is_named_text(n) or _is_prose(table, n))
+        ]
+    if len(found) != 1:
+        raise _ambiguity(table, "is the label", "--label")
+    return found[0]
+
+
+def evident_text(table: Table, names: list[str], *, by_name_only: bool = False) -> list[str]:
+    names = _informative(table, names)
+    texts = [name for name in names if table.kind(name) == "text"]
+    if (found := list(filter(_is_named_text, texts))) or by_name_only:
+        return found
+    prose = [name for name in texts if _is_prose(table, name)]
+    if len(prose) > 1 or (prose and len(names) - len(texts) > 1):
+        raise _ambiguity(table, "to learn from", "--text or --feature")
+    return texts if len(names) == 1 else prose
+
+
+def _evident_time(table: Table, names: list[str]) -> str | None:
+    dates = [name for name in names if table.kind(name) == "date"]
+    if len(dates) > 1:
+        dates = [name for name in dates if TIME_NAMES.fullmatch(_words(name))] or dates
+    if len(dates) > 1:
+        raise _ambiguity(table, "is the time", "--time, or pass --no-time")
+    return dates[0] if dates else None
+
+
+def _measurements(table: Table, names: list[str]) -> list[str]:
+    """Numbers, and categories that repeat."""
+    found = [
+        name
+        for name in _informative(table, names)
+        if _holds_numbers(table, name)
+        or (table.kind(name) == "text" and len(set(table.texts(name))) <= len(table) / 2)
+    ]
+    if not found:
+        raise _ambiguity(table, "to learn from", "--text or --feature")
+    return found
+
+
+def _informative(table: Table, names: list[str]) -> list[str]:
+    return [n for n in names if table.kind(n) != "date" and not _is_identifier(table, n)]
+
+
+def _is_identifier(table: Table, name: str) -> bool:
+    if not IDENTIFIERS.fullmatch(_words(name)):
+        return False
+    return _words(name).endswith("id") or len(set(table.texts(name))) == len(table)
+
+
+def _holds_numbers(table: Table, name: str) -> bool:
+    """A stray word among numbers should be reported, not turn them into categories."""
+    if table.kind(name) != "text":
+        return table.kind(name) == "number"
+    cells = set(_sample(table, name))
+    return len(cells) > 20 and sum(map(bool, map(NUMBER.fullmatch, cells))) > 0.9 * len(cells)
+
+
+def _is_named_text(name: str) -> bool:
+    return bool(TEXT_NAMES.fullmatch(_words(name))) and not LATER_TEXT.match(_words(name))
+
+
+def _is_prose(table: Table, name: str) -> bool:
+    """Of several words, or of a script without spaces, and seldom repeated."""
+    if table.kind(name) != "text":
+        return False
+    cells = _sample(table, name)
+    words = sum(len(cell.split()) + len(UNSPACED.findall(cell)) / 2 for cell in cells)
+    return words >= 3 * len(cells) and len(set(cells)) > len(cells) / 5
+
+
+def _sample(table: Table, name: str) -> list[str]:
+    return [cell for cell in table.texts(name)[:: 1 + len(table) // SAMPLE_ROWS] if cell.strip()]
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def _ambiguity(table: Table, role: str, options: str) -> UsageError:
+    shown = (
+        table.names if len(table.names) <= MOST_LISTED else (*table.names[:20], *table.names[-5:])
+    )
+    lines = [f"  {name!r} ({table.kind(name)})" for name in shown]
+    return UsageError(
+        f"It is not evident which column of {table.name} {role}. Name it with {options}. "
+        f"{'Its' if shown is table.names else 'Some of its'} columns are:\n" + "\n".join(lines)
+    )

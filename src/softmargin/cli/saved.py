@@ -1,0 +1,54 @@
+"""A model file, and what `train` noted in it about the data."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from softmargin.cli.layout import Layout
+from softmargin.cli.options import UsageError
+from softmargin.models.file.predictor import TUNED_KINDS, read_predictor
+from softmargin.models.file.record import open_model
+from softmargin.models.model import Model
+
+
+@dataclass(frozen=True)
+class Saved:
+    path: Path
+    model: Model
+    is_tuned: bool
+    label: str | None
+    label_separator: str | None
+    text: str | None  # in place of the model's own column
+    first_index: int | None
+
+    @classmethod
+    def read(cls, path: Path, text: str | None = None, first_index: int | None = None) -> "Saved":
+        with open_model(path) as record:
+            model, is_tuned = read_predictor(record), record.field("kind", str) in TUNED_KINDS
+            label, separator = (
+                record["source"].field(name, str)
+                if "source" in record and name in record["source"]
+                else None
+                for name in ("label", "label_separator")
+            )
+        return cls(path, model, is_tuned, label, separator, text, first_index)
+
+    @property
+    def layout(self) -> Layout:
+        features = self.model.features
+        index = self.svmlight_index() if features.given else 0
+        layout = Layout.of(features, allows_missing=self.is_tuned, first_index=index)
+        if self.text and len(layout.text) != 1:
+            raise UsageError("--text is for a model of one column of text.")
+        return replace(layout, text=(self.text,), is_text_named=True) if self.text else layout
+
+    def svmlight_index(self) -> int:
+        """Of the first feature. A guess could shift every column."""
+        if self.is_tuned:
+            return 0  # `train` puts index j in column j.
+        if self.first_index is None:
+            raise UsageError(
+                f"{self.path} was saved from Python, and does not say which svmlight index its "
+                "first feature has. Pass --first-index 1 as for LIBSVM, or --first-index 0 if it "
+                "was trained on read_svmlight's default."
+            )
+        return self.first_index

@@ -1,0 +1,184 @@
+"""The `train` command."""
+
+import time
+import warnings
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from softmargin.cli import console
+from softmargin.cli.dataset import Dataset, matching_data, training_data
+from softmargin.cli.evaluation import MOST_CASES, judge, write_page
+from softmargin.cli.findings import Case, Findings
+from softmargin.cli.options import Columns, Pins, Reading, UsageError
+from softmargin.cli.outputs import STANDARD, check_outputs, stem_of
+from softmargin.cli.splitting import SHARES, divide
+from softmargin.models.file.container import write_container
+from softmargin.models.file.values import parameters_record
+from softmargin.models.resources import thread_count
+from softmargin.training.examples import Examples
+from softmargin.training.goals import estimation_of, labelling_of
+from softmargin.training.learning import Learner, Learnt
+from softmargin.training.learnt_records import learnt_record
+from softmargin.training.search import Trial
+from softmargin.training.supervision import Supervisor
+from softmargin.training.validation import Fold
+
+SHARES_WITH_A_TEST_FILE = (0.9, 0.1, 0)
+
+
+class Job(NamedTuple):
+    data: Path
+    test: Path | None
+    output: Path | None
+    page: Path | None
+    aim: str
+    seed: int
+    threads: int | None
+    max_time: float | None
+
+
+def train(job: Job, columns: Columns, pins: Pins, reading: Reading, *, as_json: bool) -> None:
+    started = time.monotonic()
+    output = job.output or Path(f"{stem_of(job.data)}.model")
+    if STANDARD in (output, job.page):
+        raise UsageError("The model and the report need the names of files.")
+    check_outputs([output, job.page, STANDARD], [job.data, job.test])
+    with console.progress("Reading"):
+        data = training_data(job.data, columns, reading)
+        test = job.test and matching_data(job.test, data.layout, data.labels, reading)
+    pinned = _pinned(pins, has_text=bool(data.layout.text))
+    division = divide(data, SHARES_WITH_A_TEST_FILE if test else SHARES, job.seed)
+    facts = {"Rows": f"{len(data.targets):,}", **data.facts, "Split": str(division)}
+    notes = [*data.notes, *(test.notes if test else ()), *division.notes]
+    console.say(*(f"{name + ':':12}{fact}" for name, fact in facts.items()), *notes)
+
+    learnt, findings = _learn(job, data, test, division.parts, pinned)
+    console.say(*learnt.notes)
+    if learnt.shortfall:
+        warnings.warn(learnt.shortfall, stacklevel=1)
+    findings = replace(
+        findings,
+        data=Path(data.name).name,
+        facts=facts,
+        notes=[*notes, *learnt.notes],
+        settings=learnt.settings,
+        aim=_aim_name(job.aim, data.labels.task),
+        trials=list(learnt.trials),
+        suspects=[
+            Case(data.place(row), data.excerpt(row), label, suggested, None)
+            for row, label, suggested, _ in learnt.suspects(MOST_CASES)
+        ],
+    )
+    if job.page:
+        write_page(job.page, findings, learnt.model)
+    _save(output, learnt, data, findings, job, pinned)  # last, so that no failure follows it
+    _show(findings, output, as_json)
+    console.say(
+        f"Saved {output}, trained on all {facts['Rows']} rows. It took {time.monotonic() - started:.1f} s."
+    )
+
+
+def _learn(
+    job: Job, data: Dataset, test: Dataset | None, parts: Any, pinned: dict[str, Any]
+) -> tuple[Learnt, Findings]:
+    """Tune, test once, and train on every row."""
+    weights, every_row = np.ones(len(data.targets)), np.arange(len(data.targets))
+    goal = (
+        estimation_of(np.asarray(data.targets, np.float64), weights)
+        if data.labels.task == "regression"
+        else labelling_of(data.targets, weights, job.aim)
+    )
+    examples = Examples(data.inputs, data.layout.text, goal)
+    can_hold_out = goal.can_train(parts.train)
+    folds = [Fold(parts.train, parts.validation)] if can_hold_out and len(parts.validation) else []
+    supervisor = Supervisor(thread_count(job.threads), job.max_time, console.is_watched())
+
+    with console.progress("Tuning") as update:
+        scores = []
+
+        def on_trial(trial: Trial) -> None:
+            scores.append(trial.score)
+            update(f"{len(scores)} tried, the best at {max(scores):.3f}")
+
+        learner = Learner(examples, folds, pinned, supervisor.share(0.7), job.seed, on_trial)
+
+    findings = Findings("", {}, None, None, [], {})
+    known = np.union1d(parts.train, parts.validation)
+    if len(parts.test) and goal.can_train(known):
+        model = learner.train(known, supervisor.share(0.5), is_last=False).model
+        seen = data.inputs.take(known), data.targets[known]
+        findings = judge(model, data, parts.test, job.threads, seen)
+        del model, seen
+    learnt = learner.train(every_row, supervisor)
+    if test:
+        rows = np.arange(len(test.targets))
+        findings = judge(learnt.model, test, rows, job.threads, (data.inputs, data.targets))
+    return learnt, findings
+
+
+def _pinned(pins: Pins, *, has_text: bool) -> dict[str, Any]:
+    given = {name: value for name, value in asdict(pins).items() if value is not None}
+    pinned = {name: None if value == "none" else value for name, value in given.items()}
+    kernel = pins.kernel or ("rbf" if pins.gamma else "linear")
+    users = {
+        "gamma": "rbf poly sigmoid",
+        "degree": "poly",
+        "coef0": "poly sigmoid",
+        "loss": "linear",
+    }
+    for name, kernels in users.items():
+        if name in pinned and kernel not in kernels.split():
+            raise UsageError(f"--{name} needs --kernel {' or '.join(kernels.split())}.")
+    if has_text and kernel == "linear" and pins.multi_class != "ovo":
+        # A recipe for text has one setting for both the loss and the method.
+        pinned.pop("kernel", None)
+        if method := pinned.pop("multi_class", None):
+            pinned["loss"] = "ranking" if method != "ovr" else pins.loss or "squared_hinge"
+    return pinned
+
+
+def _aim_name(aim: str, task: str) -> str:
+    if task == "regression":
+        return "R²"
+    return "macro-F1" if aim != "accuracy" else "micro-F1" if task == "multilabel" else aim
+
+
+def _save(
+    path: Path, learnt: Learnt, data: Dataset, findings: Findings, job: Job, pinned: dict[str, Any]
+) -> None:
+    kind, parameters = "TableModel", {}
+    if learnt.model.is_text_classifier and "kernel" not in learnt.settings:
+        kind, parameters = "TextClassifier", pinned | {"aim": job.aim, "random_state": job.seed}
+    source = {
+        "data": findings.data,
+        "rows": len(data.targets),
+        "label": data.labels.column,
+        "label_separator": data.labels.separator,
+        "test_loss": findings.report and findings.report.loss,
+    }
+    header = {"kind": kind, "parameters": parameters_record(parameters), "source": source}
+    write_container(path, header | learnt_record(learnt))
+
+
+def _show(findings: Findings, output: Path, as_json: bool) -> None:
+    report = findings.report
+    if as_json:
+        return console.print_json(
+            {
+                "model": str(output),
+                "data": {
+                    name.lower().replace(" ", "_"): fact for name, fact in findings.facts.items()
+                },
+                "settings": findings.settings,
+                "report": report and report.to_dict(),
+                "notes": findings.notes,
+            }
+        )
+    console.say(f"{'Settings:':12}{console.settings_text(findings.settings)}", "")
+    print(
+        report or "No row could be held out for a test, so the model's quality is unknown.",
+        end="\n\n",
+    )
