@@ -1,6 +1,6 @@
 PYTHON ?= python3
-DATA ?= ../shared/data
 BIN := .venv/bin
+DEMO := build/demo
 export PATH := $(abspath $(BIN)):$(PATH)
 
 CPP := $(wildcard csrc/*/*.cpp csrc/*/*.hpp)
@@ -10,7 +10,16 @@ CYTHON := $(wildcard src/softmargin/_core/*.pyx src/softmargin/_core/*.pxd)
 .PRECIOUS: .venv/group-%
 
 demo: .venv/installed
-	$(BIN)/python examples/demo.py
+	@mkdir -p $(DEMO)
+ifndef DATA
+	$(BIN)/python examples/docstrings.py > $(DEMO)/docstrings.csv
+endif
+	$(BIN)/softmargin train "$(or $(DATA),$(DEMO)/docstrings.csv)" -o $(DEMO)/demo.model \
+		--report $(DEMO)/report.html $(ARGS)
+ifndef DATA
+	$(BIN)/softmargin explain $(DEMO)/demo.model "Design a low-pass filter"
+endif
+	@echo "The report is $(DEMO)/report.html"
 
 test: .venv/installed .venv/group-test
 	$(BIN)/pytest -q
@@ -27,7 +36,7 @@ format: .venv/group-lint
 	$(BIN)/clang-format -i $(CPP)
 
 benchmark: .venv/installed .venv/group-benchmark
-	$(BIN)/pytest benchmarks -q --data=$(DATA) $(ARGS)
+	$(BIN)/pytest benchmarks -q --data="$(or $(DATA),../shared/data)" $(ARGS)
 
 clean:
 	rm -rf .venv build dist

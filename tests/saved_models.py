@@ -6,12 +6,24 @@ that users saved with that release.
 
 import json
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from softmargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, TextClassifier
+from softmargin import (
+    SVC,
+    SVR,
+    LinearSVC,
+    LinearSVR,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
+    TextClassifier,
+    load,
+)
+from softmargin.cli import main
 from softmargin.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
 
 FOLDER = Path(__file__).parent / "saved" / "version-1"
@@ -25,6 +37,27 @@ CSR = sparse.csr_array(X)
 TEXTS = ["The parcel is late", "C++ café, not the parcel", "我喜欢猫", "मुझे किताबें पसंद हैं"]
 TERMS = ["parcel", "late", *(f"term{number}" for number in range(16))]
 WEIGHTS = {"ant": 2, "bée": np.float32(0.5)}
+TABLE = FRAME.assign(kind=NAMES[np.arange(18) % 3], b=FRAME.b.where(FRAME.b > 0))
+
+
+class Command:
+    """Fits by `softmargin train`."""
+
+    def __init__(self, *options):
+        self.options = options
+
+    def get_params(self):
+        return {"n_jobs": None}
+
+    def set_params(self):
+        return self
+
+    def fit(self, table, labels):
+        with TemporaryDirectory() as folder:
+            table.assign(label=labels).to_csv(f"{folder}/data.csv", index=False)
+            assert main(["train", f"{folder}/data.csv", "-o", f"{folder}/m", *self.options]) == 0
+            return load(f"{folder}/m")
+
 
 # By name: a maker of the model, its rows and its labels.
 RECIPES = {
@@ -52,6 +85,8 @@ RECIPES = {
         {"subject": TEXTS * 2, "bödy": TERMS[:8]},
         [["a", "b"], ["a"], ["c"], []] * 2,
     ),
+    "TableModel": (lambda: Command("--kernel", "rbf"), TABLE, NAMES[Y]),
+    "TableModel-text": (lambda: Command("--text", "kind", "--feature", "a"), TABLE, TARGETS),
 }
 METHODS = ("predict", "decision_function", "predict_proba", "score_samples", "transform")
 

@@ -19,6 +19,7 @@ import softmargin
 from softmargin import LinearSVC, TextClassifier
 from softmargin._core import text as core
 from softmargin._core.arguments import Analysis, Matrix, Supervision
+from softmargin.selection import evaluate
 from softmargin.text import CountVectorizer, TfidfVectorizer
 from softmargin.training import corpus, recipe
 
@@ -119,6 +120,46 @@ def test_groups_and_times_keep_validation_honest():
     assert fit(texts, labels, time=authors).validation_score_ < 0.7
 
 
+def test_copies_are_no_evidence_and_link_no_groups():
+    texts, labels = tickets(40, signal=0.9)
+    assert TextClassifier().fit(texts * 20, np.tile(labels, 20)).abstention(0.99).coverage == 0
+    texts, labels = tickets(600, signal=0.5)
+    texts[::6] = ["thanks"] * 100
+    assert TextClassifier().fit(texts, labels, groups=np.arange(600) // 6).validation_score_ > 0.9
+
+
+def test_lone_examples_count_against_the_model():
+    texts, labels = tickets(200, signal=0.9)
+    labels[:50] = [f"lone{row}" for row in range(50)]
+    model = TextClassifier().fit(texts, labels)
+    assert model.validation_score_ < 0.8
+    assert len(model.classes_) == 54
+
+
+def test_time_yields_if_it_leaves_no_rows():
+    customers = np.arange(2000) % 100
+    model = TextClassifier(**PINNED).fit(*TRAIN, groups=customers, time=np.arange(2000))
+    assert "at random" in model.notes_[0]
+    assert model.validation_score_ > 0.8
+
+
+def test_one_huge_weight_spoils_nothing():
+    model = TextClassifier(**PINNED).fit(*TRAIN, np.append(1e6, np.ones(1999)))
+    assert model.score(*TEST) > 0.8
+    assert model.predict_proba(TEST[0]).max(axis=1).mean() == pytest.approx(
+        model.score(*TEST), abs=0.04
+    )
+
+
+@pytest.mark.parametrize("form", [np.array, list, sparse.csr_array, pd.DataFrame])
+def test_a_matrix_of_labels_keeps_its_columns(form):
+    texts, lists = tagged(400)
+    marks = [[0, *(int(name in labels) for name in NAMES)] for labels in lists]
+    model = TextClassifier(**PINNED).fit(texts, form(marks))
+    assert model.classes_.tolist() == [0, 1, 2, 3, 4]
+    assert (model.predict(texts) == marks).mean() > 0.98
+
+
 def test_a_class_that_begins_late_can_be_predicted():
     texts, labels = tickets(300, signal=0.5)
     late = TextClassifier().fit(texts, labels, time=np.arange(300) + 1000 * (labels == "login"))
@@ -175,6 +216,7 @@ def test_wrong_labels_are_found():
     texts, labels = tickets(1000, signal=0.5)
     wrong = np.flatnonzero(labels == "login")[5:15]
     labels[wrong] = "billing"
+    texts[-50:] = [""] * 50
     weights = np.arange(1000) > 3  # Rows are counted with those that have no weight.
     suspects = TextClassifier().fit(texts, labels, weights).likely_mislabelled(10)
     assert sorted(suspect.row for suspect in suspects) == list(wrong)
@@ -304,6 +346,10 @@ def test_threads_change_nothing(model):
 
 
 def test_it_works_with_scikit_learns_tools():
+    table = {"subject": TRAIN[0], "body": TRAIN[0]}
+    model = TextClassifier(**PINNED).fit(table, TRAIN[1])
+    report = evaluate(model, pd.DataFrame({"id": range(2000)} | table), TRAIN[1], table, TRAIN[1])
+    assert report.repeats.rows == 2000
     assert cross_val_score(TextClassifier(**PINNED), *TRAIN, cv=2).min() > 0.8
     with pytest.raises(NotFittedError):
         TextClassifier().predict(["a"])

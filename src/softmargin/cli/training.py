@@ -76,9 +76,8 @@ def train(job: Job, columns: Columns, pins: Pins, reading: Reading, *, as_json: 
         write_page(job.page, findings, learnt.model)
     _save(output, learnt, data, findings, job, pinned)  # last, so that no failure follows it
     _show(findings, output, as_json)
-    console.say(
-        f"Saved {output}, trained on all {facts['Rows']} rows. It took {time.monotonic() - started:.1f} s."
-    )
+    seconds = time.monotonic() - started
+    console.say(f"Saved {output}, trained on all {facts['Rows']} rows. It took {seconds:.1f} s.")
 
 
 def _learn(

@@ -16,6 +16,7 @@ from softmargin.estimators.tuned import Tuned
 from softmargin.models.file.record import Record
 from softmargin.models.resources import thread_count
 from softmargin.training.examples import checked_examples
+from softmargin.training.goals import MultiLabelling
 from softmargin.training.learning import Learner
 from softmargin.training.recipe import Recipe
 from softmargin.training.search import Trial
@@ -158,9 +159,15 @@ class TextClassifier(Tuned):
     ) -> Self:
         self._check_parameters()
         supervisor = Supervisor(thread_count(self.n_jobs), self.max_time, bool(self.verbose))
-        pinned = earlier | {n: getattr(self, n) for n in SETTINGS if getattr(self, n) != "auto"}
         seed = seed_of(self.random_state)
         examples, folds, rows = checked_examples(X, y, weights, groups, time, self.aim, seed)
+        if (
+            earlier
+            and isinstance(examples.goal, MultiLabelling)
+            and not hasattr(self, "thresholds_")
+        ):
+            earlier = earlier | {"loss": "squared_hinge", "class_weight": None}
+        pinned = earlier | {n: getattr(self, n) for n in SETTINGS if getattr(self, n) != "auto"}
         learner = Learner(examples, folds, pinned, supervisor, seed, self._report)
         fit = learner.train(np.arange(len(rows)), supervisor)
         if self.verbose:

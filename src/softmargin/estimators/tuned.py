@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from softmargin._core.arguments import Floats
@@ -24,29 +25,37 @@ from softmargin.training.learnt_records import learnt_record, read_learnt
 SCORES = {"classification": "accuracy", "multilabel": "micro_f1", "regression": "r2"}
 
 
+def _has_classes(model: "Tuned") -> bool:
+    return not hasattr(model, "_fit") or hasattr(model, "classes_")
+
+
 class Tuned(Savable):
     _fit: Learnt
     n_jobs: int | None
 
     def predict(self, X: Any, *, precision: float | None = None) -> Any:
-        """An array of each row's label or estimate, or a list of lists of labels.
+        """An array of each row's label or estimate, or several labels in the form that `fit` got.
 
         With `precision`, a label that falls short of `abstention(precision).threshold` is
         withheld: it becomes None, or is left out of its list.
         """
         decision = self._fitted.model.decision
-        predict: Callable[[Floats], NDArray[Any]] = decision.predict
-        if precision is not None:
-            threshold = self.abstention(precision).threshold
-            predict = partial(self._labeller.predict, least_probability=threshold)
-        answers = self._map_outputs(X, predict)
-        return answers.tolist() if isinstance(decision, ManyLabels) else answers
+        least = None if precision is None else self.abstention(precision).threshold
+        if isinstance(decision, ManyLabels):
+            if decision.is_matrix:
+                return 1 * self._map_outputs(X, partial(decision.marks, least_probability=least))
+            return self._map_outputs(X, partial(decision.predict, least_probability=least)).tolist()
+        if least is None:
+            return self._map_outputs(X, decision.predict)
+        return self._map_outputs(X, partial(self._labeller.predict, least_probability=least))
 
+    @available_if(_has_classes)
     def decision_function(self, X: Any) -> Floats:
         """Score each row for each class. Two classes get one score, positive for the second."""
         scores = self._map_outputs(X, self._labeller.scores)
         return scores[:, 1] if self._labeller.outputs < len(self.classes_) else scores
 
+    @available_if(_has_classes)
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability, calibrated on the validation rows."""
         return self._map_outputs(X, self._labeller.probabilities)
@@ -72,8 +81,11 @@ class Tuned(Savable):
         For a model of several columns, `row` maps their names to values.
         """
         model = self._fitted.model
-        source = {name: [cell] for name, cell in row.items()} if hasattr(row, "items") else [row]
-        return explanation.explain(model, model.features.rows(source), label)
+        if len(getattr(row, "shape", ())) != 2:
+            row = {name: [cell] for name, cell in row.items()} if hasattr(row, "items") else [row]
+        if (rows := model.features.rows(row)).size != 1:
+            raise ValueError(f"explain takes one row, but got {rows.size}.")
+        return explanation.explain(model, rows, label)
 
     def top_terms(self, count: int = 10, *, characters: bool = False) -> dict[Any, list[Term]]:
         """For each class, the words that speak most for it, and character n-grams on request."""

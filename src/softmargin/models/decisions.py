@@ -60,6 +60,7 @@ class ManyLabels:
     needs_one: bool  # whether a row always gets its highest-scoring label
     slope: float
     offset: float
+    is_matrix: bool = False  # whether the labels came as a 0/1 matrix
 
     task: ClassVar[Task] = "multilabel"
 
@@ -73,16 +74,16 @@ class ManyLabels:
     def probabilities(self, outputs: Floats) -> Floats:
         return np.exp(-np.logaddexp(0, -(self.slope * outputs + self.offset)))
 
-    def marks(self, outputs: Floats) -> Marks:
+    def marks(self, outputs: Floats, least_probability: float | None = None) -> Marks:
         marks = outputs > self.thresholds
         marks[np.arange(len(marks)), outputs.argmax(axis=1)] |= self.needs_one
+        if least_probability is not None:
+            marks &= self.probabilities(outputs) >= least_probability
         return marks
 
     def predict(self, outputs: Floats, least_probability: float | None = None) -> NDArray[Any]:
         """A list of labels for each row."""
-        marks = self.marks(outputs)
-        if least_probability is not None:
-            marks &= self.probabilities(outputs) >= least_probability
+        marks = self.marks(outputs, least_probability)
         rows, columns = marks.nonzero()
         lists = np.fromiter(([] for _ in marks), object, len(marks))
         for row, label in zip(rows.tolist(), self.classes[columns].tolist(), strict=True):

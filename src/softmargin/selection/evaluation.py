@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
+from softmargin.models.documents import columns_in
 from softmargin.selection.repeats import input_keys
 from softmargin.selection.report import Report
 from softmargin.selection.scoring import Loss, evaluate_predictions
@@ -46,7 +49,9 @@ def evaluate(
         model.predict(X),
         y_train=y_train,
         predicted_train=None if X_train is None else model.predict(X_train),
-        input_keys=None if X_train is None else input_keys(X, X_train),
+        input_keys=None
+        if X_train is None
+        else input_keys(_read_part(model, X), _read_part(model, X_train)),
         sample_weight=sample_weight,
         sample_weight_train=sample_weight_train,
         loss=loss,
@@ -61,3 +66,15 @@ def _task(model: Any, truth: Targets) -> Task | None:
         return "classification"
     get_tags = getattr(model, "__sklearn_tags__", None)
     return "regression" if get_tags and get_tags().estimator_type == "regressor" else None
+
+
+def _read_part(model: Any, X: Any) -> Any:
+    """The columns that the model reads, where it finds them by name."""
+    names = list(getattr(model, "feature_names_in_", ()))
+    table = columns_in(X) if names and not sparse.issparse(X) else None
+    if table is None or not table.keys() >= set(names):
+        return X
+    columns = [table[name] for name in names]
+    return np.column_stack(
+        [np.asarray(c, object if isinstance(c, list | tuple) else None) for c in columns]
+    )

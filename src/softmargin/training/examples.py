@@ -12,7 +12,7 @@ from softmargin.models.features import Rows
 from softmargin.models.text_features import fields_of
 from softmargin.training.goals import Goal, labelling_of
 from softmargin.training.splits import group_numbers, time_numbers
-from softmargin.training.targets import check_rows, read_targets
+from softmargin.training.targets import check_rows, matrix_columns, read_targets
 from softmargin.training.validation import Fold, validation_folds
 from softmargin.training.weights import checked_sample_weights
 
@@ -22,6 +22,7 @@ class Examples:
     inputs: Rows
     text_columns: tuple[str, ...]
     goal: Goal
+    notes: tuple[str, ...] = ()
 
 
 def checked_examples(
@@ -34,8 +35,8 @@ def checked_examples(
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     targets = read_targets(y, "y")
     times = None if time is None else time_numbers(time)
-    keys = [] if groups is None else [group_numbers(groups)]
-    for name, column in {"X": fields[0], "time": times, "groups": next(iter(keys), None)}.items():
+    groups = None if groups is None else group_numbers(groups)
+    for name, column in {"X": fields[0], "time": times, "groups": groups}.items():
         if column is not None:
             check_rows(targets, len(column), name)
 
@@ -43,11 +44,16 @@ def checked_examples(
     rows = np.flatnonzero(weights)
     if len(rows) < len(weights):
         fields = [list(compress(field, weights)) for field in fields]
-    weights = weights[rows] / weights.max()
-    goal = labelling_of(targets[rows], weights / weights.mean(), aim)
-    linked = group_numbers(text_keys(fields[0]), *(key[rows] for key in keys))
-    folds = validation_folds(goal, None if times is None else times[rows], linked, seed)
-    return Examples(Rows(fields), tuple(table or ()), goal), folds, rows
+    weights = weights[rows] / np.median(weights[rows])
+    goal = labelling_of(targets[rows], weights, aim, matrix_columns(y))
+    folds, notes = validation_folds(
+        goal,
+        group_numbers(text_keys(fields[0])),
+        None if groups is None else groups[rows],
+        None if times is None else times[rows],
+        seed,
+    )
+    return Examples(Rows(fields), tuple(table or ()), goal, tuple(notes)), folds, rows
 
 
 def text_keys(texts: list[str]) -> Longs:

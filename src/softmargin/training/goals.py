@@ -34,6 +34,8 @@ class Doubts(NamedTuple):
 
 NO_DOUBTS = Doubts(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 TARGET_BINS = 10
+MOST_SAY = 20  # times the median weight
+RARE = 2  # rows of a class
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,10 @@ class Labelling:
         marks = self.marks[rows].T.tocsr()
         return Matrix.of(sparse.csr_array((marks.data, rows[marks.indices], marks.indptr)))
 
+    def say(self, rows: Longs) -> Floats:
+        """Their weights in validation, where no few rows may decide alone."""
+        return np.minimum(self.weights[rows], MOST_SAY)
+
     def truth(self, rows: Longs) -> Marks:
         return np.asarray(self.marks[rows].toarray(), bool)
 
@@ -76,7 +82,7 @@ class Labelling:
         marks = decision.marks(outputs)
         chunks = np.array_split(outputs, 1 + outputs.size // SCORES_AT_A_TIME)
         probabilities = np.concatenate([decision.probabilities(chunk) for chunk in chunks])
-        weights = self.weights[rows][marks.nonzero()[0]]
+        weights = self.say(rows)[marks.nonzero()[0]]
         return thresholds.precision_curve(probabilities[marks], self.truth(rows)[marks], weights)
 
 
@@ -112,7 +118,7 @@ class SingleLabelling(Labelling):
 
     def judge(self, outputs: Floats, rows: Longs) -> Verdict:
         guesses = class_scores(outputs, len(self.classes), self.pairwise).argmax(axis=1)
-        labels, weights = self.strata[rows], self.weights[rows]
+        labels, weights = self.strata[rows], self.say(rows)
         credits = 1.0 * (guesses == labels)
         if self.aim == "accuracy":
             return Verdict(float(np.average(credits, weights=weights)), credits)
@@ -130,17 +136,21 @@ class SingleLabelling(Labelling):
         """Calibrated on the outputs of rows that were held out, if there are any."""
         every_class = np.ones(len(self.classes), bool)
         step = 1 + len(rows) * len(self.classes) // MOST_SCORES
-        evidence = evidence_of(outputs[::step], len(self.classes), self.pairwise)
-        labels, weights = self.strata[rows[::step]], self.weights[rows[::step]]
-        # Validation in time may meet classes that its machines never saw.
-        was_trained = np.asarray((evidence.scores > NEVER / 2).all(axis=0))
+        scores, labels = outputs[::step].copy(), self.strata[rows[::step]]
+        # A rare class that the machines never saw stands for those that the model will not have
+        # seen. One that merely began late says nothing of the model.
+        is_untrained = scores < NEVER / 2
+        is_telling = np.ones(len(labels), bool)
+        if is_untrained.any():
+            is_rare = np.bincount(self.strata)[labels] <= RARE
+            is_telling = is_rare | ~is_untrained[np.arange(len(labels)), labels]
+            scores[is_untrained] = np.median(scores[~is_untrained])
         calibration = usual_calibration(every_class)
-        if (is_known := was_trained[labels]).any():
-            features = evidence.features().transpose(1, 2, 0)[is_known]
-            calibration = calibrate(features, labels[is_known], weights[is_known], was_trained)
-        decision = OneLabel(
-            self.classes, replace(calibration, is_possible=every_class), self.pairwise
-        )
+        if is_telling.any():
+            evidence = evidence_of(scores[is_telling], len(self.classes), self.pairwise)
+            features, weights = evidence.features().transpose(1, 2, 0), self.say(rows[::step])
+            calibration = calibrate(features, labels[is_telling], weights[is_telling], every_class)
+        decision = OneLabel(self.classes, calibration, self.pairwise)
         return decision, self._curve(decision, outputs, rows)
 
     def doubts(self, outputs: Floats, rows: Longs) -> Doubts:
@@ -153,6 +163,8 @@ class SingleLabelling(Labelling):
 
 @dataclass(frozen=True, eq=False)
 class MultiLabelling(Labelling):
+    is_matrix: bool = False
+
     @property
     def outputs(self) -> int:
         return len(self.classes)
@@ -171,7 +183,7 @@ class MultiLabelling(Labelling):
         )
 
     def judge(self, outputs: Floats, rows: Longs) -> Verdict:
-        truth, weights = self.truth(rows), self.weights[rows]
+        truth, weights = self.truth(rows), self.say(rows)
         marks = self._uncalibrated(outputs, rows).marks(outputs)
         hits, sizes = truth & marks, truth.astype(np.int8) + marks
         totals = [np.einsum("i,ik->k", weights, counts) for counts in (hits, sizes)]
@@ -181,7 +193,7 @@ class MultiLabelling(Labelling):
         return Verdict(thresholds.macro_f1(*totals), credits)
 
     def decision(self, outputs: Floats, rows: Longs) -> tuple[ManyLabels, PrecisionCurve]:
-        slope, offset = thresholds.best_logistic(outputs, self.truth(rows), self.weights[rows])
+        slope, offset = thresholds.best_logistic(outputs, self.truth(rows), self.say(rows))
         decision = replace(self._uncalibrated(outputs, rows), slope=slope, offset=offset)
         return decision, self._curve(decision, outputs, rows)
 
@@ -198,11 +210,11 @@ class MultiLabelling(Labelling):
         cuts = thresholds.best_thresholds(
             outputs,
             self.truth(rows),
-            self.weights[rows],
+            self.say(rows),
             needs_one,
             by_label=self.aim != "accuracy",
         )
-        return ManyLabels(self.classes, cuts, needs_one, 1.0, 0.0)
+        return ManyLabels(self.classes, cuts, needs_one, 1.0, 0.0, self.is_matrix)
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,7 +238,7 @@ class Estimation(Labelling):
 
     def judge(self, outputs: Floats, rows: Longs) -> Verdict:
         credits = 1 - ((outputs[:, 0] - self.targets[rows]) / self.spread) ** 2
-        return Verdict(float(np.average(credits, weights=self.weights[rows])), credits)
+        return Verdict(float(np.average(credits, weights=self.say(rows))), credits)
 
     def decision(self, outputs: Floats, rows: Longs) -> tuple[Estimate, None]:
         return Estimate(), None
@@ -243,10 +255,15 @@ def estimation_of(targets: Floats, weights: Floats) -> Estimation:
     return Estimation(bins.classes, bins.marks, bins.strata, weights, bins.aim, targets)
 
 
-def labelling_of(targets: Targets, weights: Floats, aim: str) -> Goal:
+def labelling_of(
+    targets: Targets, weights: Floats, aim: str, columns: NDArray[Any] | None = None
+) -> Goal:
+    """`columns` names those of the 0/1 matrix that the targets came from, if they did."""
     rows, labels = flatten(targets)
     classes, codes = encode(labels)
-    if len(classes) and not isinstance(classes[0], str | np.generic):
+    if columns is not None:
+        classes, codes = columns, labels.astype(np.intp)
+    elif classes.dtype == object and len(classes) and not isinstance(classes[0], str):
         classes = np.array(classes.tolist())  # Numbers from lists come as objects.
     if classes.dtype.kind == "f" and (fractions := classes[classes % 1 != 0]).size:
         raise ValueError(f"Labels must be classes, but one is the fraction {fractions[0]}.")
@@ -260,4 +277,4 @@ def labelling_of(targets: Targets, weights: Floats, aim: str) -> Goal:
         raise ValueError(
             f"Every row has the same labels, {sorted(targets[0])}, so none can be learnt."
         )
-    return MultiLabelling(classes, marks, sets, weights, aim)
+    return MultiLabelling(classes, marks, sets, weights, aim, is_matrix=columns is not None)

@@ -72,7 +72,7 @@ class Learner:
         goal, quiet = examples.goal, replace(supervisor.share(SEARCH_TIME), verbose=False)
         goal.check(pinned)
         plan = self._plan(examples, folds, pinned)
-        self._notes = plan.notes
+        self._notes = [*examples.notes, *plan.notes]
 
         def search_on(folds: list[Fold]) -> Search:
             return Search(Validation(goal, folds, self._design.matrices, quiet), seed, on_trial)
@@ -97,9 +97,11 @@ class Learner:
         self._goal = goal.under(self._choice.machine(seed, is_trial=False).multi_class)
         outputs, self._score = np.zeros((0, self._goal.outputs)), None
         if folds:
-            outputs, (self._score, _) = search.run(self._choice)
+            outputs, (self._score, _) = search.outcome_of(self._choice)
         elif not isinstance(goal, Estimation):
             self._notes.append("No row could be held out, so the probabilities are not calibrated.")
+        if quiet.is_out_of_time:
+            self._notes.append("The time limit cut the tuning short.")
         del search
         self._answering: tuple[Decision, PrecisionCurve | None] = self._goal.decision(outputs, rows)
 
@@ -173,6 +175,8 @@ def _doubts(
             outputs -= duals[start : start + step].toarray()
         parts.append(goal.doubts(outputs, rows[start : start + step]))
     doubts = Doubts(*map(np.concatenate, zip(*parts, strict=True)))
+    if has_unit_rows and data.x.offsets is not None:
+        doubts.margins[np.diff(data.x.offsets) == 0] = np.inf  # An empty text contradicts nothing.
     worst = np.argsort(doubts.margins, kind="stable")[:MOST_DOUBTS]
     worst = worst[doubts.margins[worst] < 0]
     return Doubts._make(column[worst] for column in doubts)

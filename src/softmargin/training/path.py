@@ -153,9 +153,13 @@ class _Follower(Supervisor):
             raise CancelledError
 
 
-def side_by_side(fits: Sequence[Callable[[Supervisor], Result]], threads: int) -> list[Result]:
+def side_by_side(
+    fits: Sequence[Callable[[Supervisor], Result]], threads: int, timed: Supervisor | None = None
+) -> list[Result]:
     """Run the fits at once, dividing the threads. A lone machine could not use them all."""
     supervisor = _Follower(math.ceil(threads / len(fits)))
+    if timed:
+        supervisor = replace(supervisor, max_time=timed.max_time, started=timed.started)
     with ThreadPoolExecutor(len(fits)) as pool:
         try:
             others = [pool.submit(fit, supervisor) for fit in fits[1:]]

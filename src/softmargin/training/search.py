@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
+import numpy as np
+
 from softmargin.training.corpus import TermChoice
 from softmargin.training.validation import Outcome, Settings, Validation
 
@@ -51,12 +53,22 @@ class Search:
             self._on_trial(self.trials[-1])
         return self._outcomes[choice]
 
+    def outcome_of(self, winner: Choice) -> Outcome:
+        """With its outputs, even if it once lost."""
+        if winner in self._outcomes and self._outcomes[winner].outputs.size == 0:
+            del self._outcomes[winner]
+        return self.run(winner)
+
     def better(self, holder: C, challenger: C, hurdle: float = 1) -> C:
         """The challenger must win by `hurdle` standard errors. Much less follows the noise."""
         if self.validation.supervisor.is_out_of_time:
             return holder
         held = self.run(holder)
-        return challenger if self.run(challenger).beats(held, hurdle) else holder
+        has_won = self.run(challenger).beats(held, hurdle)
+        winner, loser = (challenger, holder) if has_won else (holder, challenger)
+        # With many classes, the outputs of every trial would fill the memory.
+        self._outcomes[loser] = self._outcomes[loser]._replace(outputs=np.zeros(0))
+        return winner
 
     def climb(self, start: C, name: str, factor: float, hurdle: float = 1) -> C:
         """Multiply a setting by the factor while that helps, or else divide it."""

@@ -1,5 +1,6 @@
 """Reading classes, numbers or lists of labels, without scikit-learn."""
 
+from collections.abc import Iterable
 from itertools import chain
 from numbers import Real
 from typing import Any, get_args
@@ -109,6 +110,24 @@ def plain(label: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else label
 
 
+def is_matrix_of_lists(rows: Any) -> bool:
+    """Equally long rows of 0 and 1 mark columns, if a repeat shows that they list no labels."""
+    if not isinstance(rows, list | tuple) or not _are_all(rows, (list, tuple, np.ndarray)):
+        return False
+    if len(set(map(len, rows))) != 1 or not _are_all(cells := list(chain(*rows)), (Real, np.bool_)):
+        return False
+    return set(cells) <= {0, 1} and any(len(set(row)) < len(row) for row in rows)
+
+
+def matrix_columns(values: Any) -> NDArray[Any] | None:
+    """The names or numbers of the columns, if labels are given as a 0/1 matrix."""
+    shape: Any = np.shape(values) if is_matrix_of_lists(values) else getattr(values, "shape", ())
+    if len(shape) != 2 or (shape[1] == 1 and not sparse.issparse(values)):
+        return None
+    names = list(getattr(values, "columns", ()))
+    return _objects(names) if names and _are_all(names, str) else np.arange(shape[1])
+
+
 def _objects(items: list[Any]) -> Targets:
     return np.fromiter(items, object, len(items))
 
@@ -119,6 +138,8 @@ def _from_items(items: list[Any], name: str) -> Targets:
     if _are_all(items, (Real, np.bool_)):
         return np.array(items)
     if _are_all(items, COLLECTIONS):
+        if is_matrix_of_lists(items):
+            return _marked_columns(np.array(items), name)
         labels = list(chain.from_iterable(items))
         is_number = _are_all(labels, Real) and not any(map(is_missing, set(labels)))
         if is_number or _are_all(labels, str):
@@ -139,7 +160,7 @@ def _from_items(items: list[Any], name: str) -> Targets:
     )
 
 
-def _are_all(items: list[Any], kind: Any) -> bool:
+def _are_all(items: Iterable[Any], kind: Any) -> bool:
     return all(issubclass(found, kind) for found in set(map(type, items)))
 
 

@@ -31,21 +31,42 @@ class Fold(NamedTuple):
 
 
 def validation_folds(
-    goal: Goal, times: NDArray[Any] | None, groups: Longs, seed: int
-) -> list[Fold]:
+    goal: Goal, copies: Longs, groups: Longs | None, times: NDArray[Any] | None, seed: int
+) -> tuple[list[Fold], list[str]]:
     """A fifth of the rows, the latest if there are times, and else more fifths while they are few.
 
-    A row that is the only one of its class is never held out, except by time.
+    Rows with the same number in `copies` are no new evidence. Only one of them is held out, and
+    none if training has one. Also returns what the user should know.
     """
-    rows = len(groups)
+    notes: list[str] = []
+    rows = len(copies)
     share = min(1 / FOLDS, min(MOST_ROWS, MOST_SCORES // goal.outputs) / rows)
-    count = 1 if times is not None else min(FOLDS - 1, int(np.ceil(ENOUGH_ROWS / (share * rows))))
+    if times is not None:
+        parts = assign_parts(None, [1 - share, share], times=times, groups=groups)
+        early, late = np.count_nonzero(parts == 0), np.count_nonzero(parts == 1)
+        if early >= rows / 4 and late >= share * rows / 4:
+            return _folds(parts, 1, goal, copies), notes
+        notes.append(
+            f"Validation is at random, since time would leave {early:,} rows to train on "
+            f"and {late:,} to validate on."
+        )
+    count = min(FOLDS - 1, int(np.ceil(ENOUGH_ROWS / (share * rows))))
+    # Lone examples take their turns too. Their misses stand for the classes that are still to come.
+    strata = np.where(np.bincount(goal.strata)[goal.strata] > 1, goal.strata, -1)
     shares = [1 - count * share, *[share] * count]
-    parts = assign_parts(goal.strata, shares, times=times, groups=groups, seed=seed)
-    folds = [
-        Fold(np.flatnonzero((parts != part) & (parts >= 0)), np.flatnonzero(parts == part))
-        for part in range(1, count + 1)
-    ]
+    parts = assign_parts(strata, shares, groups=copies if groups is None else groups, seed=seed)
+    return _folds(parts, count, goal, copies), notes
+
+
+def _folds(parts: Longs, count: int, goal: Goal, copies: Longs) -> list[Fold]:
+    folds = []
+    for part in range(1, count + 1):
+        train, held_out = (
+            np.flatnonzero((parts != part) & (parts >= 0)),
+            np.flatnonzero(parts == part),
+        )
+        firsts = np.sort(held_out[np.unique(copies[held_out], return_index=True)[1]])
+        folds.append(Fold(train, firsts[~np.isin(copies[firsts], copies[train])]))
     return [fold for fold in folds if len(fold.held_out) and goal.can_train(fold.train)]
 
 
@@ -115,7 +136,11 @@ class Validation(Generic[Features]):
         else:
             batches = (fits[at : at + threads] for at in range(0, len(fits), threads))
             outputs = np.concatenate(
-                [part for batch in batches for part in side_by_side(batch, threads)]
+                [
+                    part
+                    for batch in batches
+                    for part in side_by_side(batch, threads, self.supervisor)
+                ]
             )
         return Outcome(outputs, self.goal.under(settings.multi_class).judge(outputs, self.rows))
 

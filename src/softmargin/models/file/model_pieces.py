@@ -110,7 +110,7 @@ def decision_record(decision: Decision) -> Fields:
             "pairwise": decision.pairwise,
             "calibration": calibration,
         }
-    names = ("thresholds", "needs_one", "slope", "offset")
+    names = ("thresholds", "needs_one", "slope", "offset", "is_matrix")
     return {"type": "many_labels", **classes, **{name: getattr(decision, name) for name in names}}
 
 
@@ -130,7 +130,12 @@ def read_decision(record: Record) -> Decision:
         record.field("needs_one", bool),
     )
     return ManyLabels(
-        classes, thresholds, needs_one, record.number("slope", 0), record.number("offset")
+        classes,
+        thresholds,
+        needs_one,
+        record.number("slope", 0),
+        record.number("offset"),
+        record.field("is_matrix", bool),
     )
 
 
