@@ -1,5 +1,6 @@
 """Reading and writing data files."""
 
 from softmargin.io.svmlight import read_svmlight, read_svmlight_files, write_svmlight
+from softmargin.io.tables import Table, read_table
 
-__all__ = ["read_svmlight", "read_svmlight_files", "write_svmlight"]
+__all__ = ["Table", "read_svmlight", "read_svmlight_files", "read_table", "write_svmlight"]

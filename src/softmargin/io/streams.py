@@ -80,7 +80,7 @@ def blocks_of_lines(file: File) -> Generator[bytes, None, None]:
     yield b"".join(unfinished)
 
 
-def blocks_of(file: File) -> Iterator[bytes]:
+def blocks_of(file: File) -> Generator[bytes, None, None]:
     """A file's content, decompressed if it starts as a compressed file does."""
     with ExitStack() as stack:
         stream: Any = file

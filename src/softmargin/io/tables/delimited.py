@@ -1,0 +1,167 @@
+"""CSV and its relatives."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, repeat
+
+from softmargin.io.tables.cells import Cells, Part, packed_cells, text_cells
+from softmargin.io.tables.dialect import NO_SEPARATOR, Dialect, Record, lines_of, sniff
+from softmargin.io.tables.formulas import GUARDED, unguarded
+from softmargin.io.tables.header import EMPTY_ROWS, SAMPLE_ROWS, is_blank, read_header
+from softmargin.io.tables.source import Source
+from softmargin.io.tables.wide import WIDE, numeric_columns
+
+SAMPLE_CHARACTERS = 1 << 16
+LONGEST_RECORD = 1 << 24  # A quote that is open for longer was never meant to be closed.
+_DECLARATION = re.compile(r'"?sep=(.)"?\n')  # For Excel.
+_DIGITS = re.compile(r"\d+")
+
+
+def read_delimited(source: Source) -> Iterator[Part]:
+    head = source.text_ahead(SAMPLE_CHARACTERS)
+    lines = lines_of(head)
+    if declared := _DECLARATION.match(head):
+        dialect, lines[0] = Dialect(declared[1]), "\n"
+    else:
+        dialect = sniff(lines, source.options.expect)
+    records = list(islice(dialect.records(lines), SAMPLE_ROWS))[bool(declared) :]
+    rows = [list(map(unguarded, record.cells)) for record in records]
+    names, first = read_header(source, rows, [f"line {record.start + 1}" for record in records])
+    skipped = records[first].start if first < len(records) else len(lines)
+    reader = _Body(source, dialect, names, skipped + 1)
+    # Quotes around names are there on purpose.
+    reader.is_settled |= first > 0 and '"' in lines[records[first - 1].start]
+
+    rest = ""
+    for block in chain(["".join(lines[skipped:])], islice(source.text_blocks(), 1, None)):
+        part, rest = reader.read(rest + block, is_last=len(rest) > LONGEST_RECORD)
+        yield part
+    if rest:
+        yield reader.read(rest, is_last=True)[0]
+
+
+class _Body:
+    """The rows under the header, a block at a time, each in the quickest way that is right."""
+
+    def __init__(self, source: Source, dialect: Dialect, names: list[str], line: int) -> None:
+        self.source, self.dialect, self.names, self.line = source, dialect, names, line
+        self.width = len(names)
+        self.is_settled = dialect.separator != "\t"
+        self.decimal = None if dialect.separator == ";" else "."
+
+    def read(self, text: str, is_last: bool) -> tuple[Part, str]:
+        """The rows, and the text of a last one that is not finished."""
+        if not self.is_settled and '"' in text:
+            self.dialect, self.is_settled = self.dialect.settled(text, self.width), True
+        count, rest = text.count("\n"), ""
+        places: Sequence[int] = range(self.line, self.line + count)
+        columns = self._numeric(text) or self._regular(text, count)
+        if not columns:
+            columns, places, rest = self._irregular(lines_of(text), is_last)
+        self.line += count - rest.count("\n")
+        if self.dialect.separator in (",", NO_SEPARATOR) and GUARDED.search(text):
+            columns = [_unguarded(cells) for cells in columns]
+        return Part(dict(zip(self.names, columns, strict=True)), places, "line", self.decimal), rest
+
+    def _numeric(self, text: str) -> list[Cells] | None:
+        mark = self.source.options.decimal or self.decimal
+        if self.width < WIDE or not text or (mark != "." and "." in text):
+            return None
+        return numeric_columns(text, self.dialect, self.width)
+
+    def _regular(self, text: str, count: int) -> list[Cells] | None:
+        """The columns, if each line is a full row."""
+        separator, width = self.dialect.separator, self.width
+        if self.dialect.is_spaced or (self.dialect.is_quoted and '"' in text):
+            cells: list[str] = []
+            try:
+                for row in self.dialect.reader(lines_of(text)):
+                    if len(row) != width:
+                        return None
+                    cells += row
+            except csv.Error:
+                return None
+        elif set(map(str.count, text.split("\n")[:-1], repeat(separator))) == {width - 1}:
+            cells = text[:-1].replace("\n", separator).split(separator)
+        else:
+            return None
+        if len(cells) != count * width:
+            return None
+        # A row is empty only if both of its ends are.
+        if not any(all(map(str.strip, cells[end::width])) for end in (0, width - 1)):
+            return None
+        return self._columns(cells)
+
+    def _irregular(self, lines: list[str], is_last: bool) -> tuple[list[Cells], list[int], str]:
+        records, rest = list(self.dialect.records(lines, is_last)), ""
+        if records and records[-1].is_stray and not records[-1].cells:
+            start = records.pop().start
+            lines, rest = lines[:start], "".join(lines[start:])
+        cells: list[str] = []
+        places = []
+        ends = [*(record.start for record in records[1:]), len(lines)]
+        known: list[set[str]] = []
+        for record, end in zip(records, ends, strict=False):
+            row, line = record.cells, self.line + record.start
+            if is_blank(row) and not (self.width == 1 and '"' in lines[record.start]):
+                self.source.notes.add(EMPTY_ROWS, f"line {line}")
+                continue
+            if record.is_stray:
+                self.source.notes.add("Kept a stray quote as text", f"line {line}")
+            elif end > record.start + 1 and self._are_full(spanned := lines[record.start : end]):
+                known = known or self._shapes(records)
+                self._check_span(record, spanned, known)
+            cells += row if len(row) == self.width else self._fitted(row, f"line {line}")
+            places.append(line)
+        return self._columns(cells), places, rest
+
+    def _fitted(self, row: list[str], place: str) -> list[str]:
+        if not is_blank(row[self.width :]):
+            raise self.source.error(
+                place,
+                f"{len(row)} cells, but the table has {self.width} columns. A cell that holds "
+                f"{self.dialect.separator!r} needs quotes around it, and its own quotes doubled.",
+            )
+        if len(row) < self.width:
+            self.source.notes.add("Filled up short rows with empty cells", place)
+        return (row + [""] * self.width)[: self.width]
+
+    def _are_full(self, lines: list[str]) -> bool:
+        separator = self.dialect.separator
+        return self.width > 1 and all(line.count(separator) == self.width - 1 for line in lines)
+
+    def _shapes(self, records: list[Record]) -> list[set[str]]:
+        rows = [record.cells for record in records if len(record.cells) == self.width]
+        return [{_shape(row[column]) for row in rows} for column in range(self.width)]
+
+    def _check_span(self, record: Record, lines: list[str], known: list[set[str]]) -> None:
+        """Two stray quotes make one valid cell of the rows between them."""
+        others = [column for column, cell in enumerate(record.cells) if "\n" not in cell]
+        rows = [self.dialect.split(line[:-1]) for line in lines]
+        place = f"line {self.line + record.start}"
+        is_alike = len(record.cells) != self.width or all(
+            _shape(row[column]) in known[column] for row in rows for column in others
+        )
+        if is_alike and len(lines) > 2:
+            raise self.source.error(
+                place,
+                f"a quote opens a cell that takes in the next {len(lines) - 1} lines, which look "
+                "like rows. Remove the quote, or close it.",
+            )
+        if is_alike or len(lines) > 2:
+            self.source.notes.add("Read lines that may be rows as one quoted cell", place)
+
+    def _columns(self, cells: list[str]) -> list[Cells]:
+        store = packed_cells if self.width >= WIDE else text_cells
+        return [store(cells[column :: self.width]) for column in range(self.width)]
+
+
+def _shape(cell: str) -> str:
+    return _DIGITS.sub("0", cell)
+
+
+def _unguarded(cells: Cells) -> Cells:
+    if cells.numbers is not None:
+        return cells
+    return text_cells([unguarded(text) if text[:1] == "'" else text for text in cells.texts()])

@@ -1,0 +1,95 @@
+"""Finding the row that names the columns."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+from softmargin.io.tables.dates import read_date
+from softmargin.io.tables.numbers import read_number
+from softmargin.io.tables.source import Source
+
+Rows = Sequence[Sequence[str]]
+
+MOST_TITLE_ROWS = 30
+SAMPLE_ROWS = 200
+SENTENCE_WORDS = 4
+EMPTY_ROWS = "Skipped empty rows"
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip().casefold())
+
+
+def is_blank(row: Sequence[str]) -> bool:
+    return not any(map(str.strip, row))
+
+
+def matches(row: Sequence[str], expect: Sequence[str]) -> int:
+    return len(set(map(folded, row)) & set(map(folded, expect)))
+
+
+def first_row(rows: Rows, expect: Sequence[str]) -> int:
+    """The index of the table's first row, under any title. Some row must not be blank."""
+    top = rows[:MOST_TITLE_ROWS]
+    found = [matches(row, expect) for row in top]
+    if expect and max(found) >= min(2, len(expect)):  # One of several may be a mere cell.
+        return found.index(max(found))
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    usual = max(Counter(filter(None, filled)).items(), key=lambda pair: pair[::-1])[0]
+    for index, row in enumerate(top):
+        count = filled[index]
+        if count >= usual or (count and count == usual - 1 and not row[0].strip()):
+            return index  # An index column has no name.
+        set_apart = 0 in filled[index : filled.index(usual)]
+        if 2 * count > usual and not set_apart:
+            return index
+    return next(index for index, count in enumerate(filled) if count)
+
+
+def read_header(source: Source, rows: Rows, places: Sequence[str]) -> tuple[list[str], int]:
+    """The names of the columns, and the index of the first row of data."""
+    if all(map(is_blank, rows)):
+        raise ValueError(f"{source.name} is empty.")
+    index = first_row(rows, source.options.expect)
+    for row, place in zip(rows[:index], places, strict=False):
+        source.notes.add(EMPTY_ROWS if is_blank(row) else "Skipped a title above the table", place)
+    header = rows[index]
+    below = [row for row in rows[index + 1 :] if row != header]  # Joined files repeat a header.
+    if not matches(header, source.options.expect) and not _counts_from_zero(header):
+        typical = [_is_typical(cell.strip(), column, below) for column, cell in enumerate(header)]
+        wordy = [len(cell.split()) >= SENTENCE_WORDS or not cell.strip() for cell in header]
+        if any(typical) and all(map(max, typical, wordy)):
+            source.notes.add("Found no header, so the columns are column1, column2 and so on")
+            return distinct_names([""] * len(header)), index
+        if any(typical) or all(wordy):
+            source.notes.add("Took for the header a row that may be data", places[index])
+    return distinct_names(header), index + 1
+
+
+def distinct_names(header: Sequence[str]) -> list[str]:
+    given = [name.strip() for name in header]
+    names: dict[str, None] = {}
+    reserved = set(given)
+    for position, name in enumerate(given, 1):
+        stem, copies = name or f"column{position}", 1
+        candidate = stem
+        while candidate in names or (candidate != name and candidate in reserved):
+            copies += 1
+            candidate = f"{stem}_{copies}"
+        names[candidate] = None
+    return list(names)
+
+
+def _is_typical(cell: str, column: int, below: Rows) -> bool:
+    """Whether a cell is more like data than like a name."""
+    if any(map(str.isdigit, cell)) and read_number(cell) != (None, None):
+        return True
+    if read_date(cell) != (None, None):
+        return True
+    return bool(cell) and any(row[column].strip() == cell for row in below if column < len(row))
+
+
+def _counts_from_zero(header: Sequence[str]) -> bool:
+    """The names that a data frame gives to an array's columns."""
+    named = [name for name in header if name]
+    return len(named) > 2 and named == [str(number) for number in range(len(named))]

@@ -1,0 +1,57 @@
+"""Numbers as people write them."""
+
+import math
+import re
+import unicodedata
+
+import numpy as np
+from numpy.typing import NDArray
+
+MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"])
+# What a failed calculation leaves. It does not make a column text, and it is not a number.
+FAILED = re.compile(r"\s*([+-]?inf(inity)?|#(div/0|value|ref|num)!|#name\?)\s*", re.IGNORECASE)
+LEADING_ZERO = re.compile(r"\n\s*0[0-9]")
+PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+
+_NOT_PLAIN = re.compile(r"[^-+0-9.eE\n ]")
+_DECORATED = re.compile(
+    r"(?P<before>[-+(]?[$€£¥]? ?[-+]?)(?P<digits>[0-9.,][0-9.,' ]*?)(?P<exponent>[eE][-+]?[0-9]+)?"
+    r" ?(?P<unit>[$€£¥%]?)(?P<after>[-)]?)"
+)
+_DIGITS = {
+    mark: re.compile(
+        rf"(?=.*[0-9])([0-9]*|[1-9][0-9]{{0,2}}(([{other}' ])[0-9]{{3}})(\3[0-9]{{3}})*"
+        rf"|[1-9][0-9]?([{other}][0-9]{{2}})+[{other}][0-9]{{3}})([{mark}][0-9]*)?"  # India's way.
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+def read_number(text: str) -> tuple[float | None, float | None]:
+    """Its value with a decimal point and with a decimal comma: None if bad, NaN if missing."""
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'").strip()
+    if text.lower() in MISSING:
+        return math.nan, math.nan
+    parts = _DECORATED.fullmatch(text)
+    if not parts or ("(" in parts["before"]) != (parts["after"] == ")"):
+        return None, None
+    return _value(parts, "."), _value(parts, ",")
+
+
+def plain_numbers(texts: list[str], allow_points: bool) -> NDArray[np.float64] | None:
+    """The quick way, for a column of nothing but numbers as programs write them."""
+    joined = "\n".join(texts)
+    if _NOT_PLAIN.search(joined) or (not allow_points and "." in joined):
+        return None
+    try:
+        return np.array([text or "nan" for text in texts], dtype=np.float64)
+    except ValueError:
+        return None
+
+
+def _value(parts: re.Match[str], mark: str) -> float | None:
+    if not _DIGITS[mark].fullmatch(parts["digits"]):
+        return None
+    digits = re.sub(f"[^0-9{mark}]", "", parts["digits"]).replace(",", ".")
+    value = float(digits + (parts["exponent"] or "")) / (100 if parts["unit"] == "%" else 1)
+    return -value if "-" in parts["before"] or parts["after"] else value

@@ -1,0 +1,232 @@
+"""A table whose cells stay as typed until a column is asked for as numbers or times."""
+
+import copy
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate, chain, islice
+from typing import Literal, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from softmargin.io.tables.cells import LIST_SEPARATOR, Cells, Part, text_cells
+from softmargin.io.tables.conventions import Convention, Readings, evident, is_ambiguous
+from softmargin.io.tables.dates import read_date
+from softmargin.io.tables.header import folded
+from softmargin.io.tables.numbers import FAILED, LEADING_ZERO, MISSING, plain_numbers, read_number
+
+Kind = Literal["text", "number", "date", "list", "empty"]
+Item = TypeVar("Item")
+
+MOST_NAMES = 30  # In a message.
+LONGEST_QUOTE = 60
+HINT_ROWS = 200  # Of each other column, when a column does not show its own convention.
+POINT = 0
+
+
+class Table:
+    """Named columns, from `read_table` or `read_batches`.
+
+    `name` and `format` are those of the source. `notes` says what was skipped or assumed.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        format: str,
+        parts: list[Part],
+        notes: list[str],
+        marks: Convention,
+        orders: Convention,
+    ) -> None:
+        self.name, self.format, self.notes = name, format, notes
+        self.names = tuple(dict.fromkeys(chain.from_iterable(part.columns for part in parts)))
+        self._parts, self._marks, self._orders = parts, marks, orders
+        self._starts = [0, *accumulate(len(part.places) for part in parts)]
+        self._rows: NDArray[np.intp] | None = None  # Those taken, if not all.
+
+    def __len__(self) -> int:
+        return self._starts[-1] if self._rows is None else len(self._rows)
+
+    def __repr__(self) -> str:
+        return f"<Table {self.name!r}: {len(self):,} rows, {len(self.names):,} columns>"
+
+    def place(self, row: int) -> str:
+        """Where a row, counted from 0, is in the source: "line 12", "row 12" or "file a/b.txt"."""
+        row = range(len(self))[row] if self._rows is None else int(self._rows[row])
+        index = bisect_right(self._starts, row) - 1
+        part = self._parts[index]
+        return f"{part.unit} {part.places[row - self._starts[index]]}"
+
+    def find(self, name: str) -> str:
+        """The column of that name, ignoring case and outer spaces."""
+        if name in self._parts[-1].columns or name in self.names:
+            return name
+        for column in self.names:
+            if folded(column) == folded(name):
+                return column
+        listing = ", ".join(map(_quoted, self.names[:MOST_NAMES])) or "none"
+        if len(self.names) > MOST_NAMES:
+            listing += f" and {len(self.names) - MOST_NAMES:,} more"
+        raise ValueError(f"{self.name} has no column {name!r}. Its columns are {listing}.")
+
+    def take(self, rows: ArrayLike) -> Self:
+        """The rows with these indices, or of this mask. They keep their places."""
+        taken, rows = copy.copy(self), np.asarray(rows)
+        present = np.arange(len(self)) if self._rows is None else self._rows
+        taken._rows, taken.notes = present[rows] if rows.size else present[:0], list(self.notes)
+        return taken
+
+    def kind(self, name: str) -> Kind:
+        """What every filled cell of a column can be read as."""
+        cells = self._cells(name)
+        if any(run.lists is not None for run in cells):
+            return "list"
+        if (known := self._known_numbers(cells)) is not None:
+            return "empty" if np.isnan(known).all() else "number"
+        texts = self.texts(name)
+        if not any(map(str.strip, texts)):
+            return "empty"
+        if _all_readable(texts[:HINT_ROWS], _is_number):
+            if LEADING_ZERO.search("\n".join(["", *texts])):  # Codes, or perhaps dates.
+                return "date" if _all_readable(texts, _is_date) else "text"
+            if plain_numbers(texts, True) is not None or _all_readable(texts, _is_number):
+                return "number" if any(map(_is_filled, texts)) else "text"
+        return "date" if _all_readable(texts, _is_date) else "text"
+
+    def texts(self, name: str) -> list[str]:
+        """The cells as typed. A missing one is empty."""
+        return self._taken(run.texts() for run in self._cells(name))
+
+    def lists(self, name: str) -> list[list[str]]:
+        """The items of each cell, without outer spaces. In text, "|" separates them."""
+        rows = self._taken(
+            run.lists or [text.split(LIST_SEPARATOR) for text in run.texts()]
+            for run in self._cells(name)
+        )
+        return [list(filter(None, map(str.strip, items))) for items in rows]
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        """The cells as numbers. A missing one is NaN."""
+        name = self.find(name)
+        numbers = self._known_numbers(self._cells(name))
+        if numbers is None:
+            numbers = self._parsed_numbers(name)
+        if np.isinf(numbers).any():
+            raise self._error(name, int(np.isinf(numbers).argmax()), "is not a finite number.")
+        return numbers
+
+    def times(self, name: str) -> NDArray[np.float64]:
+        """Values that sort as the times do: seconds since 1970, or a column's plain numbers."""
+        name = self.find(name)
+        first = next(filter(_is_filled, self.texts(name)), "")
+        if _is_number(first) and not _is_date(first):
+            times = self.numbers(name)
+        else:
+            times = self._read(name, self._orders, lambda _: self._hint(self._orders))
+        if np.isnan(times).any():
+            place = self.place(int(np.isnan(times).argmax()))
+            raise ValueError(f"{self.name}, {place}: column {name!r} has no date or time.")
+        return times
+
+    def _cells(self, name: str) -> list[Cells]:
+        name = self.find(name)
+        return [
+            part.columns.get(name) or text_cells([""] * len(part.places))
+            for part in self._parts
+            if len(part.places)
+        ]
+
+    def _taken(self, runs: Iterable[list[Item]]) -> list[Item]:
+        items = list(chain.from_iterable(runs))
+        return items if self._rows is None else [items[row] for row in self._rows.tolist()]
+
+    def _known_numbers(self, cells: list[Cells]) -> NDArray[np.float64] | None:
+        runs = [run.numbers for run in cells if run.numbers is not None]
+        if len(runs) < len(cells):
+            return None
+        numbers = np.concatenate([np.empty(0), *runs], dtype=np.float64)
+        return numbers if self._rows is None else numbers[self._rows]
+
+    def _parsed_numbers(self, name: str) -> NDArray[np.float64]:
+        known, usual = self._marks.known(name), self._parts[0].decimal
+        texts = self.texts(name)
+        numbers = plain_numbers(texts, known == POINT or (known is None and usual == "."))
+        if numbers is not None:
+            if "." in "".join(texts):
+                self._marks.settled[name] = POINT
+            return numbers
+
+        def guess(ambiguous: str) -> int | None:
+            hint = self._hint(self._marks)
+            return POINT if hint is None and usual == "." and "." in ambiguous else hint
+
+        return self._read(name, self._marks, guess)
+
+    def _read(
+        self, name: str, convention: Convention, guess: Callable[[str], int | None]
+    ) -> NDArray[np.float64]:
+        """Each distinct text is read once. Rows that were not taken still count as evidence."""
+        everything = dict.fromkeys(chain.from_iterable(run.texts() for run in self._cells(name)))
+        readings: dict[str, Readings] = {
+            text: convention.read(text) if _is_filled(text) else (math.nan, math.nan)
+            for text in everything
+        }
+        texts = self.texts(name)
+        choice = convention.known(name)
+        if choice is None:
+            choice = evident(readings.values())
+        if choice is None:
+            doubtful = next((text for text in texts if is_ambiguous(readings[text])), None)
+            if doubtful and (choice := guess(doubtful)) is None:
+                raise self._error(name, texts.index(doubtful), f"is ambiguous. {convention.advice}")
+        if choice is not None:
+            convention.settled[name] = choice
+        values = [readings[text][choice or 0] for text in texts]
+        if None in values:
+            row = values.index(None)
+            problem = f"is not a {convention.noun}"
+            if readings[texts[row]] != (None, None):
+                problem += f" in the spelling that is in use. {convention.advice}"
+            raise self._error(name, row, problem.removesuffix(".") + ".")
+        return np.array(values, dtype=np.float64)
+
+    def _hint(self, convention: Convention) -> int | None:
+        """The convention that the other columns agree on."""
+        choices = set(convention.settled.values()) or set(self._choices(convention))
+        return choices.pop() if len(choices) == 1 else None
+
+    def _choices(self, convention: Convention) -> Iterator[int]:
+        for name in self.names:
+            texts = chain.from_iterable(run.texts() for run in self._cells(name))
+            readings = [convention.read(t) for t in islice(texts, HINT_ROWS) if _is_filled(t)]
+            if (None, None) not in readings and (choice := evident(readings)) is not None:
+                yield choice
+
+    def _error(self, name: str, row: int, problem: str) -> ValueError:
+        value = _quoted(self.texts(name)[row])
+        return ValueError(f"{self.name}, {self.place(row)}: {value} in column {name!r} {problem}")
+
+
+def _is_filled(text: str) -> bool:
+    return text.strip().lower() not in MISSING
+
+
+def _is_number(text: str) -> bool:
+    return read_number(text) != (None, None) or bool(FAILED.fullmatch(text))
+
+
+def _is_date(text: str) -> bool:
+    return read_date(text) != (None, None)
+
+
+def _all_readable(texts: list[str], test: Callable[[str], bool]) -> bool:
+    # The first cells settle most columns, before the distinct ones are collected.
+    return all(map(test, filter(_is_filled, texts[:10]))) and all(
+        map(test, filter(_is_filled, set(texts)))
+    )
+
+
+def _quoted(text: str) -> str:
+    return repr(text if len(text) <= LONGEST_QUOTE else text[:LONGEST_QUOTE] + "…")
