@@ -124,7 +124,7 @@ def test_names_stay_text(name):
 
 
 def test_long_names_are_shortened():
-    assert len(render(naming("x" * 20_000))) < len(render(naming("x"))) + 5000
+    assert len(render(naming("x" * 20_000))) < len(render(naming("x"))) + 6000
 
 
 @pytest.mark.parametrize(
@@ -141,6 +141,14 @@ def test_the_headline_judges_by_the_interval(wrong, title, verdict):
     headline = words(sections(findings)[f"Right on {title} of 100 test rows"])
     assert verdict in headline
     assert "expect {:.1%} to {:.1%}".format(*findings.report.interval) in headline
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right", "loss"), [(1, ">99.9%", "<0.1%"), (2305, "77.0%", "23.0%")]
+)
+def test_rounding_neither_flatters_nor_contradicts(wrong, right, loss):
+    findings = judged(np.zeros(10_000, int), 1 * (np.arange(10_000) < wrong))
+    assert f"is {loss}." in words(sections(findings)[f"Right on {right} of 10,000 test rows"])
 
 
 def test_classes_and_confusions_are_counted():

@@ -21,7 +21,7 @@ def class_figures(report: Report) -> str:
     if len(classes) > MOST_CLASSES:
         # The very weakest are mostly too rare to matter.
         costly = sorted(classes, key=lambda figures: figures.rows * (figures.f1 - 1))
-        lead += f" These of the {len(classes):,} cost the most rows."
+        lead += f" Of the {len(classes):,}, these cause the most errors."
         count = "All" if len(classes) <= MOST_LISTED_CLASSES else "The weakest"
         summary = f"{count} {min(len(classes), MOST_LISTED_CLASSES):,}, by rising F1"
         body = _figures_table(noun, costly[: MOST_CLASSES // 2]) + folded(summary, body)
@@ -80,7 +80,7 @@ def _heat_map(report: Report) -> str:
         name = f"<span>{value(figures.label)}</span>"
         lines.append(f'<tr><th scope="row">{name}</th><th>{line + 1}</th>{"".join(cells)}</tr>')
     numbers = "".join(f'<th scope="col">{column + 1}</th>' for column in range(len(shown)))
-    size = " few" if len(shown) <= 6 else ""
+    size = " few" if len(shown) <= 4 else " many" if len(shown) > 7 else ""
     return (
         f'<div class="wide"><table class="heat{size}"><tr><th></th><th></th>{numbers}</tr>'
         f"{''.join(lines)}</table></div>"
@@ -92,4 +92,4 @@ def _cell(count: int, rows: int, *, is_right: bool) -> str:
         return "<td></td>"
     shade = share_class((count / rows) ** 0.5)  # The root keeps small shares visible.
     kind = "right" if is_right else "wrong"
-    return f'<td class="{kind} {shade}" title="{percent(count / rows)} of the line">{count:,}</td>'
+    return f'<td class="{kind} {shade}" title="{count:,} of {rows:,}">{count:,}</td>'

@@ -25,7 +25,7 @@ def headline(report: Report | None) -> str:
         low, high = map(shown, report.interval)
         interval = f"On more rows like these, expect {low} to {high} (a 95% interval)."
 
-    losses = {"This model": report.loss, "Baseline": baseline.loss}
+    losses = {"Test loss": report.loss, "Baseline loss": baseline.loss}
     longest = max(losses.values()) or 1
     bars = ((name, f"{gauge(x / longest)}<b>{shown(x)}</b>") for name, x in losses.items())
     return (
@@ -61,5 +61,5 @@ def _repeats(report: Report) -> str:
 def _figures(report: Report) -> str:
     shown = number if report.task == "regression" else percent
     figures = {METRIC_NAMES[name]: amount for name, amount in report.metrics.items()}
-    figures |= {"Test loss": report.loss, "Training loss": report.training_loss}
+    figures["Training loss"] = report.training_loss
     return definitions("figures", ((k, shown(x)) for k, x in figures.items() if x is not None))

@@ -21,8 +21,9 @@ def text(words: Any, width: int = 60) -> str:
 
 
 def prose(words: str, width: int = 1000) -> str:
+    """As one line, which loses its end if it is long."""
     line = " ".join(words.split())
-    return line and text(line, width)
+    return line and text(line[:width] + "…" * (len(line) > width), 2 * width)
 
 
 def value(item: Any) -> str:
@@ -34,21 +35,22 @@ def value(item: Any) -> str:
         return ", ".join(map(value, shown)) + (f" and {others:,} more" if others > 0 else "")
     if isinstance(item, float | np.floating):
         amount = float(item)
-        return str(int(amount)) if amount.is_integer() and abs(amount) < 1e15 else number(amount)
+        return str(int(amount)) if amount.is_integer() and abs(amount) < 1e15 else number(amount, 6)
     return text(item)
 
 
-def number(amount: float) -> str:
-    return format(amount, ",.0f" if 999 < abs(amount) < 1e12 else ".4g")
+def number(amount: float, digits: int = 4) -> str:
+    return format(amount, ",.0f" if 10 ** (digits - 1) < abs(amount) < 1e12 else f",.{digits}g")
 
 
 def percent(share: float | None) -> str:
     """Never rounded to all or nothing."""
     if share is None:
         return "–"
-    if 0 < share < 0.0005:
-        return "&lt;0.1%"
-    return "&gt;99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+    tenths = round(round(1000 * share, 6))  # Halves go to even, so right and wrong make 100%.
+    if 0 < share < 1 and tenths in (0, 1000):
+        return "&gt;99.9%" if tenths else "&lt;0.1%"
+    return f"{tenths / 1000:.1%}"
 
 
 def counted(count: int, noun: str) -> str:
