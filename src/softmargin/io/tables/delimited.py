@@ -149,7 +149,7 @@ class _Body:
                 f"a quote opens a cell that takes in the next {len(lines) - 1} lines, which look "
                 "like rows. Remove the quote, or close it.",
             )
-        if is_alike or len(lines) > 2:
+        if is_alike:
             self.source.notes.add("Read lines that may be rows as one quoted cell", place)
 
     def _columns(self, cells: list[str]) -> list[Cells]:

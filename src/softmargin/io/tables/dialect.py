@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
+from softmargin.io.tables.cells import LIST_SEPARATOR
 from softmargin.io.tables.header import SAMPLE_ROWS, first_row, is_blank, matches
 
 SEPARATORS = "\t;,|"  # The first wins a tie.
@@ -104,8 +105,9 @@ def sniff(lines: Sequence[str], expect: Sequence[str]) -> Dialect:
         dialect = Dialect(separator, is_spaced)
         found = matches(dialect.split_leniently(line[:-1]), expect)
         agreeing = sum(len(row) == len(header) > 1 for row in rows[index:])
-        if index and not found and (is_spaced or agreeing < LEAST_AGREEMENT * len(rows[index:])):
-            continue  # One column of prose, rather than a table under a title.
+        is_ragged = agreeing < LEAST_AGREEMENT * len(rows[index:])
+        if index and not found and (is_spaced or is_ragged or separator == LIST_SEPARATOR):
+            continue  # One column of prose or of lists, rather than a table under a title.
         if (score := (found, agreeing / len(rows))) > best_score:
             best, best_score = dialect, score
     return best

@@ -11,6 +11,7 @@ MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"])
 # What a failed calculation leaves. It does not make a column text, and it is not a number.
 FAILED = re.compile(r"\s*([+-]?inf(inity)?|#(div/0|value|ref|num)!|#name\?)\s*", re.IGNORECASE)
 LEADING_ZERO = re.compile(r"\n\s*0[0-9]")
+DECIMAL_POINT = re.compile(r"\.(?![0-9]{3}\b)")  # One that cannot be separating thousands.
 PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
 _NOT_PLAIN = re.compile(r"[^-+0-9.eE\n ]")
@@ -35,13 +36,14 @@ def read_number(text: str) -> tuple[float | None, float | None]:
     parts = _DECORATED.fullmatch(text)
     if not parts or ("(" in parts["before"]) != (parts["after"] == ")"):
         return None, None
+    if parts["after"] and re.search("[-+]", parts["before"]):
+        return None, None
     return _value(parts, "."), _value(parts, ",")
 
 
-def plain_numbers(texts: list[str], allow_points: bool) -> NDArray[np.float64] | None:
+def plain_numbers(texts: list[str]) -> NDArray[np.float64] | None:
     """The quick way, for a column of nothing but numbers as programs write them."""
-    joined = "\n".join(texts)
-    if _NOT_PLAIN.search(joined) or (not allow_points and "." in joined):
+    if _NOT_PLAIN.search("\n".join(texts)):
         return None
     try:
         return np.array([text or "nan" for text in texts], dtype=np.float64)

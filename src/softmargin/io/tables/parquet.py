@@ -56,7 +56,7 @@ def _parts(database: Any, path: str) -> Iterator[Part]:
         f"{_expression(f'#{position}', kind)} AS c{position}"
         for position, kind in enumerate(table.types, 1)
     )
-    (count,) = table.count("*").fetchone()
+    [(count,)] = table.count("*").fetchall()
     for start in range(0, max(count, 1), BATCH_ROWS):
         arrays = table.limit(BATCH_ROWS, start).project(selection).fetchnumpy().values()
         places = range(start + 1, min(start + BATCH_ROWS, count) + 1)

@@ -14,7 +14,14 @@ from softmargin.io.tables.cells import LIST_SEPARATOR, Cells, Part, text_cells
 from softmargin.io.tables.conventions import Convention, Readings, evident, is_ambiguous
 from softmargin.io.tables.dates import read_date
 from softmargin.io.tables.header import folded
-from softmargin.io.tables.numbers import FAILED, LEADING_ZERO, MISSING, plain_numbers, read_number
+from softmargin.io.tables.numbers import (
+    DECIMAL_POINT,
+    FAILED,
+    LEADING_ZERO,
+    MISSING,
+    plain_numbers,
+    read_number,
+)
 
 Kind = Literal["text", "number", "date", "list", "empty"]
 Item = TypeVar("Item")
@@ -91,7 +98,7 @@ class Table:
         if _all_readable(texts[:HINT_ROWS], _is_number):
             if LEADING_ZERO.search("\n".join(["", *texts])):  # Codes, or perhaps dates.
                 return "date" if _all_readable(texts, _is_date) else "text"
-            if plain_numbers(texts, True) is not None or _all_readable(texts, _is_number):
+            if plain_numbers(texts) is not None or _all_readable(texts, _is_number):
                 return "number" if any(map(_is_filled, texts)) else "text"
         return "date" if _all_readable(texts, _is_date) else "text"
 
@@ -150,18 +157,21 @@ class Table:
         return numbers if self._rows is None else numbers[self._rows]
 
     def _parsed_numbers(self, name: str) -> NDArray[np.float64]:
-        known, usual = self._marks.known(name), self._parts[0].decimal
-        texts = self.texts(name)
-        numbers = plain_numbers(texts, known == POINT or (known is None and usual == "."))
-        if numbers is not None:
-            if "." in "".join(texts):
-                self._marks.settled[name] = POINT
-            return numbers
-
         def guess(ambiguous: str) -> int | None:
             hint = self._hint(self._marks)
-            return POINT if hint is None and usual == "." and "." in ambiguous else hint
+            is_usual = self._parts[0].decimal == "." and "." in ambiguous
+            return POINT if hint is None and is_usual else hint
 
+        texts = self.texts(name)
+        if (numbers := plain_numbers(texts)) is not None:
+            joined, mark = "\n".join(texts), self._marks.known(name)
+            if "." not in joined:
+                return numbers
+            if mark is None:
+                mark = POINT if DECIMAL_POINT.search(joined) else guess(joined)
+            if mark == POINT:
+                self._marks.settled[name] = POINT
+                return numbers
         return self._read(name, self._marks, guess)
 
     def _read(

@@ -1,9 +1,9 @@
 """A sheet of a spreadsheet."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from softmargin.io.tables.cells import Part, spelling, typed_cells
 from softmargin.io.tables.header import EMPTY_ROWS, SAMPLE_ROWS, folded, matches, read_header
@@ -25,7 +25,7 @@ def read_workbook(source: Source) -> Iterator[Part]:
         raise ValueError(f"{source.name} is not a workbook that can be read: {error}") from None
     top = _top(sheet)
     names, first = read_header(source, top, [f"row {row + 1}" for row in range(len(top))])
-    rows = islice(enumerate(sheet.iter_rows(), 1), first, None)
+    rows = islice(enumerate(_rows(sheet), 1), first, None)
     yield Part({name: typed_cells([]) for name in names}, [], "row")
     while batch := list(islice(rows, max(1, BATCH_CELLS // len(names)))):
         filled = {}
@@ -35,8 +35,7 @@ def read_workbook(source: Source) -> Iterator[Part]:
             else:
                 source.notes.add(EMPTY_ROWS, f"row {number}")
         columns = [
-            typed_cells([None if row[column] == "" else row[column] for row in filled.values()])
-            for column in range(len(names))
+            typed_cells([row[column] for row in filled.values()]) for column in range(len(names))
         ]
         yield Part(dict(zip(names, columns, strict=True)), list(filled), "row")
 
@@ -54,11 +53,11 @@ def _chosen_sheet(source: Source, book: "CalamineWorkbook") -> "CalamineSheet":
         if name is None:
             listing = ", ".join(map(repr, book.sheet_names))
             raise ValueError(f"{source.name} has no sheet {wanted!r}. Its sheets are {listing}.")
-        return book.get_sheet_by_name(name)
+        return book.get_sheet_by_name(name, load_merged_cells=False)
     best, most = None, -1
     for about in book.sheets_metadata:
         if about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet:
-            sheet = book.get_sheet_by_name(about.name)
+            sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
             found = max((matches(row, expect) for row in _top(sheet)), default=-1)
             if found > most:
                 best, most = sheet, found
@@ -72,8 +71,12 @@ def _chosen_sheet(source: Source, book: "CalamineWorkbook") -> "CalamineSheet":
     return best
 
 
+def _rows(sheet: "CalamineSheet") -> Iterator[Sequence[Any]]:
+    return sheet.iter_rows(preserve_errors=True, empty_as_none=True)
+
+
 def _top(sheet: "CalamineSheet") -> list[list[str]]:
     if sheet.start is None:
         return []
-    rows = islice(sheet.iter_rows(), sheet.start[0] + SAMPLE_ROWS)
+    rows = islice(_rows(sheet), sheet.start[0] + SAMPLE_ROWS)
     return [list(map(spelling, row)) for row in rows]
