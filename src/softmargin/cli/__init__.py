@@ -19,8 +19,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: _tell(f"warning: {message}")
+        with warnings.catch_warnings(action="default", category=UserWarning):
+            warnings.showwarning = _show_warning
             app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except BrokenPipeError:
@@ -39,6 +39,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except ValueError as error:
         return _tell(f"error: {error}", FAILURE)
     return 0
+
+
+def _show_warning(message: object, *details: object, **named_details: object) -> None:
+    _tell(f"warning: {message}")
 
 
 def _tell(message: str, code: int = 0) -> int:

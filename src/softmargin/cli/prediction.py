@@ -43,7 +43,8 @@ def predict(
     if data == STANDARD and sys.stdin.isatty():
         console.say("Reading from the keyboard. End with Ctrl-D.")
 
-    writer, count, notes = None, 0, {}
+    notes: dict[str, None] = {}
+    writer, count = None, 0
     is_piped = output == STANDARD
     with (
         nullcontext(sys.stdout.buffer) if is_piped else replacing(output) as file,

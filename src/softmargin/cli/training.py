@@ -48,7 +48,7 @@ def train(job: Job, columns: Columns, pins: Pins, reading: Reading, *, as_json: 
     check_outputs([output, job.page, STANDARD], [job.data, job.test])
     with console.progress("Reading"):
         data = training_data(job.data, columns, reading)
-        test = job.test and matching_data(job.test, data.layout, data.labels, reading)
+        test = matching_data(job.test, data.layout, data.labels, reading) if job.test else None
     pinned = _pinned(pins, has_text=bool(data.layout.text))
     division = divide(data, SHARES_WITH_A_TEST_FILE if test else SHARES, job.seed)
     facts = {"Rows": f"{len(data.targets):,}", **data.facts, "Split": str(division)}
