@@ -29,7 +29,11 @@ class Division(NamedTuple):
     notes: list[str]
 
     def __str__(self) -> str:
-        sizes = (f"{len(rows):,} {name}" for name, rows in zip(PARTS, self.parts, strict=True))
+        sizes = (
+            f"{len(rows):,} {name}"
+            for name, rows in zip(PARTS, self.parts, strict=True)
+            if len(rows)
+        )
         return f"{self.method}: {', '.join(sizes)}"
 
 

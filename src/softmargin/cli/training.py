@@ -52,6 +52,8 @@ def train(job: Job, columns: Columns, pins: Pins, reading: Reading, *, as_json: 
     pinned = _pinned(pins, has_text=bool(data.layout.text))
     division = divide(data, SHARES_WITH_A_TEST_FILE if test else SHARES, job.seed)
     facts = {"Rows": f"{len(data.targets):,}", **data.facts, "Split": str(division)}
+    if test:
+        facts["Test"] = f"{len(test.targets):,} rows of {Path(test.name).name}"
     notes = [*data.notes, *(test.notes if test else ()), *division.notes]
     console.say(*(f"{name + ':':12}{fact}" for name, fact in facts.items()), *notes)
 
