@@ -101,7 +101,9 @@ def test_dialects(separator, quoting, line_end):
     assert list(map(table.place, range(4))) == ["line 2", "line 3", "line 4", "line 6"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8-sig", "utf-32", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+)
 def test_encodings(encoding):
     table = read(as_csv().encode(encoding))
     assert_is_the_sample(table)
@@ -155,6 +157,7 @@ def test_names():
     with pytest.raises(ValueError, match=r"no column 'c'. Its columns are 'column1', 'a'"):
         table.find("c")
     assert read(",text\n0,a\n1,b\n").names == ("column1", "text")
+    assert read("a,b,,,\n1,2,3,4,5\n").names[:3] == ("a", "b", "column3")
     assert read("0,1,2\n5,6,7\n").names == ("0", "1", "2")
 
 
@@ -175,6 +178,20 @@ def test_a_doubtful_header_is_reported():
 def test_one_column_keeps_its_commas():
     table = read('text\nhello, world\nfine, thanks\n""\n"a, b"\n')
     assert table.texts("text") == ["hello, world", "fine, thanks", "", "a, b"]
+
+
+def test_one_column_of_decimal_commas():
+    assert read("x\n1,5\n2,5\n").numbers("x").tolist() == [1.5, 2.5]
+
+
+def test_line_feeds_in_cells_where_carriage_returns_end_lines():
+    assert_is_the_sample(read("\r".join(as_csv([row])[:-1] for row in [NAMES, *ROWS])))
+
+
+def test_joined_files():
+    table = read("a,b\nx,z\na,b\nw,y\n")
+    assert rows_of(table) == [["x", "z"], ["w", "y"]]
+    assert table.notes == ["Skipped repeats of the header: line 3."]
 
 
 def test_empty_short_and_long_rows():
@@ -487,11 +504,12 @@ def test_xlsx():
     rows += [[None, *row] for row in zip(*TYPED.values(), strict=True)]
     rows.insert(6, [])
     content = workbook(About=[["Read me"]], Data=rows)
-    for options in {"expect": ["label"]}, {"sheet": "data"}, {"sheet": 2}:
+    for options in {}, {"expect": ["label"]}, {"sheet": "data"}, {"sheet": 2}:
         table = read(content, **options)
         assert_is_the_sample(table)
         assert table.place(2) == "row 8"
-    assert "not the others: 'Data'" in read(content).notes[0]
+    assert "not the others: 'About'" in read(content).notes[0]
+    assert read(content, expect=["read me"]).names == ("Read me",)
     with pytest.raises(ValueError, match="Its sheets are 'About', 'Data'"):
         read(content, sheet="Other")
 

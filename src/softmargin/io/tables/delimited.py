@@ -91,6 +91,8 @@ class _Body:
         # A row is empty only if both of its ends are.
         if not any(all(map(str.strip, cells[end::width])) for end in (0, width - 1)):
             return None
+        if all(name in cells[column::width] for column, name in enumerate(self.names)):
+            return None  # The header may be there again.
         return self._columns(cells)
 
     def _irregular(self, lines: list[str], is_last: bool) -> tuple[list[Cells], list[int], str]:
@@ -106,6 +108,9 @@ class _Body:
             row, line = record.cells, self.line + record.start
             if is_blank(row) and not (self.width == 1 and '"' in lines[record.start]):
                 self.source.notes.add(EMPTY_ROWS, f"line {line}")
+                continue
+            if self.width > 1 and row == self.names:
+                self.source.notes.add("Skipped repeats of the header", f"line {line}")
                 continue
             if record.is_stray:
                 self.source.notes.add("Kept a stray quote as text", f"line {line}")

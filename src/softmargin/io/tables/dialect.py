@@ -15,6 +15,7 @@ SEPARATORS = "\t;,|"  # The first wins a tie.
 NO_SEPARATOR = "\x1f"  # For one column, whose commas are a part of the text.
 LEAST_AGREEMENT = 0.6  # The share of rows as wide as a header, if a title is to be skipped.
 LONGEST_CELL = 2**31 - 1
+_DECIMAL_COMMA = re.compile(r"-?[\d.]+,\d+\n")
 
 
 class Record(NamedTuple):
@@ -106,8 +107,9 @@ def sniff(lines: Sequence[str], expect: Sequence[str]) -> Dialect:
         found = matches(dialect.split_leniently(line[:-1]), expect)
         agreeing = sum(len(row) == len(header) > 1 for row in rows[index:])
         is_ragged = agreeing < LEAST_AGREEMENT * len(rows[index:])
-        if index and not found and (is_spaced or is_ragged or separator == LIST_SEPARATOR):
-            continue  # One column of prose or of lists, rather than a table under a title.
+        is_one_cell = is_spaced or separator == LIST_SEPARATOR or _DECIMAL_COMMA.fullmatch(line)
+        if index and not found and (is_ragged or is_one_cell):
+            continue  # One column of prose, lists or numbers, rather than a table under a title.
         if (score := (found, agreeing / len(rows))) > best_score:
             best, best_score = dialect, score
     return best

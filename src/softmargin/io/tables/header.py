@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from softmargin.io.tables.dates import read_date
-from softmargin.io.tables.numbers import read_number
+from softmargin.io.tables.numbers import PLAIN, read_number
 from softmargin.io.tables.source import Source
 
 Rows = Sequence[Sequence[str]]
@@ -41,7 +41,9 @@ def first_row(rows: Rows, expect: Sequence[str]) -> int:
         if count >= usual or (count and count == usual - 1 and not row[0].strip()):
             return index  # An index column has no name.
         set_apart = 0 in filled[index : filled.index(usual)]
-        if 2 * count > usual and not set_apart:
+        # Names may be missing from a header, but a title does not stand right above numbers.
+        is_above_numbers = count > 1 and _is_numeric(rows[index + 1])
+        if (2 * count > usual or is_above_numbers) and not set_apart:
             return index
     return next(index for index, count in enumerate(filled) if count)
 
@@ -57,11 +59,12 @@ def read_header(source: Source, rows: Rows, places: Sequence[str]) -> tuple[list
     below = [row for row in rows[index + 1 :] if row != header]  # Joined files repeat a header.
     if not matches(header, source.options.expect) and not _counts_from_zero(header):
         typical = [_is_typical(cell.strip(), column, below) for column, cell in enumerate(header)]
-        wordy = [len(cell.split()) >= SENTENCE_WORDS or not cell.strip() for cell in header]
-        if any(typical) and all(map(max, typical, wordy)):
+        wordy = [len(cell.split()) >= SENTENCE_WORDS for cell in header]
+        unnamed = [not cell.strip() for cell in header]
+        if any(typical) and all(map(max, typical, wordy, unnamed)):
             source.notes.add("Found no header, so the columns are column1, column2 and so on")
             return distinct_names([""] * len(header)), index
-        if any(typical) or all(wordy):
+        if any(typical) or any(wordy):
             source.notes.add("Took for the header a row that may be data", places[index])
     return distinct_names(header), index + 1
 
@@ -78,6 +81,10 @@ def distinct_names(header: Sequence[str]) -> list[str]:
             candidate = f"{stem}_{copies}"
         names[candidate] = None
     return list(names)
+
+
+def _is_numeric(row: Sequence[str]) -> bool:
+    return 2 * sum(bool(PLAIN.fullmatch(cell.strip())) for cell in row) > len(row)
 
 
 def _is_typical(cell: str, column: int, below: Rows) -> bool:

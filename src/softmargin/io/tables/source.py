@@ -3,6 +3,7 @@
 import codecs
 import io
 import os
+import re
 import select
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -13,9 +14,10 @@ from typing import Any, cast
 
 from softmargin.io.streams import COMPRESSIONS, File, blocks_of, name_of
 
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 MOST_PLACES = 3  # In one note.
 PAUSE_SECONDS = 0.002  # A pipe that is silent for this long has sent all that it has for now.
+_LINE_END = re.compile(r"\n|\r(?=[^\r\n])")
 
 
 @dataclass(frozen=True)
@@ -104,8 +106,9 @@ class Source:
         unfinished: list[str] = []
         line_end = ""
         for text in decoded(self._bytes, self.name, self.options.encoding, self.notes):
-            # Where line feeds end lines, a lone CR is a part of the text.
-            line_end = line_end or ("\n" if "\n" in text else "\r" if "\r" in text[:-1] else "")
+            # Unless the first line ends in one, a lone CR is a part of the text.
+            if not line_end and (found := _LINE_END.search(text)):
+                line_end = found[0]
             lines, end, rest = text.rpartition(line_end or "\n")
             if end:
                 yield _with_line_feeds("".join([*unfinished, lines, end]), line_end)

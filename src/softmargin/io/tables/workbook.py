@@ -41,7 +41,7 @@ def read_workbook(source: Source) -> Iterator[Part]:
 
 
 def _chosen_sheet(source: Source, book: "CalamineWorkbook") -> "CalamineSheet":
-    """The one asked for, else the first with the expected names, else the first with anything."""
+    """The one asked for, else the first with the expected names, else the first with a table."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     wanted, expect = source.options.sheet, source.options.expect
@@ -54,14 +54,17 @@ def _chosen_sheet(source: Source, book: "CalamineWorkbook") -> "CalamineSheet":
             listing = ", ".join(map(repr, book.sheet_names))
             raise ValueError(f"{source.name} has no sheet {wanted!r}. Its sheets are {listing}.")
         return book.get_sheet_by_name(name, load_merged_cells=False)
-    best, most = None, -1
+    best, most = None, (0, False)
     for about in book.sheets_metadata:
         if about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet:
             sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
-            found = max((matches(row, expect) for row in _top(sheet)), default=-1)
-            if found > most:
-                best, most = sheet, found
-            if most >= len(expect):
+            if not (top := _top(sheet)):
+                continue
+            is_table = sum(sum(map(bool, row)) > 1 for row in top) > 1
+            score = max(matches(row, expect) for row in top), is_table
+            if best is None or score > most:
+                best, most = sheet, score
+            if most >= (len(expect), True):
                 break
     if best is None:
         raise ValueError(f"{source.name} is empty.")
