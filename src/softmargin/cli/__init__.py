@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import reduce
 from io import TextIOWrapper
 
 from cyclopts import CycloptsError
@@ -12,6 +13,13 @@ from softmargin.cli.app import app
 from softmargin.cli.options import UsageError
 
 FAILURE, USAGE, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
+# The library's advice names its own parameters.
+AS_OPTIONS = {
+    "Set date_order": "Set --date-order",
+    "Set decimal": "Set --decimal",
+    "pass multilabel=True": "pass --task multilabel",
+    "zero_based=False": "--first-index is 1",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -37,7 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError as error:
         return _tell(f"error: out of memory. {error}", FAILURE)
     except ValueError as error:
-        return _tell(f"error: {error}", FAILURE)
+        message = reduce(lambda text, pair: text.replace(*pair), AS_OPTIONS.items(), str(error))
+        return _tell(f"error: {message}", FAILURE)
     return 0
 
 

@@ -1,8 +1,9 @@
 """A file's labelled rows, for training or for testing."""
 
 import re
+import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from softmargin._core.arguments import Longs, Matrix
 from softmargin.cli.layout import Layout, table_options
 from softmargin.cli.options import Columns, Reading, UsageError
-from softmargin.cli.roles import Roles, choose_roles, evident_label
+from softmargin.cli.roles import Roles, choose_label, choose_roles, evident_label
 from softmargin.io.svmlight import read_svmlight
 from softmargin.io.tables import Table, detect_format, read_table
 from softmargin.models.features import Rows
@@ -64,9 +65,10 @@ def training_data(path: Path, named: Columns, reading: Reading) -> Dataset:
     table = read_table(path, **table_options(reading, tuple(filter(None, given))))
     if len(table) == 0:
         raise ValueError(f"{table.name} has no rows.")
-    roles = choose_roles(table, named)
-    labels = _labels_of(table, roles.label, named)
+    labels = _labels_of(table, choose_label(table, named), named)
+    # A row of totals has no label, and must not decide what the other columns hold.
     table, targets, notes = _labelled(table, labels)
+    roles = choose_roles(table, replace(named, label=labels.column))
     layout = Layout(tuple(roles.text), tuple(roles.numbers), tuple(roles.categories))
     groups = [cell.strip() or None for cell in table.texts(roles.group)] if roles.group else None
     return Dataset(
@@ -154,7 +156,7 @@ def _labelled(table: Table, labels: Labels) -> tuple[Table, Targets, list[str]]:
         values = table.numbers(labels.column)
         rows = np.flatnonzero(~np.isnan(values))
     elif labels.task == "classification":
-        values = [cell.strip() for cell in table.texts(labels.column)]
+        values = list(map(_tidy, table.texts(labels.column)))
         rows = np.flatnonzero(np.fromiter(map(bool, values), bool))
     else:
         values, rows = _label_lists(table, labels.column, labels.separator)
@@ -171,12 +173,17 @@ def _labelled(table: Table, labels: Labels) -> tuple[Table, Targets, list[str]]:
     return table, read_targets(values, "the labels"), notes
 
 
+def _tidy(label: str) -> str:
+    """Labels that look the same are the same."""
+    return unicodedata.normalize("NFC", label.strip())
+
+
 def _label_lists(table: Table, column: str, separator: str | None) -> tuple[list[list[str]], Longs]:
     """An empty list is a row with no labels. An empty cell is one that nobody labelled."""
     cells, is_list = table.texts(column), table.kind(column) == "list"
     split: Callable[[str], list[str]] = re.compile(re.escape(separator or "|")).split
     lists = table.lists(column) if is_list else map(split, cells)
-    values = [list(filter(None, map(str.strip, labels))) for labels in lists]
+    values = [list(filter(None, map(_tidy, labels))) for labels in lists]
     return values, np.flatnonzero([is_list or bool(labels) for labels in values])
 
 

@@ -48,14 +48,22 @@ class Roles(NamedTuple):
     group: str | None
 
 
+def choose_label(table: Table, named: Columns) -> str:
+    if named.label:
+        return table.find(named.label)
+    used = {
+        table.find(name) for name in (*named.text, *named.feature, named.time, named.group) if name
+    }
+    return evident_label(table, [name for name in table.names if name not in used])
+
+
 def choose_roles(table: Table, named: Columns) -> Roles:
     text, features = ([table.find(name) for name in names] for names in (named.text, named.feature))
-    label, time, group = (
-        name and table.find(name) for name in (named.label, named.time, named.group)
-    )
+    label = choose_label(table, named)
+    time, group = (name and table.find(name) for name in (named.time, named.group))
     if time and named.no_time:
         raise UsageError("--time and --no-time contradict each other.")
-    taken = [*text, *features, *filter(None, [label])]
+    taken = [*text, *features, label]
     if twice := [name for name in taken if taken.count(name) > 1]:
         raise UsageError(
             f"The column {twice[0]!r} is named twice among --label, --text and --feature."
@@ -65,7 +73,6 @@ def choose_roles(table: Table, named: Columns) -> Roles:
         used = {label, time, group, *text, *features}
         return [name for name in table.names if name not in used and table.kind(name) != "empty"]
 
-    label = label or evident_label(table, others())
     if not time and not named.no_time:
         time = _evident_time(table, others())
     text = text or evident_text(table, others(), by_name_only=bool(features))
@@ -124,7 +131,9 @@ def _measurements(table: Table, names: list[str]) -> list[str]:
 
 
 def _informative(table: Table, names: list[str]) -> list[str]:
-    return [n for n in names if table.kind(n) != "date" and not _is_identifier(table, n)]
+    return [
+        n for n in names if table.kind(n) not in ("date", "empty") and not _is_identifier(table, n)
+    ]
 
 
 def _is_identifier(table: Table, name: str) -> bool:
