@@ -69,6 +69,13 @@ class CoordinateDescent {
     }
   }
 
+  // Sweeps rows that are only a part of the problem, whose owner keeps the anchors. See block.hpp.
+  void run_on_block(Real rho, int sweeps) {
+    rho_ = rho;
+    std::ranges::copy(solution_.intercepts, anchors_.data());
+    for (; sweeps > 0 && !active_.empty(); --sweeps) sweep();
+  }
+
   double passes() const { return passes_; }
   const std::vector<Certificate>& certificates() const { return certificates_; }
 

@@ -1,3 +1,8 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
 from softmargin._core.arguments import Floats, Integers, Labels, Matrix, Outcomes, Supervision
 
 def train(
@@ -25,3 +30,27 @@ def train(
 def scores(
     matrix: Matrix, weights: Matrix, intercepts: Floats, supervision: Supervision
 ) -> Floats: ...
+def step(
+    matrix: Matrix,
+    labels: Labels,
+    positive_classes: Matrix,
+    squared: bool,
+    state: tuple[NDArray[np.floating], Floats, NDArray[np.floating]],
+    supervision: Supervision,
+    *,
+    rho: float,
+    curvature_scale: float,
+    passes: int,
+    seed: int,
+) -> list[dict[str, Any]]:
+    """Move the weights, intercepts and duals in `state`. Return each machine's BlockMove."""
+
+def tally(
+    matrix: Matrix,
+    labels: Labels,
+    positive_classes: Matrix,
+    squared: bool,
+    state: tuple[NDArray[np.floating], Floats, NDArray[np.floating]],
+    supervision: Supervision,
+) -> tuple[list[dict[str, Any]], NDArray[np.float32]]:
+    """Return each machine's BlockTally, and each row's slack."""

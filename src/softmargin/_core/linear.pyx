@@ -66,6 +66,37 @@ cdef extern from "linear/predict.hpp" namespace "softmargin" nogil:
     OwnedMatrix linear_scores(MatrixView, MatrixView, const double*, Supervision) except +
 
 
+cdef extern from "linear/block.hpp" namespace "softmargin" nogil:
+    cdef cppclass Block:
+        MatrixView x, positive_classes
+        Labels y
+        bool squared, single_precision
+        void* weights
+        double* intercepts
+        void* duals
+
+    cdef struct BlockStepOptions:
+        double rho
+        double curvature_scale
+        int passes
+        uint64_t seed
+
+    cdef struct BlockMove:
+        double slope
+        double bend
+        double imbalance
+
+    cdef struct BlockTally:
+        double loss
+        double mass[2]
+        double gain[2]
+        double charge[2]
+        double leverage[2]
+
+    vector[BlockMove] step_block(Block, BlockStepOptions, Supervision) except +
+    vector[BlockTally] tally_block(Block, float*, Supervision) except +
+
+
 LOSSES = (
     "hinge", "squared_hinge", "ranking", "epsilon_insensitive", "squared_epsilon_insensitive"
 )
@@ -123,3 +154,38 @@ def scores(matrix, weights, intercepts, supervision):
     with nogil:
         result = linear_scores(x, w, b, limits)
     return adopt(result).values
+
+
+cdef Block block_of(matrix, labels, positive_classes, squared, state) except *:
+    cdef Block block
+    weights, intercepts, duals = state
+    block.x = view_of(matrix)
+    block.y = labels_of(labels)
+    block.positive_classes = view_of(positive_classes)
+    block.squared = squared
+    block.single_precision = weights.itemsize == 4
+    block.weights = <void*>address_of(weights)
+    block.intercepts = <double*>address_of(intercepts)
+    block.duals = <void*>address_of(duals)
+    return block
+
+
+def step(matrix, labels, positive_classes, squared, state, supervision, **settings):
+    cdef Block block = block_of(matrix, labels, positive_classes, squared, state)
+    cdef BlockStepOptions options = settings
+    cdef Supervision limits = supervision_of(supervision)
+    cdef vector[BlockMove] moves
+    with nogil:
+        moves = step_block(block, options, limits)
+    return moves
+
+
+def tally(matrix, labels, positive_classes, squared, state, supervision):
+    cdef Block block = block_of(matrix, labels, positive_classes, squared, state)
+    slack = np.empty(block.x.rows, np.float32)
+    cdef float* row_slack = <float*>address_of(slack)
+    cdef Supervision limits = supervision_of(supervision)
+    cdef vector[BlockTally] tallies
+    with nogil:
+        tallies = tally_block(block, row_slack, limits)
+    return tallies, slack

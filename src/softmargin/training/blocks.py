@@ -1,0 +1,149 @@
+"""Dual steps and duality gaps, a block of rows at a time. See csrc/linear/block.hpp.
+
+The intercept is b = anchor + ρ Σβ, and a step keeps it so. For a free intercept, the caller moves
+the anchor after each round over all the rows, which adds ρ Σβ to b. Otherwise the anchor stays 0.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softmargin._core import linear
+from softmargin._core.arguments import Floats, Integers, Labels, Matrix, Supervision
+from softmargin.training.linear import LinearSettings
+
+Reals = NDArray[np.floating]
+
+
+class Iterate(NamedTuple):
+    """Weights and duals are C-contiguous, and both float32 or both float64."""
+
+    weights: Reals  # features × machines
+    intercepts: Floats
+    duals: Reals  # the block's rows × machines, signed
+
+
+@dataclass(frozen=True, eq=False)
+class _Sums:
+    """Arrays with a machine on the last axis, which add up over blocks."""
+
+    @classmethod
+    def of(cls, machines: list[dict[str, Any]]) -> Self:
+        return cls(*(np.array([sums[f.name] for sums in machines]).T for f in fields(cls)))
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+
+@dataclass(frozen=True, eq=False)
+class Move(_Sums):
+    slope: Floats
+    bend: Floats
+    imbalance: Floats  # Σ Δβ
+
+    def best_lengths(self, weights: Reals, intercepts: Floats, change: Reals, rho: float) -> Floats:
+        """The share of this move, and of its `change` to the weights, that raises the dual most."""
+        slope = self.slope - column_dots(weights, change) - intercepts * self.imbalance
+        bend = self.bend + column_dots(change, change) + rho * self.imbalance**2
+        return np.clip(np.divide(slope, bend, out=np.ones_like(slope), where=bend > 0), 0, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Tally(_Sums):
+    """All but the loss have a row for the negative duals and one for the positive."""
+
+    loss: Floats
+    mass: Floats
+    gain: Floats
+    charge: Floats
+    leverage: Floats
+
+    @property
+    def imbalance(self) -> Floats:
+        """Σ β."""
+        return np.asarray(self.mass[1] - self.mass[0])
+
+    def gaps(
+        self, weights: Reals, intercepts: Floats, settings: LinearSettings, residual: Any = 0
+    ) -> Floats:
+        """The relative duality gaps of the weights and intercepts at which all rows were tallied.
+
+        `residual` is their distance from those of the duals, counting a penalised intercept as
+        the weight b / intercept_scaling. See csrc/linear/certificate.hpp.
+        """
+        keep = np.ones_like(self.mass)
+        if settings.intercept == "free":
+            np.divide(self.mass.min(axis=0), self.mass, out=keep, where=self.mass > 0)
+        credit = (keep * self.gain - keep**2 * self.charge).sum(axis=0)
+        distance = residual + ((1 - keep) * self.leverage).sum(axis=0)
+        primal = self.loss + column_dots(weights, weights) / 2
+        if settings.intercept == "penalised":
+            primal += (intercepts / (settings.intercept_scaling or 1)) ** 2 / 2
+        gaps = (self.loss - credit + distance**2 / 2) / np.maximum(primal, np.finfo(float).tiny)
+        # β = 0 proves a gap of 1.
+        return np.asarray(np.fmin(np.maximum(gaps, 0) + 16 * np.finfo(weights.dtype).eps, 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Some rows of a set of two-class problems. No row of x may repeat a column."""
+
+    x: Matrix
+    labels: Integers
+    costs: Floats  # finite
+    positive_classes: Matrix  # machines × classes, sparse
+    squared: bool
+
+    def step(
+        self,
+        iterate: Iterate,
+        supervision: Supervision,
+        *,
+        rho: float,
+        seed: int,
+        passes: int = 1,
+        curvature_scale: float = 1,
+    ) -> Move:
+        """Improve the duals, and move the weights and intercepts with them, all in place."""
+        moves = linear.step(
+            *self._arguments(iterate),
+            supervision,
+            rho=rho,
+            curvature_scale=curvature_scale,
+            passes=passes,
+            seed=seed,
+        )
+        return Move.of(moves)
+
+    def tally(self, iterate: Iterate, supervision: Supervision) -> tuple[Tally, Reals]:
+        """Also return how far each row's scores can move before its duals must, if at all."""
+        tallies, slack = linear.tally(*self._arguments(iterate), supervision)
+        return Tally.of(tallies), slack
+
+    def _arguments(self, iterate: Iterate) -> tuple[Matrix, Labels, Matrix, bool, Iterate]:
+        (rows, features), (machines, classes) = self.x.shape, self.positive_classes.shape
+        precision = np.float32 if iterate.weights.dtype == np.float32 else np.float64
+        expected = [
+            ((features, machines), precision),
+            ((machines,), np.float64),
+            ((rows, machines), precision),
+            ((rows,), np.int32),
+            ((rows,), np.float64),
+        ]
+        if [(a.shape, a.dtype) for a in (*iterate, self.labels, self.costs)] != expected:
+            raise ValueError("The arrays do not have the shapes and types that the block needs.")
+        labels = (self.labels, classes, None, self.costs)
+        return self.x, labels, self.positive_classes, self.squared, iterate
+
+
+def choose_rho(settings: LinearSettings, mean_squared_norm: float, total_cost: float) -> float:
+    """ρ for the whole problem, as csrc/linear/coordinate_descent.hpp chooses it."""
+    if settings.intercept == "free":
+        return 0.02 * mean_squared_norm + 10 / total_cost
+    return settings.fit_intercept * (settings.intercept_scaling or 0) ** 2
+
+
+def column_dots(a: Reals, b: Reals) -> Floats:
+    return np.asarray(np.einsum("jk,jk->k", a, b, dtype=np.float64))
