@@ -367,3 +367,22 @@ def test_progress_is_shown_on_a_terminal_only(trained):
 def test_completion_knows_the_commands():
     script = run("completion bash").out
     assert all(word in script for word in ("predict", "--top-k", "--multi-class"))
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdin"])
+def test_training_on_a_pipe_loses_no_row(name):
+    data = table(assigned="x" * 3000).to_csv(index=False)  # More than one block.
+    done = subprocess.run(
+        [*COMMAND, "train", name, "--json"], input=data, text=True, capture_output=True
+    )
+    assert json.loads(done.stdout)["data"]["rows"] == "400"
+    report = run("evaluate data.model - --json", stdin=data).json["report"]
+    assert report["loss"] < 0.05
+
+
+def test_closed_standard_streams_are_empty_ones(trained, monkeypatch):
+    for name in ("stdin", "stdout", "stderr"):
+        monkeypatch.setattr(sys, name, None)
+    assert main(["predict", "tickets.model"]) == 0
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        stream.close()

@@ -1,6 +1,8 @@
 """A file's labelled rows, for training or for testing."""
 
+import io
 import re
+import sys
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -13,7 +15,9 @@ from numpy.typing import NDArray
 from softmargin._core.arguments import Longs, Matrix
 from softmargin.cli.layout import Layout, table_options
 from softmargin.cli.options import Columns, Reading, UsageError
+from softmargin.cli.outputs import input_file, is_pipe
 from softmargin.cli.roles import Roles, choose_label, choose_roles, evident_label
+from softmargin.io.streams import File, name_of
 from softmargin.io.svmlight import read_svmlight
 from softmargin.io.tables import Table, detect_format, read_table
 from softmargin.models.features import Rows
@@ -57,12 +61,13 @@ class Dataset:
 
 
 def training_data(path: Path, named: Columns, reading: Reading) -> Dataset:
-    if (reading.input_format or detect_format(path)) == "svmlight":
+    fresh = _rereadable(path)
+    if (reading.input_format or detect_format(fresh(), encoding=reading.encoding)) == "svmlight":
         if named != Columns(task=named.task, no_time=named.no_time):
             raise UsageError(f"{path} is an svmlight file, which has no named columns.")
-        return _svmlight_data(path, Layout(), named.task)
+        return _svmlight_data(fresh(), Layout(), named.task)
     given = (named.label, *named.text, *named.feature, named.time, named.group)
-    table = read_table(path, **table_options(reading, tuple(filter(None, given))))
+    table = read_table(fresh(), **table_options(reading, tuple(filter(None, given))))
     if len(table) == 0:
         raise ValueError(f"{table.name} has no rows.")
     labels = _labels_of(table, choose_label(table, named), named)
@@ -89,8 +94,8 @@ def matching_data(path: Path, layout: Layout, labels: Labels, reading: Reading) 
     """The same columns from another file."""
     if layout.width:
         layout.check_format(path, reading)
-        return _svmlight_data(path, layout, labels.task)
-    table = read_table(path, **table_options(reading, layout.names))
+        return _svmlight_data(input_file(path), layout, labels.task)
+    table = read_table(input_file(path), **table_options(reading, layout.names))
     layout = layout.fitted_to(table)
     others = [name for name in table.names if name not in map(table.find, layout.names)]
     column = table.find(labels.column) if labels.column else evident_label(table, others)
@@ -99,15 +104,30 @@ def matching_data(path: Path, layout: Layout, labels: Labels, reading: Reading) 
     return Dataset(table.name, layout, labels, layout.rows(table), targets, table, notes=notes)
 
 
-def _svmlight_data(path: Path, layout: Layout, task: Task | None) -> Dataset:
+def _rereadable(path: Path) -> Callable[[], File]:
+    """Gives the input from its start. A pipe is kept, or telling its format would use it up."""
+    if not is_pipe(path):
+        return lambda: path
+    file = input_file(path)
+    content = path.read_bytes() if file is path else sys.stdin.buffer.read()
+
+    def fresh() -> File:
+        stream = io.BytesIO(content)
+        stream.name = name_of(file)
+        return stream
+
+    return fresh
+
+
+def _svmlight_data(file: File, layout: Layout, task: Task | None) -> Dataset:
     X, y = read_svmlight(
-        path,
+        file,
         n_features=layout.width or None,
         zero_based=layout.first_index == 0,
         multilabel=task and task == "multilabel",
     )
     if min(X.shape) == 0:
-        raise ValueError(f"{path} has no rows, or no features.")
+        raise ValueError(f"{name_of(file)} has no rows, or no features.")
     if isinstance(y, list):
         y = [[_whole(label) for label in labels] for labels in y]
     task = task_of(targets := read_targets(y, "the labels"), task)
@@ -116,7 +136,7 @@ def _svmlight_data(path: Path, layout: Layout, task: Task | None) -> Dataset:
     facts = {"Label": task, "Features": f"svmlight indices up to {X.shape[1] - 1:,}, as they are"}
     layout = Layout(width=X.shape[1], first_index=layout.first_index)
     inputs = Rows([], matrix=Matrix.of(X))
-    return Dataset(str(path), layout, Labels(None, task), inputs, targets, facts=facts)
+    return Dataset(name_of(file), layout, Labels(None, task), inputs, targets, facts=facts)
 
 
 def _whole(number: float) -> float:

@@ -1,6 +1,5 @@
 """Taking a model's inputs from a file, whole or a batch at a time."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from softmargin.cli.options import Reading, UsageError
-from softmargin.cli.outputs import STANDARD
+from softmargin.cli.outputs import input_file
 from softmargin.cli.roles import evident_text
-from softmargin.io.streams import File
 from softmargin.io.svmlight.reading import read_feature_batches
 from softmargin.io.tables import Table, detect_format, read_batches
 from softmargin.models.columns import Category, Number
@@ -76,7 +74,7 @@ class Layout:
         self, path: Path, reading: Reading, keep: list[str]
     ) -> Iterator[tuple[Table | None, Rows]]:
         """At least one. A batch of svmlight rows has no table."""
-        file: File = sys.stdin.buffer if path == STANDARD else path
+        file = input_file(path)
         if self.width:
             self.check_format(path, reading)
             if keep:

@@ -3,13 +3,23 @@
 import errno
 import os
 import stat
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from softmargin.cli.options import UsageError
+from softmargin.io.streams import File
 
 STANDARD = Path("-")  # input or output
+
+
+def input_file(path: Path) -> File:
+    return sys.stdin.buffer if path == STANDARD else path
+
+
+def is_pipe(path: Path) -> bool:
+    return path == STANDARD or (path.exists() and not (path.is_file() or path.is_dir()))
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
@@ -55,6 +65,8 @@ def _check_writable(path: Path, target: Path) -> None:
 
 def stem_of(data: Path) -> str:
     """The name without the suffixes of its compression and its format."""
+    if is_pipe(data):
+        return "data"
     path = Path(os.path.abspath(data))
     if path.suffix.lower() in (".gz", ".bz2", ".xz"):
         path = path.with_suffix("")
