@@ -294,6 +294,7 @@ def test_labels_and_texts_stay_text():
         ("train tickets.csv -o m --report m", 2, "two outputs"),
         ("train unclear.csv", 2, "'colour' (text)"),
         ("predict tickets.model tickets.csv -o tickets.model", 2, "also an input"),
+        ("predict tickets.model tickets.csv -o out.xlsx", 2, "CSV or JSON Lines"),
         ("predict tickets.csv", 1, "not a softmargin model"),
         ("predict tickets.model tickets.csv --keep absent", 1, "absent"),
         ("export tickets.model -o out", 1, "text"),
@@ -386,3 +387,24 @@ def test_closed_standard_streams_are_empty_ones(trained, monkeypatch):
     assert main(["predict", "tickets.model"]) == 0
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         stream.close()
+
+
+def test_a_piped_table_is_not_labelled_line_by_line(trained):
+    rows = '1,"login1\nlogin2"\n2,billing1\n'
+    titled = run("predict tickets.model", stdin=f"Export\n\nid,Message\n{rows}")
+    assert [row["label"] for row in titled.rows] == ["login", "billing"]
+    renamed = run("predict tickets.model", stdin=f"id,body\n{rows}")
+    assert (renamed.code, renamed.out) == (2, "")
+    assert "--text body" in renamed.err
+    assert run("predict tickets.model --text body", stdin=f"id,body\n{rows}").out == titled.out
+    prose = "hello\ncall, message, or write\none, two, three\nmessage\nbye\n"
+    assert len(run("predict tickets.model", stdin=prose).rows) == 5
+
+
+def test_a_column_that_stands_in_is_named(trained):
+    Path("bare.csv").write_text("login1 login2\nbilling1\n")
+    assert "--input-format lines" in run("predict tickets.model bare.csv").err
+    table().rename(columns={"Message": "body"}).to_csv("other.csv", index=False)
+    for command in ("predict", "evaluate"):
+        assert "'body' is read instead" in run(f"{command} tickets.model other.csv").err
+    assert run("predict tickets.model", stdin="login1").err == ""

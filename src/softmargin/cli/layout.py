@@ -1,5 +1,6 @@
 """Taking a model's inputs from a file, whole or a batch at a time."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +10,15 @@ import numpy as np
 
 from softmargin.cli.options import Reading, UsageError
 from softmargin.cli.outputs import input_file
-from softmargin.cli.roles import evident_text
+from softmargin.cli.roles import evident_text, is_named_text
 from softmargin.io.svmlight.reading import read_feature_batches
 from softmargin.io.tables import Table, detect_format, read_batches
+from softmargin.io.tables.dialect import SEPARATORS
 from softmargin.models.columns import Category, Number
 from softmargin.models.features import Features, Rows
 from softmargin.models.text_features import fields_of
+
+UNNAMED_FORMATS = ("lines", "fasttext", "folder")  # Their columns' names are ours.
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,12 @@ class Layout:
             found = table.names if len(table.names) == 1 else evident_text(table, list(table.names))
             if len(found) != 1:
                 raise UsageError(f"{error} Name the column of text with --text.") from None
-            return found[0]
+        if table.format not in UNNAMED_FORMATS:
+            note = f"{table.name} has no column {self.text[0]!r}, so {found[0]!r} is read instead."
+            if table.format == "csv" and len(table.names) == 1:
+                note += " If that is a text and not a header, pass --input-format lines."
+            table.notes.append(note)
+        return found[0]
 
     def rows(self, table: Table) -> Rows:
         cells = {name: table.numbers(table.find(name)) for name in self.numbers}
@@ -85,6 +94,8 @@ class Layout:
         fallback = "lines" if self.is_one_text and set(keep) <= {"text"} else None
         layout = None
         for table in read_batches(file, fallback=fallback, **table_options(reading, self.names)):
+            if layout is None and table.format == "lines" and not reading.input_format:
+                _check_is_plain(table)
             layout = layout or self.fitted_to(table)
             yield table, layout.rows(table)
 
@@ -95,6 +106,18 @@ class Layout:
         found = reading.input_format or (detect_format(path) if path.is_file() else "svmlight")
         if found not in ("svmlight", "lines"):
             raise UsageError(f"The model reads svmlight files, but {path} is {found}.")
+
+
+def _check_is_plain(lines: Table) -> None:
+    """A table without the model's column would be labelled line by line, header and all."""
+    first = lines.texts("text")[:2]
+    for separator in SEPARATORS if len(first) == 2 else ():
+        if all(separator in line for line in first) and f"{separator} " not in first[0]:
+            for name in filter(is_named_text, first[0].replace('"', "").split(separator)):
+                raise UsageError(
+                    f"{lines.name} looks like a table. Pass --text {shlex.quote(name)} to read "
+                    "that column, or --input-format lines if each line is a text."
+                )
 
 
 def table_options(reading: Reading, expect: tuple[str, ...]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from softmargin.models.files import replacing
 from softmargin.models.model import Model
 
 DIGITS = 6  # of a probability
+OTHER_SUFFIXES = (".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".gz", ".bz2", ".xz", ".zip")
 
 
 class Request(NamedTuple):
@@ -34,7 +35,9 @@ def predict(
 ) -> None:
     output = output or STANDARD
     check_outputs([output], [saved.path, data])
-    if output.suffix.lower() in (".jsonl", ".ndjson"):
+    if (suffix := output.suffix.lower()) in OTHER_SUFFIXES:
+        raise UsageError(f"The results are CSV or JSON Lines, and cannot be written as {suffix}.")
+    if suffix in (".jsonl", ".ndjson", ".json"):
         request = request._replace(as_json=True)
     answerer = Answerer(saved.model, request)
     kept = [

@@ -90,7 +90,7 @@ def evident_label(table: Table, names: list[str]) -> str:
             break
     else:
         found = [
-            n for n in _informative(table, names) if not (_is_named_text(n) or _is_prose(table, n))
+            n for n in _informative(table, names) if not (is_named_text(n) or _is_prose(table, n))
         ]
     if len(found) != 1:
         raise _ambiguity(table, "is the label", "--label")
@@ -100,7 +100,7 @@ def evident_label(table: Table, names: list[str]) -> str:
 def evident_text(table: Table, names: list[str], *, by_name_only: bool = False) -> list[str]:
     names = _informative(table, names)
     texts = [name for name in names if table.kind(name) == "text"]
-    if (found := list(filter(_is_named_text, texts))) or by_name_only:
+    if (found := list(filter(is_named_text, texts))) or by_name_only:
         return found
     prose = [name for name in texts if _is_prose(table, name)]
     if len(prose) > 1 or (prose and len(names) - len(texts) > 1):
@@ -150,7 +150,7 @@ def _holds_numbers(table: Table, name: str) -> bool:
     return len(cells) > 20 and sum(map(bool, map(NUMBER.fullmatch, cells))) > 0.9 * len(cells)
 
 
-def _is_named_text(name: str) -> bool:
+def is_named_text(name: str) -> bool:
     return bool(TEXT_NAMES.fullmatch(_words(name))) and not LATER_TEXT.match(_words(name))
 
 

@@ -4,14 +4,29 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
+from itertools import islice
 
 from softmargin.io.streams import File
 from softmargin.io.tables.cells import Part
 from softmargin.io.tables.conventions import Convention
 from softmargin.io.tables.delimited import read_delimited
-from softmargin.io.tables.dialect import NO_SEPARATOR, SEPARATORS, Dialect, lines_of, sniff
+from softmargin.io.tables.dialect import (
+    LEAST_AGREEMENT,
+    NO_SEPARATOR,
+    SEPARATORS,
+    Dialect,
+    lines_of,
+    sniff,
+)
 from softmargin.io.tables.folder import read_folder
-from softmargin.io.tables.header import folded, matches
+from softmargin.io.tables.header import (
+    MOST_TITLE_ROWS,
+    SAMPLE_ROWS,
+    first_row,
+    folded,
+    is_blank,
+    matches,
+)
 from softmargin.io.tables.lines import FASTTEXT_LABEL, read_fasttext, read_json_lines, read_lines
 from softmargin.io.tables.parquet import read_parquet
 from softmargin.io.tables.source import Options, Source
@@ -68,8 +83,8 @@ def read_table(
     sheet : str or int, optional
         A sheet's name, or its number from 1.
     fallback : str, optional
-        The format of a source without a telling suffix whose first line is not JSON, fastText
-        or a header with all the expected names.
+        The format of a source without a telling suffix that is not JSON, fastText or a table
+        with all the expected names.
     """
     options = Options(encoding, expect, date_order, decimal, sheet)
     (table,) = _tables(source, options, format, fallback, whole=True)
@@ -152,9 +167,9 @@ def _format_of(source: Source, fallback: str | None) -> str:
         return "fasttext"
     if expect and _has_names(first, expect):
         return "csv"
-    if fallback:
-        return fallback
     lines = lines_of(text)
+    if fallback:
+        return "csv" if expect and _is_titled_table(lines, expect) else fallback
     if _is_svmlight(lines[:SVMLIGHT_LINES]):
         return "svmlight"
     return "lines" if sniff(lines, expect).separator == NO_SEPARATOR else "csv"
@@ -169,6 +184,18 @@ def _is_json_object(line: str) -> bool:
 def _has_names(line: str, expect: Sequence[str]) -> bool:
     rows = (Dialect(separator, True).split_leniently(line) for separator in SEPARATORS)
     return any(matches(row, expect) == len(set(map(folded, expect))) for row in rows)
+
+
+def _is_titled_table(lines: list[str], expect: Sequence[str]) -> bool:
+    """Whether a later line is the header. Prose may hold a name too, but not regular rows."""
+    if not any(_has_names(line[:-1], expect) for line in lines[:MOST_TITLE_ROWS]):
+        return False
+    dialect = sniff(lines, expect)
+    records = islice(dialect.records(lines), SAMPLE_ROWS)
+    rows = [record.cells for record in records if not is_blank(record.cells)]
+    header, *below = rows[first_row(rows, expect) :]
+    agreeing = sum(len(row) == len(header) > 1 for row in below)
+    return not dialect.is_spaced and agreeing > LEAST_AGREEMENT * len(below)
 
 
 def _is_svmlight(lines: list[str]) -> bool:
