@@ -408,3 +408,29 @@ def test_a_column_that_stands_in_is_named(trained):
     for command in ("predict", "evaluate"):
         assert "'body' is read instead" in run(f"{command} tickets.model other.csv").err
     assert run("predict tickets.model", stdin="login1").err == ""
+
+
+def test_an_export_s_later_columns_do_not_join_the_text():
+    data = table().rename(columns={"Category": "Topic"})
+    late = [f"we have fixed {topic} in case {i}" for i, topic in enumerate(data.Topic)]
+    data = data.assign(**{"Closing message": late, "Title": "All about " + data.Topic})
+    data.to_csv("t.csv", index=False)
+    assert run("train t.csv --json").json["data"]["text"] == "Message"
+    data.drop(columns="Message").assign(size=3).to_csv("t.csv", index=False)
+    assert run("train t.csv").code == 2
+
+
+@pytest.mark.parametrize("counter", ["", "#", "Ticket"])
+def test_row_numbers_and_copies_of_the_label_are_not_features(counter):
+    data = rings(100).sort_values("class", ignore_index=True)
+    data = data.assign(side=data["class"].str.upper(), class_code=(data["class"] == "in") * 1)
+    data.to_csv("t.csv", index_label=counter)
+    facts = run("train t.csv --json").json["data"]
+    assert (facts["numbers"], facts.get("categories")) == ("x, z", None)
+
+
+def test_a_stray_word_among_dates_is_reported():
+    days = list(pd.date_range("2024-01-01", periods=399).astype(str))
+    table(created=[*days, "unknown"]).to_csv("t.csv", index=False)
+    assert "line 401: 'unknown'" in run("train t.csv").err
+    assert run("train t.csv --no-time").code == 0

@@ -1,10 +1,12 @@
 """Which of a table's columns is the label, the time, the text and the other features."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from softmargin.cli.options import Columns, UsageError
 from softmargin.io.tables import Table
+from softmargin.io.tables.dates import read_date
 
 # In order of certainty.
 LABEL_NAMES = (
@@ -27,16 +29,23 @@ TIME_NAMES = re.compile(
 )
 # Only what is written before the label is given. "Notes" or "answer" may give it away.
 TEXT_NAMES = re.compile(
-    r"(\w+ )?(text|subject|title|headline|body|message|content|description|question|query|"
+    r"((ticket|issue|case|incident|request|problem|complaint|customer|user|e?mail|message|review|"
+    r"question|article|post|tweet|comment|body|product|item|short|long|full|raw|input|first|"
+    r"initial|original) )?"
+    r"(text|subject|title|headline|summary|body|message|content|description|question|query|"
     r"review|sentence|tweet|post|document|utterance)"
 )
-LATER_TEXT = re.compile(r"(agent|answer|reply|response|resolution|solution|label|class|category) ")
+LATER_TEXT = re.compile(
+    r"\b(agent|answers?|reply|response|resolution|solution|clos(e|ing|ure)|internal|label|class|"
+    r"category)\b"
+)
 IDENTIFIERS = re.compile(r"(.* )?(id|uuid|index|no|number|path)|unnamed.*")
 NUMBER, UNSPACED = (
     re.compile(r"\s*[-+]?(?!0\d)[\d.,]+\s*"),
     re.compile("[\u0e00-\u109f\u3040-\u9fff]"),
 )
 SAMPLE_ROWS, MOST_LISTED = 1000, 40
+FEWEST_ROWS = 20  # In fewer, a pattern may be chance.
 
 
 class Roles(NamedTuple):
@@ -75,9 +84,12 @@ def choose_roles(table: Table, named: Columns) -> Roles:
 
     if not time and not named.no_time:
         time = _evident_time(table, others())
-    text = text or evident_text(table, others(), by_name_only=bool(features))
-    if not text and not features:
-        features = _measurements(table, others())
+    if not text:
+        fair = [name for name in others() if not _restates(table, name, label)]
+        fair = fair if features or _informative(table, fair) else others()
+        text = evident_text(table, fair, by_name_only=bool(features))
+        if not text and not features:
+            features = _measurements(table, fair)
     numbers = [name for name in features if _holds_numbers(table, name)]
     return Roles(
         label, text, numbers, [name for name in features if name not in numbers], time, group
@@ -103,13 +115,14 @@ def evident_text(table: Table, names: list[str], *, by_name_only: bool = False) 
     if (found := list(filter(is_named_text, texts))) or by_name_only:
         return found
     prose = [name for name in texts if _is_prose(table, name)]
-    if len(prose) > 1 or (prose and len(names) - len(texts) > 1):
+    is_late = len(names) > 1 and any(LATER_TEXT.search(_words(name)) for name in prose)
+    if len(prose) > 1 or is_late or (prose and len(names) - len(texts) > 1):
         raise _ambiguity(table, "to learn from", "--text or --feature")
     return texts if len(names) == 1 else prose
 
 
 def _evident_time(table: Table, names: list[str]) -> str | None:
-    dates = [name for name in names if table.kind(name) == "date"]
+    dates = [name for name in names if _holds_dates(table, name)]
     if len(dates) > 1:
         dates = [name for name in dates if TIME_NAMES.fullmatch(_words(name))] or dates
     if len(dates) > 1:
@@ -137,9 +150,38 @@ def _informative(table: Table, names: list[str]) -> list[str]:
 
 
 def _is_identifier(table: Table, name: str) -> bool:
-    if not IDENTIFIERS.fullmatch(_words(name)):
+    """In a file that is sorted by class, a row's number gives the label away."""
+    is_index = name == "column1" and "column2" not in table.names  # As data frames write it.
+    if is_index or name.endswith("#") or IDENTIFIERS.fullmatch(_words(name)):
+        return _words(name).endswith("id") or len(set(table.texts(name))) == len(table)
+    return name == table.names[0] and _counts_rows(table.texts(name)[:SAMPLE_ROWS])
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    if len(cells) < FEWEST_ROWS or not all(cell.isdecimal() and len(cell) < 20 for cell in cells):
         return False
-    return _words(name).endswith("id") or len(set(table.texts(name))) == len(table)
+    steps = [abs(int(after) - int(before)) for before, after in pairwise(cells)]
+    return len(set(cells)) == len(cells) and 2 * steps.count(1) > len(steps)
+
+
+def _restates(table: Table, name: str, label: str) -> bool:
+    """Whether a column is the label under other names, as "topic title" is beside "topic"."""
+    is_namesake = set(_words(name).split()) & set().union(*LABEL_NAMES, _words(label).split())
+    if not is_namesake and table.kind(name) != "text":
+        return False
+    cells, labels = (list(map(str.strip, table.texts(column))) for column in (name, label))
+    count = len(set(cells))
+    if len(table) < max(FEWEST_ROWS, 4 * count):
+        return False
+    return count == len(set(labels)) == len(set(zip(cells, labels, strict=True)))
+
+
+def _holds_dates(table: Table, name: str) -> bool:
+    """A stray word among dates should be reported, not make the split a random one."""
+    if (kind := table.kind(name)) != "text" or not TIME_NAMES.fullmatch(_words(name)):
+        return kind == "date"
+    cells = _sample(table, name)
+    return sum(read_date(cell) != (None, None) for cell in cells) > 0.9 * len(cells)
 
 
 def _holds_numbers(table: Table, name: str) -> bool:
@@ -151,7 +193,7 @@ def _holds_numbers(table: Table, name: str) -> bool:
 
 
 def is_named_text(name: str) -> bool:
-    return bool(TEXT_NAMES.fullmatch(_words(name))) and not LATER_TEXT.match(_words(name))
+    return bool(TEXT_NAMES.fullmatch(_words(name)))
 
 
 def _is_prose(table: Table, name: str) -> bool:
