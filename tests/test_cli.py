@@ -434,3 +434,26 @@ def test_a_stray_word_among_dates_is_reported():
     table(created=[*days, "unknown"]).to_csv("t.csv", index=False)
     assert "line 401: 'unknown'" in run("train t.csv").err
     assert run("train t.csv --no-time").code == 0
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (["Billing", "billing", "login"] * 20, "'Billing' and 'billing'"),
+        (["tbd", *np.arange(59) / 8], "'tbd' on line 2"),
+        ([["a"], ["b"], ["a", "b"]] * 20, "Join several labels"),
+    ],
+)
+def test_doubtful_classes_are_pointed_out(labels, message):
+    table(60).assign(Category=labels).to_csv("t.csv", index=False)
+    result = run("split t.csv")
+    assert message in result.err
+    assert "distinct texts" not in result.err
+
+
+def test_folders_of_parts_are_pointed_out():
+    for name in ("train/ham", "train/spam", "test/ham", "test/spam"):
+        Path("mail", name).mkdir(parents=True)
+        Path("mail", name, "1.txt").write_text(name)
+    assert "same subfolders" in run("split mail").err
+    assert "same subfolders" not in run("split mail/train").err

@@ -4,7 +4,7 @@ import io
 import re
 import sys
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from softmargin._core.arguments import Longs, Matrix
 from softmargin.cli.layout import Layout, table_options
 from softmargin.cli.options import Columns, Reading, UsageError
 from softmargin.cli.outputs import input_file, is_pipe
-from softmargin.cli.roles import Roles, choose_label, choose_roles, evident_label
+from softmargin.cli.roles import NUMBER, Roles, choose_label, choose_roles, evident_label
 from softmargin.io.streams import File, name_of
 from softmargin.io.svmlight import read_svmlight
 from softmargin.io.tables import Table, detect_format, read_table
@@ -73,6 +73,7 @@ def training_data(path: Path, named: Columns, reading: Reading) -> Dataset:
     labels = _labels_of(table, choose_label(table, named), named)
     # A row of totals has no label, and must not decide what the other columns hold.
     table, targets, notes = _labelled(table, labels)
+    notes += _doubts(table, labels, targets)
     roles = choose_roles(table, replace(named, label=labels.column))
     layout = Layout(tuple(roles.text), tuple(roles.numbers), tuple(roles.categories))
     groups = [cell.strip() or None for cell in table.texts(roles.group)] if roles.group else None
@@ -191,6 +192,24 @@ def _labelled(table: Table, labels: Labels) -> tuple[Table, Targets, list[str]]:
         )
         table, values = table.take(rows), [values[row] for row in rows]
     return table, read_targets(values, "the labels"), notes
+
+
+def _doubts(table: Table, labels: Labels, targets: Targets) -> Iterator[str]:
+    """Of classes that are probably not meant to be such."""
+    if labels.task != "classification":
+        return
+    classes: list[str] = list(dict.fromkeys(targets.tolist()))
+    spellings: dict[str, str] = {}
+    for label in classes:
+        if (first := spellings.setdefault(" ".join(label.casefold().split()), label)) != label:
+            yield f"Labels that differ only in case or spaces stay apart: {first!r} and {label!r}."
+            break
+    words = [label for label in classes if not NUMBER.fullmatch(label)]
+    if 0 < len(words) < len(classes) / 20:
+        place = table.place(targets.tolist().index(words[0]))
+        yield f"The labels are read as classes, as {words[0]!r} on {place} is not a number."
+    if all(label.startswith("[") and label.endswith("]") for label in classes):
+        yield f"Each cell, such as {classes[0]}, is one class. Join several labels with '|'."
 
 
 def _tidy(label: str) -> str:

@@ -56,7 +56,7 @@ def divide(data: Dataset, shares: Sequence[float], seed: int) -> Division:
     if data.inputs.fields and not data.inputs.cells:
         keys = [text_keys(data.inputs.fields[0]), *([] if data.groups is None else [data.groups])]
         parts, is_even = attempt(None, group_numbers(*keys))
-        if not is_even:
+        if not is_even and len(np.unique(keys[0])) < len(data.targets):
             notes.append("There are too few distinct texts to keep their copies on one side.")
     if not is_even:
         parts, _ = attempt(None, data.groups)

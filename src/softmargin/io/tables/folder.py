@@ -19,12 +19,24 @@ def read_folder(source: Source) -> Iterator[Part]:
     paths = list(_files(source, root, "", frozenset([root.resolve()])))
     if not paths:
         raise ValueError(f"{source.name} has no files.")
+    if _has_parts(paths):
+        source.notes.add(
+            "The labels are the top folders, though each holds the same subfolders. If those are "
+            "the classes, name one of the top folders instead"
+        )
     for start in range(0, len(paths), BATCH_FILES):
         batch = paths[start : start + BATCH_FILES]
         labels = [path.partition("/")[0] if "/" in path else "" for path in batch]
         texts = [_text(source, root / path) for path in batch]
         columns = {"label": labels, "text": texts, "path": batch}
         yield Part({name: text_cells(cells) for name, cells in columns.items()}, batch, "file")
+
+
+def _has_parts(paths: list[str]) -> bool:
+    """As train/spam and test/spam are."""
+    pairs = {tuple(path.split("/")[:2]) for path in paths if path.count("/") > 1}
+    outer, inner = ({pair[level] for pair in pairs} for level in (0, 1))
+    return min(len(outer), len(inner)) > 1 and 2 * len(pairs) > (len(outer) + 1) * len(inner)
 
 
 def _files(source: Source, folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[str]:
