@@ -457,3 +457,20 @@ def test_folders_of_parts_are_pointed_out():
         Path("mail", name, "1.txt").write_text(name)
     assert "same subfolders" in run("split mail").err
     assert "same subfolders" not in run("split mail/train").err
+
+
+def test_no_bar_cuts_into_piped_results(trained):
+    reader, terminal = pty.openpty()
+    with open(reader, "rb", buffering=0) as screen:
+        command = [*COMMAND, "predict", "tickets.model", "tickets.csv"]
+        subprocess.run(command, stdout=subprocess.PIPE, stderr=terminal, check=True)
+        os.write(terminal, b"end")
+        assert screen.read(100) == b"end"
+    os.close(terminal)
+
+
+def test_explain_reads_standard_input_as_predict_does(trained):
+    assert run("explain tickets.model --json", stdin="\ufefflogin1\r\n").json == (
+        run("explain tickets.model --json login1").json
+    )
+    assert "Unknown encoding" in run("explain tickets.model --encoding x", stdin="a").err

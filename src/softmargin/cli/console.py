@@ -32,6 +32,13 @@ def print_json(result: dict[str, Any]) -> None:
     print(json.dumps(result, indent=2, default=str))
 
 
+def invite_typing() -> bool:
+    """Say why nothing happens, if standard input is a keyboard. Returns whether it is."""
+    if is_typed := sys.stdin.isatty():
+        say("Reading from the keyboard. End with Ctrl-D.")
+    return is_typed
+
+
 def is_watched() -> bool:
     return sys.stderr.isatty()
 

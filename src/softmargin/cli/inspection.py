@@ -8,6 +8,7 @@ from softmargin.cli import console
 from softmargin.cli.dataset import listed
 from softmargin.cli.options import Reading, UsageError
 from softmargin.cli.saved import Saved
+from softmargin.io.tables import read_table
 from softmargin.models import explanation
 from softmargin.models.decisions import Estimate
 from softmargin.models.features import Rows
@@ -28,15 +29,11 @@ def row_of(
     if data is None:
         if row or not saved.layout.is_one_text:
             raise UsageError("Name a file with --data, and one of its rows with --row.")
-        return Rows(
-            [
-                [
-                    sys.stdin.buffer.read().decode(reading.encoding or "utf-8")
-                    if text is None
-                    else text
-                ]
-            ]
-        )
+        if text is None:
+            console.invite_typing()
+            lines = read_table(sys.stdin.buffer, format="lines", encoding=reading.encoding)
+            text = "\n".join(lines.texts("text"))
+        return Rows([[text]])
     if text is not None:
         raise UsageError("Give a text or --data, but not both.")
     passed = 0

@@ -43,15 +43,18 @@ def predict(
     kept = [
         f"input_{name}" if name in answerer.names else name for name in dict.fromkeys(request.keep)
     ]
-    if data == STANDARD and sys.stdin.isatty():
-        console.say("Reading from the keyboard. End with Ctrl-D.")
+    is_typed = data == STANDARD and console.invite_typing()
 
     notes: dict[str, None] = {}
     writer, count = None, 0
     is_piped = output == STANDARD
+    # A bar would cut into what is typed, and into what `head` or `less` shows.
+    has_room = not is_typed and (
+        not is_piped or (sys.stdout.seekable() and not sys.stdout.isatty())
+    )
     with (
         nullcontext(sys.stdout.buffer) if is_piped else replacing(output) as file,
-        console.progress("Predicting", shown=not (is_piped and sys.stdout.isatty())) as update,
+        console.progress("Predicting", shown=has_room) as update,
     ):
         for table, rows in saved.layout.batches(data, reading, request.keep):
             copied = (
