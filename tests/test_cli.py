@@ -440,6 +440,7 @@ def test_a_stray_word_among_dates_is_reported():
     ("labels", "message"),
     [
         (["Billing", "billing", "login"] * 20, "'Billing' and 'billing'"),
+        (["late", "late.", "login"] * 20, "'late' and 'late.'"),
         (["tbd", *np.arange(59) / 8], "'tbd' on line 2"),
         ([["a"], ["b"], ["a", "b"]] * 20, "Join several labels"),
     ],
@@ -474,3 +475,16 @@ def test_explain_reads_standard_input_as_predict_does(trained):
         run("explain tickets.model --json login1").json
     )
     assert "Unknown encoding" in run("explain tickets.model --encoding x", stdin="a").err
+
+
+def test_serial_dates_split_by_time_and_small_numbers_do_not():
+    for start, method in ((45_000, "by time"), (1, "at random")):
+        table(date=start + np.arange(400)).to_csv("t.csv", index=False)
+        assert run("split t.csv --json").json["method"].startswith(method)
+
+
+def test_identifiers_never_stand_in_for_a_missing_text(trained):
+    table()[["id"]].to_csv("ids.csv", index=False)
+    result = run("predict tickets.model ids.csv")
+    assert (result.code, result.out) == (2, "")
+    assert "no column 'Message'" in result.err

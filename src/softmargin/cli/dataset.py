@@ -201,8 +201,9 @@ def _doubts(table: Table, labels: Labels, targets: Targets) -> Iterator[str]:
     classes: list[str] = list(dict.fromkeys(targets.tolist()))
     spellings: dict[str, str] = {}
     for label in classes:
-        if (first := spellings.setdefault(" ".join(label.casefold().split()), label)) != label:
-            yield f"Labels that differ only in case or spaces stay apart: {first!r} and {label!r}."
+        bare = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+        if (first := spellings.setdefault(bare, label)) != label:
+            yield f"The labels {first!r} and {label!r} look alike, but stay separate classes."
             break
     words = [label for label in classes if not NUMBER.fullmatch(label)]
     if 0 < len(words) < len(classes) / 20:

@@ -57,7 +57,9 @@ class Layout:
         except ValueError as error:
             if self.is_text_named:
                 raise
-            found = table.names if len(table.names) == 1 else evident_text(table, list(table.names))
+            is_bare = table.format in UNNAMED_FORMATS or not len(table)
+            is_alone = is_bare and len(table.names) == 1
+            found = table.names if is_alone else evident_text(table, list(table.names))
             if len(found) != 1:
                 raise UsageError(f"{error} Name the column of text with --text.") from None
         if table.format not in UNNAMED_FORMATS:

@@ -4,6 +4,8 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from softmargin.cli.options import Columns, UsageError
 from softmargin.io.tables import Table
 from softmargin.io.tables.dates import read_date
@@ -27,6 +29,9 @@ LABEL_NAMES = (
 TIME_NAMES = re.compile(
     r"date|time|timestamp|datetime|(date )?(created|opened|received|sent)( \w+)?"
 )
+# These may hold a spreadsheet's days since 1900, seconds since 1970, or 20240131.
+STAMP_NAMES = re.compile(r"date|datetime|timestamp|(date )?created( at| on| date| utc)?")
+LEAST_STAMP = 20_000
 # Only what is written before the label is given. "Notes" or "answer" may give it away.
 TEXT_NAMES = re.compile(
     r"((ticket|issue|case|incident|request|problem|complaint|customer|user|e?mail|message|review|"
@@ -178,7 +183,10 @@ def _restates(table: Table, name: str, label: str) -> bool:
 
 def _holds_dates(table: Table, name: str) -> bool:
     """A stray word among dates should be reported, not make the split a random one."""
-    if (kind := table.kind(name)) != "text" or not TIME_NAMES.fullmatch(_words(name)):
+    kind = table.kind(name)
+    if kind == "number" and STAMP_NAMES.fullmatch(_words(name)):
+        return bool(np.nanmin(table.numbers(name)) >= LEAST_STAMP)
+    if kind != "text" or not TIME_NAMES.fullmatch(_words(name)):
         return kind == "date"
     cells = _sample(table, name)
     return sum(read_date(cell) != (None, None) for cell in cells) > 0.9 * len(cells)
