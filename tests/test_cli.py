@@ -286,6 +286,7 @@ def test_labels_and_texts_stay_text():
         ("train tickets.csv --label kind", 1, "Category"),
         ("train tickets.csv --label Message --text Message", 2, "named twice"),
         ("train tickets.csv -C -1", 2, "C"),
+        ("train tickets.csv --kernel poly --degree 99999999999", 2, "degree"),
         ("train tickets.csv --degree 2", 2, "needs --kernel poly"),
         ("train tickets.csv --task regression", 1, "line 2"),
         ("train tickets.csv -o absent/m", 1, "No such file"),
@@ -488,3 +489,15 @@ def test_identifiers_never_stand_in_for_a_missing_text(trained):
     result = run("predict tickets.model ids.csv")
     assert (result.code, result.out) == (2, "")
     assert "no column 'Message'" in result.err
+
+
+def test_a_killed_run_leaves_no_half_file(trained, folder):
+    before = set(folder.iterdir())
+    command = [*COMMAND, "predict", "tickets.model", "-o", "out.csv"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        process.stdin.write(b"login1\n" * 50_000)  # More than a pipe holds, so it has begun.
+        process.stdin.flush()
+        assert set(folder.iterdir()) > before
+        process.terminate()
+        assert process.wait() == 143
+    assert set(folder.iterdir()) == before

@@ -1,9 +1,11 @@
 """The `softmargin` command."""
 
 import os
+import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import reduce
 from io import TextIOWrapper
 
@@ -12,7 +14,7 @@ from cyclopts import CycloptsError
 from softmargin.cli.app import app
 from softmargin.cli.options import UsageError
 
-FAILURE, USAGE, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
+FAILURE, USAGE, INTERRUPTED, CLOSED_PIPE, TERMINATED = 1, 2, 130, 141, 143
 # The library's advice names its own parameters.
 AS_OPTIONS = {
     "Set date_order": "Set --date-order",
@@ -30,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings(action="default", category=UserWarning):
+        with _unwinding(), warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = _show_warning
             app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
@@ -51,6 +53,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message = reduce(lambda text, pair: text.replace(*pair), AS_OPTIONS.items(), str(error))
         return _tell(f"error: {message}", FAILURE)
     return 0
+
+
+@contextmanager
+def _unwinding() -> Iterator[None]:
+    """Let `kill` and `timeout` end the run as an exception does, which removes half a file."""
+    before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(TERMINATED))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _show_warning(message: object, *details: object, **named_details: object) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter, validators
 
 Positive = Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1e100))]
-Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1))]
+Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1, lt=2**31))]
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
 Format = Literal["csv", "jsonl", "parquet", "xlsx", "svmlight", "fasttext", "folder", "lines"]
 
