@@ -65,26 +65,37 @@ struct Entry {
   Value value;
 };
 
-// Sorts lists of entries into CSR, emptying them. Within a row, entries keep their order.
-template <class Value>
-OwnedMatrix compress(std::span<std::vector<Entry<Value>>> lists, size_t rows, size_t columns,
-                     Team& team) {
+// Sorts entries into CSR. Within a row, they keep their order. list(part, is_last_time, add) must
+// call add(entry) on the entries of a part, and may free them the last time.
+template <class Value, class List>
+OwnedMatrix compress(size_t parts, List list, size_t rows, size_t columns, Team& team) {
   Buffer<int64_t> sizes(rows + 1);
-  for (const auto& list : lists) {
+  for (size_t part = 0; part < parts; ++part) {
     team.checkpoint();
-    for (const auto& entry : list) ++sizes[entry.row + 1];
+    list(part, false, [&](Entry<Value> entry) { ++sizes[entry.row + 1]; });
   }
   OwnedMatrix matrix = OwnedMatrix::sparse<Value>(columns, std::move(sizes));
   std::vector<int64_t> next(matrix.view().begins, matrix.view().begins + rows);
-  for (auto& list : lists) {
+  for (size_t part = 0; part < parts; ++part) {
     team.checkpoint();
-    for (const auto& entry : std::exchange(list, {})) {
+    list(part, true, [&](Entry<Value> entry) {
       const int64_t at = next[entry.row]++;
       matrix.typed_indices()[at] = entry.column;
       matrix.typed_values<Value>()[at] = entry.value;
-    }
+    });
   }
   return matrix;
+}
+
+// Empties the lists.
+template <class Value>
+OwnedMatrix compress(std::span<std::vector<Entry<Value>>> lists, size_t rows, size_t columns,
+                     Team& team) {
+  const auto list = [&](size_t part, bool is_last_time, auto add) {
+    for (const Entry<Value>& entry : lists[part]) add(entry);
+    if (is_last_time) lists[part] = std::vector<Entry<Value>>();
+  };
+  return compress<Value>(lists.size(), list, rows, columns, team);
 }
 
 }  // namespace softmargin

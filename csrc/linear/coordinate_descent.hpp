@@ -29,7 +29,7 @@ class CoordinateDescent {
         is_shuffled_(is_shuffled),
         team_(team),
         random_(problem.options.seed),
-        rho_(choose_rho(problem)),
+        rho_(problem.intercept_stiffness()),
         anchors_(loss.width()),
         imbalance_(loss.width()),
         settled_(problem.examples.size()),
@@ -80,19 +80,6 @@ class CoordinateDescent {
   const std::vector<Certificate>& certificates() const { return certificates_; }
 
  private:
-  // A small ρ disturbs the rows' steps least, but must still carry b across the margin
-  // when the costs allow only a small Σ β.
-  static Real choose_rho(const Problem& problem) {
-    if (problem.options.intercept == Intercept::none) return 0;
-    if (!problem.free_intercept()) return 1 / problem.intercept_penalty();
-    double norms = 0, costs = 0;
-    for (const Example& example : problem.examples) {
-      norms += example.norm;
-      costs += example.cost;
-    }
-    return 0.02 * norms / problem.examples.size() + 10 / costs;
-  }
-
   Real* duals_of(size_t i) { return &solution_.duals[i * loss_.width()]; }
 
   SOFTMARGIN_INLINE Group intercepts(size_t k) const {

@@ -44,6 +44,19 @@ struct Problem {
     const bool penalised = options.intercept == Intercept::penalised;
     return penalised ? std::pow(options.intercept_scaling, -2) : 0;
   }
+
+  // The ρ of coordinate_descent.hpp. A small one disturbs the rows' steps least, but must still
+  // carry b across the margin when the costs allow only a small Σ β.
+  double intercept_stiffness() const {
+    if (options.intercept == Intercept::none) return 0;
+    if (!free_intercept()) return 1 / intercept_penalty();
+    double norms = 0, costs = 0;
+    for (const Example& example : examples) {
+      norms += example.norm;
+      costs += example.cost;
+    }
+    return 0.02 * norms / examples.size() + 10 / costs;
+  }
 };
 
 template <class Real>

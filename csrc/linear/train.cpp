@@ -6,6 +6,7 @@
 #include "linear/job.hpp"
 #include "linear/l1.hpp"
 #include "linear/ranking_loss.hpp"
+#include "linear/wide_ranking.hpp"
 
 namespace softmargin {
 namespace {
@@ -29,6 +30,7 @@ class Trainer {
   LinearResult train(const std::vector<Contest>& contests) {
     switch (options_.loss) {
       case LossKind::ranking:
+        if (suits_wide_ranking(whole_, y_.classes)) return train_wide_ranking();
         return train_one(RankingLoss<Real>(rows_.presence()));
       case LossKind::insensitive:
       case LossKind::squared_insensitive:
@@ -49,6 +51,18 @@ class Trainer {
     outcomes_.resize(1);
     return run_jobs(1, outputs.size(), [&](size_t job, Allowance& allowance) {
       solve(job, whole_, loss, outputs, allowance);
+    });
+  }
+
+  LinearResult train_wide_ranking() {
+    Outputs outputs(y_.classes);
+    std::iota(outputs.begin(), outputs.end(), 0);
+    return run_jobs(1, outputs.size(), [&](size_t job, Allowance& allowance) {
+      Solution<Real> solution;
+      std::vector<Entry<Real>> duals;
+      outcomes_ = {solve_wide_ranking(x_, whole_, rows_.presence(), start_, solution, duals, team_,
+                                      allowance)};
+      collector_->add(job, whole_, std::move(solution), outputs, true, std::move(duals));
     });
   }
 
@@ -139,7 +153,8 @@ class Trainer {
     for (size_t machine = 0; machine < loss.machines(); ++machine) {
       outcomes_[outputs[machine]] = job.outcomes()[machine];
     }
-    collector_->add(index, problem, job.take_solution(), outputs);
+    const bool is_sum = std::ranges::none_of(job.outcomes(), &LinearOutcome::used_newton);
+    collector_->add(index, problem, job.take_solution(), outputs, is_sum);
   }
 
   void solve_sparsely(size_t index, const Problem& problem, const Matrix& columns, int32_t positive,
@@ -152,7 +167,7 @@ class Trainer {
       solution.intercepts[0] = start_.intercepts[outputs[0]];
     }
     outcomes_[outputs[0]] = solve_l1(problem, columns, positive, solution, team_, allowance);
-    collector_->add(index, problem, std::move(solution), outputs);
+    collector_->add(index, problem, std::move(solution), outputs, false);
   }
 
   const Labels& y_;

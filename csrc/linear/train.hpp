@@ -38,7 +38,7 @@ struct LinearOptions {
   uint64_t seed = 0;
   bool single_precision = false;
   Layout layout = Layout::in_place;
-  bool sparse_weights = false;
+  bool sparse_weights = false;  // if that turns out smaller
   // For rows with several labels, where each distinct set is a class. If it has rows, row k lists
   // all the positive classes of contest k. Not with the L1 penalty.
   Matrix positive_classes;

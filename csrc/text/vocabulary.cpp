@@ -102,7 +102,7 @@ MergedLexicons merge(std::span<Lexicon* const> lexicons, Team& team) {
   team.for_each(lexicons.size(), [&](size_t index) {
     Occurrence* next = merged.occurrences[index].data();
     lexicons[index]->for_each([&](const Lexicon::Spelling& term) { *next++ = 2 * term.column; });
-    *lexicons[index] = {};
+    lexicons[index]->spellings = {};
   });
   return merged;
 }

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 
 from softmargin._core import kernel, linear
 from softmargin._core.arguments import Floats, Kernel, Matrix, Supervision
@@ -33,6 +34,21 @@ class LinearMachines:
             return transposed
         is_small = 8 * features * outputs <= LARGEST_DENSE_COEFFICIENTS
         return transposed.toarray() if is_small else transposed.tocsr()
+
+    def pruned(self, least_weight: float) -> "LinearMachines":
+        """Without the smaller weights, as a sparse matrix."""
+        whole = (
+            self.weights
+            if self.weights.is_sparse
+            else Matrix.of(sparse.csr_array(self.weights.values))
+        )
+        values, indices, offsets = whole.values, whole.indices, whole.offsets
+        assert indices is not None and offsets is not None
+        kept = np.flatnonzero((values >= least_weight) | (values <= -least_weight))
+        weights = Matrix(
+            self.weights.shape, values[kept], indices[kept], kept.searchsorted(offsets)
+        )
+        return LinearMachines(weights, self.intercepts)
 
     def squared_norms(self) -> Floats:
         values, indices = self.weights.values, self.weights.indices

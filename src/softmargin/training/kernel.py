@@ -13,6 +13,7 @@ from softmargin.training.convergence import Convergence, meaningful_tol
 from softmargin.training.data import TrainingRows
 from softmargin.training.linear import LinearFit, LinearSettings, fit_linear
 from softmargin.training.multiclass import Strategy
+from softmargin.training.size import check_size
 from softmargin.training.supervision import Supervisor
 
 CACHE_SHARE = 1 / 8  # of the memory that the process may use
@@ -65,6 +66,7 @@ def fit_kernel(
         _check_nu(settings.nu, data)
     settings = replace(settings, tol=meaningful_tol(settings.tol, settings.C))
     strategy = Strategy(settings.multi_class, len(data.classes))
+    check_size(data, strategy, has_weights=settings.kernel == "linear")
     kernel = kernel_of(settings, data)
     near = _near_solution(data, settings, supervisor)
     # Only the ranking machine reads the scores, and it cannot start without them.

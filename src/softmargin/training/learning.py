@@ -9,6 +9,7 @@ import numpy as np
 from softmargin._core.arguments import Longs
 from softmargin.models.classifier import SCORES_AT_A_TIME
 from softmargin.models.decisions import Decision, Estimate, PrecisionCurve
+from softmargin.models.machines import LinearMachines, Machines
 from softmargin.models.model import Model
 from softmargin.training.corpus import TermChoice
 from softmargin.training.data import TrainingRows
@@ -21,7 +22,7 @@ from softmargin.training.machine_choice import MachinePlan
 from softmargin.training.recipe import Recipe, TextPlan
 from softmargin.training.search import Choice, Search, Trial
 from softmargin.training.supervision import Supervisor
-from softmargin.training.validation import Fold, Validation, sampled, training_rows
+from softmargin.training.validation import PRUNING_LOSS, Fold, Validation, sampled, training_rows
 
 FEWEST_ROWS_TO_CHOOSE = 20
 MOST_DOUBTS = 1000
@@ -95,11 +96,16 @@ class Learner:
 
         # Probabilities and thresholds need machines that have seen nearly as much as the last.
         self._goal = goal.under(self._choice.machine(seed, is_trial=False).multi_class)
-        outputs, self._score = np.zeros((0, self._goal.outputs)), None
+        outputs, self._score, self._least_weight = np.zeros((0, self._goal.outputs)), None, 0.0
         if folds:
-            outputs, (self._score, _) = search.outcome_of(self._choice)
+            outputs, (self._score, _), self._least_weight = search.outcome_of(self._choice)
         elif not isinstance(goal, Estimation):
             self._notes.append("No row could be held out, so the probabilities are not calibrated.")
+        if self._least_weight:
+            self._notes.append(
+                f"Weights under {self._least_weight} were dropped, which cost the validation score "
+                f"at most {PRUNING_LOSS}."
+            )
         if quiet.is_out_of_time:
             self._notes.append("The time limit cut the tuning short.")
         del search
@@ -120,7 +126,7 @@ class Learner:
         )
         has_unit_rows = isinstance(self._choice, Recipe)
         return Learnt(
-            Model(features, fit.machines, *self._answering),
+            Model(features, self.pruned(fit.machines), *self._answering),
             self._choice.shown(),
             self._trials,
             self._score,
@@ -130,6 +136,12 @@ class Learner:
             else NO_DOUBTS,
             None if fit.convergence.converged else fit.convergence.shortfall(),
         )
+
+    def pruned(self, machines: Machines) -> Machines:
+        """As far as validation allowed."""
+        if self._least_weight and isinstance(machines, LinearMachines):
+            return machines.pruned(self._least_weight)
+        return machines
 
     def _plan(
         self, examples: Examples, folds: list[Fold], pinned: dict[str, Any]

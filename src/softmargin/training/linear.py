@@ -12,6 +12,7 @@ from softmargin.models.machines import LinearMachines
 from softmargin.training.convergence import Convergence, meaningful_tol
 from softmargin.training.data import TrainingRows
 from softmargin.training.multiclass import NEVER, Strategy
+from softmargin.training.size import check_size
 from softmargin.training.supervision import Supervisor
 
 
@@ -83,6 +84,7 @@ def _solve(
     previous: LinearFit | None = None,
 ) -> LinearFit:
     strategy = Strategy.of(settings.multi_class, data)
+    check_size(data, strategy, has_weights=True)
     costs = data.costs(settings.C * strategy.cost_factor)
     is_l1 = settings.penalty == "l1"
     single_precision = not is_l1 and _single_precision_suffices(data, costs, settings.tol)
@@ -104,8 +106,7 @@ def _solve(
             seed=settings.seed,
             single_precision=single_precision,
             layout="in_place" if is_l1 else _working_layout(data, single_precision),
-            # A pair's weights cover only the features of its own two classes.
-            sparse_weights=(strategy.is_pairwise or is_l1) and data.density < 0.05,
+            sparse_weights=_may_be_sparse(data, strategy, is_l1),
             start=_warm_start(previous, data, strategy),
             positive_classes=data.label_sets,
         )
@@ -147,6 +148,14 @@ def _working_layout(data: TrainingRows, single_precision: bool) -> str:
     if data.density < (0.5 if data.x.is_sparse else 0.2):
         return "sparse"
     return "dense" if single_precision else "in_place"
+
+
+def _may_be_sparse(data: TrainingRows, strategy: Strategy, is_l1: bool) -> bool:
+    """Whether looking for zeros among the weights is worth its time."""
+    dense_bytes = 4 * data.x.shape[1] * len(strategy.contests)
+    is_large = dense_bytes > max(4 * data.x.nbytes, 2**26)
+    # A pair's weights cover only the features of its own two classes.
+    return (is_large or strategy.is_pairwise or is_l1) and data.density < 0.05
 
 
 def _warm_start(

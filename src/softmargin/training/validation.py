@@ -1,15 +1,16 @@
 """Judging settings on rows that their machines were not trained on."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeGuard, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from softmargin._core import base
 from softmargin._core.arguments import Floats, Longs, Matrix, Supervision
+from softmargin.models.machines import LinearMachines, Machines
 from softmargin.training.data import TrainingRows
 from softmargin.training.goals import Goal, Verdict
 from softmargin.training.kernel import KernelSettings, fit_kernel
@@ -21,6 +22,9 @@ from softmargin.training.supervision import Supervisor
 FOLDS = 5
 ENOUGH_ROWS = 3000  # held out; further folds are not worth their time
 MOST_ROWS, MOST_SCORES = 20_000, 20_000_000
+LARGE_MODEL = 150e6  # bytes of sparse weights, past which pruning is tried
+LEAST_WEIGHTS = (0.08, 0.04, 0.02, 0.01, 0.005)  # for rows of length 1
+PRUNING_LOSS = 0.001  # of the score, at most
 Settings = LinearSettings | KernelSettings
 Features = TypeVar("Features", bound=Hashable)
 
@@ -87,6 +91,7 @@ def training_rows(
 class Outcome(NamedTuple):
     outputs: Floats  # of the held-out rows
     verdict: Verdict
+    least_weight: float = 0  # of the machines, if they were pruned
 
     def beats(self, other: "Outcome", standard_errors: float) -> bool:
         differences = self.verdict.credits - other.verdict.credits
@@ -121,28 +126,33 @@ class Validation(Generic[Features]):
         if (machine := replace(settings, C=1)) not in self._paths:
             self._paths = {machine: [LinearPath(data) for data, _ in prepared]}
 
-        def score(fold: int, supervisor: Supervisor) -> Floats:
-            data, held_out = prepared[fold]
-            fit = (
-                self._paths[machine][fold].fit(settings, supervisor)
-                if isinstance(settings, LinearSettings)
-                else fit_kernel(data, settings, supervisor)
-            )
-            return fit.machines.scores(held_out, supervisor.threads)
+        def train(fold: int, supervisor: Supervisor) -> Machines:
+            if isinstance(settings, LinearSettings):
+                return self._paths[machine][fold].fit(settings, supervisor).machines
+            return fit_kernel(prepared[fold][0], settings, supervisor).machines
 
-        fits = [partial(score, fold) for fold in range(len(prepared))]
-        if len(fits) == 1:
-            outputs = fits[0](self.supervisor)
-        else:
-            batches = (fits[at : at + threads] for at in range(0, len(fits), threads))
+        def judge(trained: list[Machines]) -> Outcome:
+            pairs = zip(trained, prepared, strict=True)
             outputs = np.concatenate(
-                [
-                    part
-                    for batch in batches
-                    for part in side_by_side(batch, threads, self.supervisor)
-                ]
+                [own.scores(held_out, threads) for own, (_, held_out) in pairs]
             )
-        return Outcome(outputs, self.goal.under(settings.multi_class).judge(outputs, self.rows))
+            return Outcome(outputs, self.goal.under(settings.multi_class).judge(outputs, self.rows))
+
+        trained = self._run_all([partial(train, fold) for fold in range(len(prepared))])
+        whole = judge(trained)
+        large = [machines for machines in trained if _is_large(machines)]
+        for least in LEAST_WEIGHTS if features and len(large) == len(trained) else ():
+            pruned = judge([machines.pruned(least) for machines in large])
+            if pruned.verdict.score >= whole.verdict.score - PRUNING_LOSS:
+                return pruned._replace(least_weight=least)
+        return whole
+
+    def _run_all(self, fits: Sequence[Callable[[Supervisor], Machines]]) -> list[Machines]:
+        if len(fits) == 1:
+            return [fits[0](self.supervisor)]
+        threads = self.supervisor.threads
+        batches = (fits[at : at + threads] for at in range(0, len(fits), threads))
+        return [one for batch in batches for one in side_by_side(batch, threads, self.supervisor)]
 
     def _prepare(
         self, features: Features, fold: Fold, class_weight: str | None
@@ -151,3 +161,11 @@ class Validation(Generic[Features]):
         return training_rows(
             x, self.goal, fold.train, class_weight, self.supervisor.threads
         ), held_out
+
+
+def _is_large(machines: Machines) -> TypeGuard[LinearMachines]:
+    return (
+        isinstance(machines, LinearMachines)
+        and machines.weights.is_sparse
+        and machines.weights.nbytes > LARGE_MODEL
+    )

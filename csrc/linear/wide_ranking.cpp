@@ -1,0 +1,396 @@
+#include "linear/wide_ranking.hpp"
+
+#include "base/random.hpp"
+#include "linear/certificate.hpp"
+#include "linear/ranking_loss.hpp"
+#include "linear/rivals.hpp"
+
+namespace softmargin {
+namespace {
+
+constexpr size_t kBatchRows = 128;
+constexpr size_t kBatchesInWave = 32;  // renewed together, and then swept
+constexpr size_t kFewestNewcomers = 12;
+constexpr int kMostSweepsPerList = 10;
+
+template <class Real>
+class WideRanking {
+  using List = typename RivalLists<Real>::List;
+  using Line = Pack<Real, kPerLine<Real>>;
+  static constexpr Real kAbsent = std::numeric_limits<Real>::lowest() / 4;
+
+ public:
+  WideRanking(const Problem& problem, const std::vector<bool>& has_rows, Solution<Real>& solution,
+              Team& team)
+      : problem_(problem),
+        has_rows_(has_rows),
+        width_(round_up(has_rows.size(), Line::kSize)),
+        solution_(solution),
+        team_(team),
+        random_(problem.options.seed),
+        rho_(problem.intercept_stiffness()),
+        anchors_(width_),
+        imbalance_(width_),
+        batches_(ceil_div(problem.examples.size(), kBatchRows)) {
+    solution.width = width_;
+    solution.weights = Buffer<Real>(problem.x.columns * width_);
+    for (size_t k = 0; k < width_; ++k)
+      anchors_[k] = k < has_rows.size() && has_rows[k] ? 0 : kAbsent;
+    for (size_t size = Line::kSize; size <= width_; size += Line::kSize) {
+      losses_.emplace_back(std::vector<bool>(size, true));
+    }
+  }
+
+  // `duals` is rows × classes, and may have no rows.
+  void start_from(const Matrix& duals, const double* intercepts) {
+    Scratch scratch(width_);
+    for (size_t i = 0; i < problem_.examples.size(); ++i) {
+      if (i % kBatchRows == 0) team_.checkpoint();
+      const Example& example = problem_.examples[i];
+      scratch.list.assign(1, {example.label, 0});
+      if (duals.rows > 0) load(example, duals, scratch);
+      batches_[i / kBatchRows].append(scratch.list);
+    }
+    for (size_t k = 0; k < has_rows_.size() && duals.rows > 0 && problem_.free_intercept(); ++k) {
+      if (has_rows_[k]) anchors_[k] = intercepts[k] - rho_ * imbalance_[k];
+    }
+  }
+
+  LinearOutcome run(bool is_warm, Allowance& allowance) {
+    const LinearOptions& options = problem_.options;
+    int64_t passes = 0;
+    const auto must_end = [&] { return allowance.expired() || passes >= options.max_iter; };
+    // A sweep's own estimate of the gap is free but biased. Audits correct the bias.
+    double bias = 0.7, estimate = is_warm ? 0 : 1;
+    for (;;) {
+      if (bias * estimate <= options.tol || must_end()) {
+        const Certificate certificate = audit();
+        if (certificate.gap <= options.tol || must_end()) return finish(certificate, passes);
+        if (estimate > 0) bias = std::min(certificate.gap / estimate, 2 * bias);
+        estimate = certificate.gap;
+      } else {
+        estimate = sweep(true);
+        ++passes;
+      }
+      // The lists are good for only so much progress.
+      const double goal = std::max(estimate / 4, options.tol / bias);
+      for (int round = 0;
+           round < kMostSweepsPerList && (round == 0 || estimate > goal) && !must_end(); ++round) {
+        estimate = sweep(false);
+        ++passes;
+        allowance.report(estimate, options.tol);
+      }
+    }
+  }
+
+  std::vector<Entry<Real>> list_duals() {
+    std::vector<Entry<Real>> entries;
+    for_each_row([&](const Example& example, List list) {
+      for (const auto [label, dual] : list) {
+        if (dual != 0) entries.push_back({label, example.row, dual});
+      }
+    });
+    return entries;
+  }
+
+ private:
+  // A list's scores and duals, padded for the loss, whose class 0 is the row's own.
+  struct Scratch {
+    explicit Scratch(size_t width) : all(width), scores(width), duals(width), next(width) {}
+    Buffer<Real> all, scores, duals, next;
+    std::vector<Rival<Real>> list;
+    std::vector<std::pair<Real, int32_t>> newcomers;
+  };
+
+  static Example listed(Example example) {
+    example.label = 0;
+    return example;
+  }
+
+  const RankingLoss<Real>& unpack(List list, Scratch& scratch) const {
+    const size_t last_line = (list.size() - 1) / Line::kSize;
+    Line(kAbsent).store(&scratch.scores[last_line * Line::kSize]);
+    Line(0).store(&scratch.duals[last_line * Line::kSize]);
+    for (size_t at = 0; at < list.size(); ++at) scratch.duals[at] = list[at].dual;
+    return losses_[last_line];
+  }
+
+  Real intercept(size_t k) const { return anchors_[k] + rho_ * imbalance_[k]; }
+
+  template <class F>
+  void for_each_row(F f) {
+    for (size_t i = 0; i < problem_.examples.size(); ++i) {
+      if (i % kBatchRows == 0) team_.checkpoint();
+      f(problem_.examples[i], batches_[i / kBatchRows][i % kBatchRows]);
+    }
+  }
+
+  void load(const Example& example, const Matrix& duals, Scratch& scratch) {
+    duals.for_each_entry(example.row, [&](size_t k, Real dual) {
+      const auto label = static_cast<int32_t>(k);
+      if (label != example.label && has_rows_[k]) scratch.list.push_back({label, dual});
+    });
+    unpack(scratch.list, scratch).make_feasible(listed(example), scratch.duals.data());
+    for (size_t at = 0; at < scratch.list.size(); ++at) {
+      scratch.list[at].dual = scratch.duals[at];
+      add(example, scratch.list[at].label, scratch.duals[at]);
+    }
+  }
+
+  SOFTMARGIN_INLINE void add(const Example& example, size_t k, Real change) {
+    Real* weights = solution_.weights.data() + k;
+    const size_t width = width_;
+    problem_.x.for_each_entry(example.row, [&](size_t j, Real value) SOFTMARGIN_INLINE {
+      weights[j * width] += change * value;
+    });
+    imbalance_[k] += change;
+  }
+
+  // Scores every class into scratch.all, and lists those that have or may want a dual variable.
+  void renew(const Example& example, List old, Scratch& scratch) const {
+    Real* scores = scratch.all.data();
+    multiply_row<RankingLoss<Real>::kWidest, Line::kSize>(problem_.x, example.row,
+                                                          solution_.weights.data(), width_, scores);
+    scratch.list.clear();
+    for (const auto& rival : old) {
+      if (rival.dual != 0 || scratch.list.empty()) scratch.list.push_back(rival);
+    }
+    // A newcomer must outscore the weakest rival, or without one, reach into the margin.
+    Real level = std::numeric_limits<Real>::max(), margin = 0;
+    for (size_t at = 0; at < scratch.list.size(); ++at) {
+      const auto [k, dual] = scratch.list[at];
+      const Real score = scratch.scores[at] =
+          std::exchange(scores[k], kAbsent) + intercept(k) + example.lone_norm * dual;
+      if (at == 0)
+        margin = score - 1;
+      else
+        level = std::min(level, score);
+    }
+    level = (scratch.list.size() == 1 ? margin : std::max(level, margin)) - slack_;
+
+    Line tops = kAbsent;
+    for (size_t k = 0; k < width_; k += Line::kSize) {
+      const Line line =
+          Line::load(scores + k) + Line::load(&anchors_[k]) + rho_ * Line::load(&imbalance_[k]);
+      line.store(scores + k);
+      tops = max(tops, line);
+    }
+    const size_t wanted = std::max(kFewestNewcomers, scratch.list.size());
+    if (wanted <= Line::kSize) level = std::max(level, tops.smallest());
+    scratch.newcomers.clear();
+    for (size_t first = 0; first < width_; first += Line::kSize) {
+      if (!Line::load(scores + first).any([&](auto line) { return line >= level; })) continue;
+      for (size_t k = first; k < first + Line::kSize; ++k) {
+        // Scrambled, so that rows break ties differently.
+        if (scores[k] >= level) scratch.newcomers.emplace_back(scores[k], k ^ example.row);
+      }
+    }
+    auto& newcomers = scratch.newcomers;
+    if (newcomers.size() > wanted) {
+      std::ranges::nth_element(newcomers, newcomers.begin() + wanted, std::greater());
+      newcomers.resize(wanted);
+    }
+    for (const auto& [score, scrambled] : newcomers) {
+      scratch.scores[scratch.list.size()] = score;
+      scratch.list.push_back({scrambled ^ example.row, 0});
+    }
+  }
+
+  // observe(example, scratch) sees each renewed list, and its scores.
+  template <class Observe>
+  void renew_batch(size_t batch, Observe observe) {
+    Scratch scratch(width_);
+    RivalLists<Real> renewed;
+    for (size_t row = 0; row < batches_[batch].rows(); ++row) {
+      const Example& example = problem_.examples[batch * kBatchRows + row];
+      renew(example, batches_[batch][row], scratch);
+      renewed.append(scratch.list);
+      observe(example, scratch);
+    }
+    batches_[batch] = std::move(renewed);
+  }
+
+  // Visits every row that has a rival, and estimates the relative gap.
+  double sweep(bool renews) {
+    std::vector<uint32_t> order(batches_.size());
+    std::iota(order.begin(), order.end(), 0);
+    random_.shuffle(std::span(order));
+    Scratch scratch(width_);
+    Progress progress;
+    for (size_t first = 0; first < order.size(); first += kBatchesInWave) {
+      const auto wave =
+          std::span(order).subspan(first, std::min(kBatchesInWave, order.size() - first));
+      team_.for_each(renews ? wave.size() : 0,
+                     [&](size_t at) { renew_batch(wave[at], [](auto&...) {}); });
+      for (const uint32_t batch : wave) {
+        team_.checkpoint();
+        for (size_t row = 0; row < batches_[batch].rows(); ++row)
+          visit(batch, row, scratch, progress);
+      }
+    }
+    if (problem_.free_intercept()) {
+      for (size_t k = 0; k < width_; ++k) anchors_[k] += rho_ * imbalance_[k];
+    }
+    slack_ = std::sqrt(progress.squared_violations / std::max(progress.moves, 1.0));
+    return std::min(progress.gap / std::max(progress.mass / 2, 1e-300), 1.0);
+  }
+
+  struct Progress {
+    double gap = 0, mass = 0, squared_violations = 0, moves = 0;
+  };
+
+  SOFTMARGIN_INLINE void visit(size_t batch, size_t row, Scratch& scratch, Progress& progress) {
+    const List list = batches_[batch][row];
+    if (list.size() == 1) return;
+    const Example& example = problem_.examples[batch * kBatchRows + row];
+    const RankingLoss<Real>& loss = unpack(list, scratch);
+    Real* scores = scratch.scores.data();
+    const size_t width = width_;
+    problem_.x.visit_row(example.row, [&](auto entries) SOFTMARGIN_INLINE {
+      for (size_t at = 0; at < list.size(); ++at) {
+        const auto [k, dual] = list[at];
+        const Real* weights = solution_.weights.data() + k;
+        Real sum = intercept(k) + static_cast<Real>(example.lone_norm) * dual;
+        for (size_t e = 0; e < entries.size; ++e)
+          sum += entries.values[e] * weights[entries.column(e) * width];
+        scores[at] = sum;
+      }
+    });
+    const auto terms = loss.terms(listed(example), scores, scratch.duals.data());
+    const auto step = loss.step(listed(example), static_cast<Real>(example.norm) + rho_, scores,
+                                scratch.duals.data(), scratch.next.data());
+
+    const Real level = scores[0] - 1 + std::max<Real>(terms.excess[0], 0) - 2 * slack_;
+    size_t kept = 0;
+    for (size_t at = 0; at < list.size(); ++at) {
+      const Real dual = scratch.next[at];
+      if (dual != list[at].dual) add(example, list[at].label, dual - list[at].dual);
+      list[kept] = {list[at].label, dual};
+      kept += (at == 0) | (dual != 0) | (scores[at] >= level);
+    }
+    batches_[batch].shorten(row, kept);
+    progress.gap += std::abs(terms.loss[0] - terms.credit[0]);
+    progress.mass += step.mass[0];
+    progress.squared_violations += step.violation[0] * step.violation[0];
+    progress.moves += step.violation[0] > 0;
+  }
+
+  // The share of each flow α from a class to a rival that remains once Σ β = 0.
+  Buffer<double> balanced_shares() {
+    Buffer<double> flows(has_rows_.size() * width_);
+    for_each_row([&](const Example& example, List list) {
+      for (const auto [k, dual] : list.subspan(1)) flows[example.label * width_ + k] -= dual;
+    });
+    replace_by_circulating_shares(flows.data(), has_rows_.size(), width_);
+    return flows;
+  }
+
+  // As tally_rows does, on the lists.
+  Certificate audit() {
+    const Buffer<double> shares = problem_.free_intercept() ? balanced_shares() : Buffer<double>();
+    enum Sum { kLoss, kHidden, kCredit, kAlignment, kShifts };
+    const auto tally_batches = [&](size_t begin, size_t end, double* sums) {
+      for (size_t batch = begin; batch < end; ++batch) {
+        team_.checkpoint();
+        renew_batch(batch, [&](const Example& example, Scratch& scratch) {
+          const List list = scratch.list;
+          std::copy_n(scratch.scores.data(), list.size(), scratch.next.data());
+          const RankingLoss<Real>& loss = unpack(list, scratch);
+          std::copy_n(scratch.next.data(), list.size(), scratch.scores.data());
+          Real* balanced = scratch.duals.data();
+          if (shares.size() > 0) {
+            balanced[0] = 0;
+            for (size_t at = 1; at < list.size(); ++at) {
+              balanced[0] -= balanced[at] *= shares[example.label * width_ + list[at].label];
+            }
+          }
+          for (size_t at = 0; at < list.size(); ++at) {
+            const auto [k, dual] = list[at];
+            sums[kAlignment] += dual * (scratch.scores[at] - intercept(k));
+            sums[kShifts + k] += std::sqrt(example.norm) * std::abs(dual - balanced[at]);
+          }
+          const auto terms = loss.terms(listed(example), scratch.scores.data(), balanced);
+          constexpr Real kBlur = 2 * std::numeric_limits<Real>::epsilon();
+          sums[kLoss] += terms.loss[0];
+          sums[kCredit] += terms.credit[0];
+          sums[kHidden] += std::abs(terms.excess[0]) < kBlur ? example.cost * kBlur : 0;
+        });
+      }
+    };
+    const size_t parts = std::min<size_t>(batches_.size(), 256);
+    const Buffer<double> sums =
+        team_.sum_ranges(batches_.size(), parts, kShifts + width_, tally_batches);
+
+    solution_.intercepts.assign(width_, 0);
+    for (size_t k = 0; k < has_rows_.size(); ++k)
+      solution_.intercepts[k] = has_rows_[k] ? intercept(k) : 0;
+    const double *b = solution_.intercepts.data(), *shifts = &sums[kShifts];
+    const Tally tally{.loss = sums[kLoss],
+                      .hidden = sums[kHidden],
+                      .credit = sums[kCredit],
+                      .separation = 0,  // which rules out rescaling
+                      .shift = std::sqrt(contiguous_dot<double>(shifts, shifts, width_))};
+    const double squared_norm = std::max(sums[kAlignment], 0.0) +
+                                problem_.intercept_penalty() * contiguous_dot<double>(b, b, width_);
+    return certify(problem_, tally, squared_norm, 0, std::numeric_limits<Real>::epsilon());
+  }
+
+  LinearOutcome finish(const Certificate& certificate, int64_t passes) const {
+    const Stop stop = certificate.gap <= problem_.options.tol ? Stop::converged
+                      : passes >= problem_.options.max_iter   ? Stop::out_of_iterations
+                                                              : Stop::out_of_time;
+    return {.gap = certificate.gap, .iterations = passes, .stop = stop};
+  }
+
+  const Problem& problem_;
+  const std::vector<bool>& has_rows_;
+  size_t width_;
+  Solution<Real>& solution_;
+  Team& team_;
+  Random random_;
+  Real rho_;
+  Buffer<Real> anchors_;    // kAbsent for a class without rows
+  Buffer<Real> imbalance_;  // Σ_i β_i
+  std::vector<RivalLists<Real>> batches_;
+  std::vector<RankingLoss<Real>> losses_;  // for lists of one line, two lines, ...
+  Real slack_ = 1;                         // how far a score may still move
+};
+
+}  // namespace
+
+bool suits_wide_ranking(const Problem& problem, size_t classes) {
+  const bool is_large = classes >= 128 && problem.examples.size() * classes >= 1 << 21;
+  return is_large && problem.x.is_sparse() && !problem.hard_margin();
+}
+
+template <class Real>
+LinearOutcome solve_wide_ranking(const WorkingMatrix& x, const Problem& problem,
+                                 const std::vector<bool>& has_rows, const WarmStart& start,
+                                 Solution<Real>& solution, std::vector<Entry<Real>>& duals,
+                                 Team& team, Allowance& allowance) {
+  WideRanking<Real> solver(problem, has_rows, solution, team);
+  const bool is_warm = start.duals.rows > 0;
+  const auto list_by_row = [&](size_t k, bool, auto add) {
+    start.duals.for_each_entry(
+        k, [&](size_t row, Real dual) { add({int32_t(row), int32_t(k), dual}); });
+  };
+  solver.start_from(is_warm ? compress<Real>(start.duals.rows, list_by_row, x.shared().rows,
+                                             has_rows.size(), team)
+                                  .view()
+                            : Matrix(),
+                    start.intercepts);
+  const LinearOutcome outcome = solver.run(is_warm, allowance);
+  duals = solver.list_duals();
+  return outcome;
+}
+
+template LinearOutcome solve_wide_ranking(const WorkingMatrix&, const Problem&,
+                                          const std::vector<bool>&, const WarmStart&,
+                                          Solution<float>&, std::vector<Entry<float>>&, Team&,
+                                          Allowance&);
+template LinearOutcome solve_wide_ranking(const WorkingMatrix&, const Problem&,
+                                          const std::vector<bool>&, const WarmStart&,
+                                          Solution<double>&, std::vector<Entry<double>>&, Team&,
+                                          Allowance&);
+
+}  // namespace softmargin

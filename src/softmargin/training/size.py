@@ -1,0 +1,49 @@
+"""Refusing at once a fit that cannot fit into memory."""
+
+import numpy as np
+
+from softmargin.models import resources
+from softmargin.training.data import TrainingRows
+from softmargin.training.multiclass import Strategy
+
+BYTES_PER_MACHINE = 200
+BYTES_PER_ENTRY = 20  # of a sparse matrix while it is assembled
+SMALL = 2**28  # cells of a rows × classes or features × classes table
+
+
+def check_size(data: TrainingRows, strategy: Strategy, *, has_weights: bool) -> None:
+    """The estimate is low, so that nothing is refused that might have worked."""
+    classes = strategy.classes
+    if classes * max(data.x.shape) < SMALL and classes**2 * data.x.shape[1] < SMALL:
+        return
+    least, limit = _least_bytes(data, strategy, has_weights), resources.memory_limit()
+    if least <= limit:
+        return
+    method = "Pairwise" if strategy.is_pairwise else "Ranking" if strategy.is_ranking else None
+    alternative = (
+        "Use LinearSVC with multi_class='ovr', whose size follows the non-zero weights."
+        if method
+        else "Use fewer features, or sparse ones."
+    )
+    raise ValueError(
+        f"{method or 'One-against-all'} training on {classes:,} classes needs at least "
+        f"{least / 1e9:,.1f} GB, but this process may use {limit / 1e9:,.1f} GB. {alternative}"
+    )
+
+
+def _least_bytes(data: TrainingRows, strategy: Strategy, has_weights: bool) -> float:
+    (rows, features), classes = data.x.shape, int(data.has_rows.sum())
+    row_size, is_sparse = data.survey.nonzeros / rows, data.density < 0.05
+    if strategy.is_pairwise:
+        # Two rows hold up a machine, and in wide data a good share of them all.
+        support = max(2, 0.2 * min(2 * rows / classes, features) * is_sparse)
+        weights = BYTES_PER_ENTRY * row_size * support**0.5 if is_sparse else 4 * features
+        machine = BYTES_PER_MACHINE + BYTES_PER_ENTRY * support + has_weights * weights
+        return strategy.classes * (strategy.classes - 1) / 2 * machine
+    if not strategy.is_ranking:
+        return 4 * features * classes * (has_weights and not is_sparse)
+    flows = 8 * strategy.classes**2
+    if not (has_weights and is_sparse and data.x.indices is not None):
+        return flows + 4 * classes * (rows + has_weights * features * (not is_sparse))
+    repeated = np.count_nonzero(np.unique(data.x.indices, return_counts=True)[1] > 1)
+    return flows + 4 * classes * int(repeated)
