@@ -23,7 +23,7 @@ def train(
     layout: str,
     sparse_weights: bool,
     start: tuple[Matrix, Floats, Matrix | None] | None,
-    positive_classes: Matrix | None,
+    positive_classes: Matrix | None = None,
 ) -> tuple[Matrix, Floats, Matrix, Outcomes, bool]:
     """Return weights, intercepts, duals, outcomes, and whether Newton's method ran."""
 

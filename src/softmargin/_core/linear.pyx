@@ -105,7 +105,7 @@ LOSSES = (
 def train(
     matrix, labels, contests, supervision, *, loss, epsilon, l1_penalty, intercept,
     intercept_scaling, tol, max_iter, seed, single_precision, layout, sparse_weights, start,
-    positive_classes,
+    positive_classes=None,
 ):
     cdef LinearOptions options
     options.loss = <LossKind><int>LOSSES.index(loss)

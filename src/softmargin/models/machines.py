@@ -29,11 +29,10 @@ class LinearMachines:
     def coefficients(self) -> Any:
         """The weights as outputs × features, sparse if dense ones would be too large."""
         features, outputs = self.weights.shape
-        transposed = self.weights.array().T.astype(np.float64)
-        if not self.weights.is_sparse:
-            return transposed
-        is_small = 8 * features * outputs <= LARGEST_DENSE_COEFFICIENTS
-        return transposed.toarray() if is_small else transposed.tocsr()
+        transposed = self.weights.array().T
+        if 8 * features * outputs > LARGEST_DENSE_COEFFICIENTS:
+            return sparse.csr_array(transposed).astype(np.float64)
+        return (transposed.toarray() if self.weights.is_sparse else transposed).astype(np.float64)
 
     def pruned(self, least_weight: float) -> "LinearMachines":
         """Without the smaller weights, as a sparse matrix."""
