@@ -20,6 +20,7 @@ AS_OPTIONS = {
     "Set date_order": "Set --date-order",
     "Set decimal": "Set --decimal",
     "pass multilabel=True": "pass --task multilabel",
+    "with folder=": "with --scratch",
     "zero_based=False": "--first-index is 1",
 }
 
@@ -50,8 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError as error:
         return _tell(f"error: out of memory. {error}", FAILURE)
     except ValueError as error:
-        message = reduce(lambda text, pair: text.replace(*pair), AS_OPTIONS.items(), str(error))
-        return _tell(f"error: {message}", FAILURE)
+        return _tell(f"error: {error}", FAILURE)
     return 0
 
 
@@ -72,5 +72,6 @@ def _show_warning(message: object, *details: object, **named_details: object) ->
 def _tell(message: str, code: int = 0) -> int:
     from softmargin.cli.console import say
 
+    message = reduce(lambda text, pair: text.replace(*pair), AS_OPTIONS.items(), message)
     say(f"softmargin: {message}")
     return code

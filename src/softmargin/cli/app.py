@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter, validators
 
 import softmargin
-from softmargin.cli.options import Columns, Count, Pins, Positive, Reading, Seed
+from softmargin.cli.options import Columns, Count, Pins, Positive, Reading, Room, Seed
 
 Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
 FirstIndex = Literal[0, 1] | None
 Share = Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1))]
-NO_COLUMNS, NO_PINS, USUAL_READING = Columns(), Pins(), Reading()
+NO_COLUMNS, NO_PINS, USUAL_READING, USUAL_ROOM = Columns(), Pins(), Reading(), Room()
 
 app = App(
     name="softmargin",
@@ -40,6 +40,7 @@ def train(
     columns: Columns = NO_COLUMNS,
     pins: Pins = NO_PINS,
     reading: Reading = USUAL_READING,
+    room: Room = USUAL_ROOM,
 ) -> None:
     """Tune a model, test it once, train it on every row, and save it.
 
@@ -67,7 +68,7 @@ def train(
     from softmargin.cli.training import Job, train
 
     job = Job(data, test, output, report, aim, seed, threads, max_time)
-    train(job, columns, pins, reading, as_json=json)
+    train(job, columns, pins, reading, room, as_json=json)
 
 
 @app.command(sort_key=2)

@@ -49,6 +49,7 @@ class Dataset:
     groups: Longs | None = None
     facts: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    roles: Roles | None = None
 
     def place(self, row: int) -> str:
         return f"row {row + 1}" if self.table is None else self.table.place(row)
@@ -63,14 +64,18 @@ class Dataset:
 def training_data(path: Path, named: Columns, reading: Reading) -> Dataset:
     fresh = _rereadable(path)
     if (reading.input_format or detect_format(fresh(), encoding=reading.encoding)) == "svmlight":
-        if named != Columns(task=named.task, no_time=named.no_time):
-            raise UsageError(f"{path} is an svmlight file, which has no named columns.")
+        refuse_columns(path, named)
         return _svmlight_data(fresh(), Layout(), named.task)
-    given = (named.label, *named.text, *named.feature, named.time, named.group)
-    table = read_table(fresh(), **table_options(reading, tuple(filter(None, given))))
-    if len(table) == 0:
-        raise ValueError(f"{table.name} has no rows.")
-    labels = _labels_of(table, choose_label(table, named), named)
+    table = read_table(fresh(), **table_options(reading, named.names))
+    return table_data(table, labels_of(table, named), named)
+
+
+def refuse_columns(path: Path, named: Columns) -> None:
+    if named != Columns(task=named.task, no_time=named.no_time):
+        raise UsageError(f"{path} is an svmlight file, which has no named columns.")
+
+
+def table_data(table: Table, labels: Labels, named: Columns) -> Dataset:
     # A row of totals has no label, and must not decide what the other columns hold.
     table, targets, notes = _labelled(table, labels)
     notes += _doubts(table, labels, targets)
@@ -88,6 +93,7 @@ def training_data(path: Path, named: Columns, reading: Reading) -> Dataset:
         None if groups is None else group_numbers(groups),
         _facts(table, roles, labels),
         notes,
+        roles,
     )
 
 
@@ -127,8 +133,12 @@ def _svmlight_data(file: File, layout: Layout, task: Task | None) -> Dataset:
         zero_based=layout.first_index == 0,
         multilabel=task and task == "multilabel",
     )
+    return matrix_data(name_of(file), X, y, layout, task)
+
+
+def matrix_data(name: str, X: Any, y: Any, layout: Layout, task: Task | None) -> Dataset:
     if min(X.shape) == 0:
-        raise ValueError(f"{name_of(file)} has no rows, or no features.")
+        raise ValueError(f"{name} has no rows, or no features.")
     if isinstance(y, list):
         y = [[_whole(label) for label in labels] for labels in y]
     task = task_of(targets := read_targets(y, "the labels"), task)
@@ -137,14 +147,17 @@ def _svmlight_data(file: File, layout: Layout, task: Task | None) -> Dataset:
     facts = {"Label": task, "Features": f"svmlight indices up to {X.shape[1] - 1:,}, as they are"}
     layout = Layout(width=X.shape[1], first_index=layout.first_index)
     inputs = Rows([], matrix=Matrix.of(X))
-    return Dataset(name_of(file), layout, Labels(None, task), inputs, targets, facts=facts)
+    return Dataset(name, layout, Labels(None, task), inputs, targets, facts=facts)
 
 
 def _whole(number: float) -> float:
     return int(number) if number.is_integer() else number
 
 
-def _labels_of(table: Table, column: str, named: Columns) -> Labels:
+def labels_of(table: Table, named: Columns) -> Labels:
+    if len(table) == 0:
+        raise ValueError(f"{table.name} has no rows.")
+    column = choose_label(table, named)
     task, separator, kind = named.task, named.label_separator, table.kind(column)
     if separator and task not in (None, "multilabel"):
         raise UsageError(f"--label-separator is for several labels, not for {task}.")
@@ -169,8 +182,8 @@ def _evident_separator(cells: set[str], task: Task | None) -> str | None:
     return None
 
 
-def _labelled(table: Table, labels: Labels) -> tuple[Table, Targets, list[str]]:
-    """The rows that have a label, their labels, and what is to be said of the others."""
+def label_values(table: Table, labels: Labels) -> tuple[Any, Longs]:
+    """What each row has for a label, and the rows in which that is one."""
     assert labels.column
     values: Any
     if labels.task == "regression":
@@ -181,15 +194,22 @@ def _labelled(table: Table, labels: Labels) -> tuple[Table, Targets, list[str]]:
         rows = np.flatnonzero(np.fromiter(map(bool, values), bool))
     else:
         values, rows = _label_lists(table, labels.column, labels.separator)
+    return values, rows
+
+
+def unlabelled_note(count: int, total: int, first: str) -> str:
+    return f"{count:,} of {total:,} rows have no label and are left out. The first is {first}."
+
+
+def _labelled(table: Table, labels: Labels) -> tuple[Table, Targets, list[str]]:
+    """The rows that have a label, their labels, and what is to be said of the others."""
+    values, rows = label_values(table, labels)
     if len(rows) == 0:
         raise ValueError(f"No row of {table.name} has a label in {labels.column!r}.")
     notes = list(table.notes)
     if len(rows) < len(table):
         first = table.place(int(np.setdiff1d(np.arange(len(table)), rows)[0]))
-        notes.append(
-            f"{len(table) - len(rows):,} of {len(table):,} rows have no label and are left out. "
-            f"The first is {first}."
-        )
+        notes.append(unlabelled_note(len(table) - len(rows), len(table), first))
         table, values = table.take(rows), [values[row] for row in rows]
     return table, read_targets(values, "the labels"), notes
 

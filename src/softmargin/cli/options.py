@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
@@ -49,6 +50,20 @@ class Columns:
     """What the label is, if its values do not show it."""
     label_separator: str | None = None
     """What stands between several labels in a cell."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.label, *self.text, *self.feature, self.time, self.group)))
+
+
+@Parameter(name="*", group="Large files")
+@dataclass(frozen=True)
+class Room:
+    memory: str | None = None
+    """How much memory to use, such as 4G or 500M. By default, all. A file that needs more is
+    trained from disk."""
+    scratch: Path | None = None
+    """The folder for the temporary matrix of such a file."""
 
 
 @Parameter(name="*", group="Settings, which are tuned or usual unless given")

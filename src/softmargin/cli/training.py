@@ -10,9 +10,11 @@ import numpy as np
 
 from softmargin.cli import console
 from softmargin.cli.dataset import Dataset, matching_data, training_data
+from softmargin.cli.disk_learning import DiskLearner, linear_pins
 from softmargin.cli.evaluation import MOST_CASES, judge, write_page
 from softmargin.cli.findings import Case, Findings
-from softmargin.cli.options import Columns, Pins, Reading, UsageError
+from softmargin.cli.large_file import LargeFile, large_file
+from softmargin.cli.options import Columns, Pins, Reading, Room, UsageError
 from softmargin.cli.outputs import STANDARD, check_outputs, stem_of
 from softmargin.cli.splitting import SHARES, divide
 from softmargin.models.file.container import write_container
@@ -40,24 +42,28 @@ class Job(NamedTuple):
     max_time: float | None
 
 
-def train(job: Job, columns: Columns, pins: Pins, reading: Reading, *, as_json: bool) -> None:
+def train(
+    job: Job, columns: Columns, pins: Pins, reading: Reading, room: Room, *, as_json: bool
+) -> None:
     started = time.monotonic()
     output = job.output or Path(f"{stem_of(job.data)}.model")
     if STANDARD in (output, job.page):
         raise UsageError("The model and the report need the names of files.")
     check_outputs([output, job.page, STANDARD], [job.data, job.test])
     with console.progress("Reading"):
-        data = training_data(job.data, columns, reading)
+        large = large_file(job.data, columns, pins, reading, room, job.seed)
+        data = large.sample if large else training_data(job.data, columns, reading)
         test = matching_data(job.test, data.layout, data.labels, reading) if job.test else None
-    pinned = _pinned(pins, has_text=bool(data.layout.text))
+    pinned = _pinned(linear_pins(large, pins) if large else pins, has_text=bool(data.layout.text))
     division = divide(data, SHARES_WITH_A_TEST_FILE if test else SHARES, job.seed)
-    facts = {"Rows": f"{len(data.targets):,}", **data.facts, "Split": str(division)}
+    rows = large.rows if large else len(data.targets)
+    facts = {"Rows": f"{rows:,}", **data.facts, "Split": str(division)}
     if test:
         facts["Test"] = f"{len(test.targets):,} rows of {Path(test.name).name}"
     notes = [*data.notes, *(test.notes if test else ()), *division.notes]
     console.say(*(f"{name + ':':12}{fact}" for name, fact in facts.items()), *notes)
 
-    learnt, findings = _learn(job, data, test, division.parts, pinned)
+    learnt, findings = _learn(job, data, test, division.parts, pinned, large)
     console.say(*learnt.notes)
     if learnt.shortfall:
         warnings.warn(learnt.shortfall, stacklevel=1)
@@ -76,14 +82,19 @@ def train(job: Job, columns: Columns, pins: Pins, reading: Reading, *, as_json: 
     )
     if job.page:
         write_page(job.page, findings, learnt.model)
-    _save(output, learnt, data, findings, job, pinned)  # last, so that no failure follows it
+    _save(output, learnt, data, rows, findings, job, pinned)  # last, so that no failure follows it
     _show(findings, output, as_json)
     seconds = time.monotonic() - started
     console.say(f"Saved {output}, trained on all {facts['Rows']} rows. It took {seconds:.1f} s.")
 
 
 def _learn(
-    job: Job, data: Dataset, test: Dataset | None, parts: Any, pinned: dict[str, Any]
+    job: Job,
+    data: Dataset,
+    test: Dataset | None,
+    parts: Any,
+    pinned: dict[str, Any],
+    large: LargeFile | None,
 ) -> tuple[Learnt, Findings]:
     """Tune, test once, and train on every row."""
     weights, every_row = np.ones(len(data.targets)), np.arange(len(data.targets))
@@ -104,10 +115,11 @@ def _learn(
             scores.append(trial.score)
             update(f"{len(scores)} tried, the best at {max(scores):.3f}")
 
-        learner = Learner(examples, folds, pinned, supervisor.share(0.7), job.seed, on_trial)
+        tuned = Learner(examples, folds, pinned, supervisor.share(0.7), job.seed, on_trial)
 
     findings = Findings("", {}, None, None, [], {})
     known = np.union1d(parts.train, parts.validation)
+    learner = DiskLearner(large, tuned, known, supervisor.share(0.2), job.seed) if large else tuned
     if len(parts.test) and goal.can_train(known):
         model = learner.train(known, supervisor.share(0.5), is_last=False).model
         seen = data.inputs.take(known), data.targets[known]
@@ -148,14 +160,20 @@ def _aim_name(aim: str, task: str) -> str:
 
 
 def _save(
-    path: Path, learnt: Learnt, data: Dataset, findings: Findings, job: Job, pinned: dict[str, Any]
+    path: Path,
+    learnt: Learnt,
+    data: Dataset,
+    rows: int,
+    findings: Findings,
+    job: Job,
+    pinned: dict[str, Any],
 ) -> None:
     kind, parameters = "TableModel", {}
     if learnt.model.is_text_classifier and "kernel" not in learnt.settings:
         kind, parameters = "TextClassifier", pinned | {"aim": job.aim, "random_state": job.seed}
     source = {
         "data": findings.data,
-        "rows": len(data.targets),
+        "rows": rows,
         "label": data.labels.column,
         "label_separator": data.labels.separator,
         "test_loss": findings.report and findings.report.loss,

@@ -55,9 +55,16 @@ class Estimator(Savable, ABC, Generic[Fit]):
         """Train on the rows of X. A weight of k counts as k copies of a row."""
         self._check_parameters()
         supervisor = Supervisor(thread_count(self.n_jobs), self.max_time, bool(self.verbose))
-        rows = validation.weighted_rows(self._training_table(X), sample_weight, supervisor.threads)
+        data, train = self._prepare(X, y, sample_weight, supervisor.threads)
+        return self._fit_rows(X, data, supervisor, train)
+
+    def _prepare(
+        self, X: Any, y: ArrayLike | None, sample_weight: ArrayLike | None, threads: int
+    ) -> tuple[TrainingRows, Callable[[Supervisor], Fit]]:
+        """The checked rows, and the way to train on them."""
+        rows = validation.weighted_rows(self._training_table(X), sample_weight, threads)
         data = self._label(rows, y)
-        return self._fit_rows(X, data, supervisor, partial(self._train, data, may_resume=True))
+        return data, partial(self._train, data, may_resume=True)
 
     def _fit_rows(
         self, X: Any, data: TrainingRows, supervisor: Supervisor, train: Callable[[Supervisor], Fit]

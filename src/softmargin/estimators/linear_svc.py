@@ -7,17 +7,17 @@ import numpy as np
 
 from softmargin._core.arguments import Floats
 from softmargin.estimators import parameters as rules
-from softmargin.estimators.base import Classifying, margins_of
-from softmargin.estimators.linear import LinearEstimator
+from softmargin.estimators.base import margins_of
+from softmargin.estimators.out_of_core import OutOfCoreClassifier
 from softmargin.estimators.validation import ClassWeight
-from softmargin.training.linear import LinearFit
 
 
-class LinearSVC(Classifying[LinearFit], LinearEstimator):
+class LinearSVC(OutOfCoreClassifier):
     """Linear support vector classifier, for dense or sparse rows.
 
     Each machine minimises ½‖w‖² + C Σ sᵢ ξᵢ, with ξᵢ² for the squared hinge, where
-    yᵢ (w·xᵢ + b) ≥ 1 − ξᵢ and sᵢ is the row's weight.
+    yᵢ (w·xᵢ + b) ≥ 1 − ξᵢ and sᵢ is the row's weight. X may be a
+    `softmargin.io.DiskMatrix`, which is read in blocks.
 
     Parameters
     ----------

@@ -1,6 +1,20 @@
 """Reading and writing data files."""
 
-from softmargin.io.svmlight import read_svmlight, read_svmlight_files, write_svmlight
+from softmargin.io.svmlight import (
+    read_svmlight,
+    read_svmlight_batches,
+    read_svmlight_files,
+    write_svmlight,
+)
 from softmargin.io.tables import Table, read_table
+from softmargin.models.disk import DiskMatrix
 
-__all__ = ["Table", "read_svmlight", "read_svmlight_files", "read_table", "write_svmlight"]
+__all__ = [
+    "DiskMatrix",
+    "Table",
+    "read_svmlight",
+    "read_svmlight_batches",
+    "read_svmlight_files",
+    "read_table",
+    "write_svmlight",
+]

@@ -125,7 +125,7 @@ class Block:
     def _arguments(self, iterate: Iterate) -> tuple[Matrix, Labels, Matrix, bool, Iterate]:
         (rows, features), (machines, classes) = self.x.shape, self.positive_classes.shape
         precision = np.float32 if iterate.weights.dtype == np.float32 else np.float64
-        expected = [
+        expected: list[Any] = [
             ((features, machines), precision),
             ((machines,), np.float64),
             ((rows, machines), precision),

@@ -87,7 +87,7 @@ def _solve(
     check_size(data, strategy, has_weights=True)
     costs = data.costs(settings.C * strategy.cost_factor)
     is_l1 = settings.penalty == "l1"
-    single_precision = not is_l1 and _single_precision_suffices(data, costs, settings.tol)
+    single_precision = not is_l1 and single_precision_suffices(data, costs, settings.tol)
     loss = "hinge" if settings.multi_class == "crammer_singer" else settings.loss
 
     with supervisor.watching("Training linear machines") as supervision:
@@ -128,7 +128,7 @@ def _centre_and_unit(
     return centre, 2.0 ** math.frexp(spread)[1]
 
 
-def _single_precision_suffices(data: TrainingRows, costs: Floats, tol: float) -> bool:
+def single_precision_suffices(data: TrainingRows, costs: Floats, tol: float) -> bool:
     """An error ε in the scores moves the objective by up to about ε·C·‖x‖² of itself."""
     stiffness = max(float(costs.max()) * data.mean_squared_norm, 100)
     is_in_range = min(data.mean_squared_norm, costs[costs > 0].min()) > 1e-10

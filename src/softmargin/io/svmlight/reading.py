@@ -73,6 +73,28 @@ def read_svmlight_files(
     return _read(paths, n_features, zero_based, multilabel, query_id, dtype, n_jobs)
 
 
+def read_svmlight_batches(
+    path: File,
+    *,
+    zero_based: bool = True,
+    multilabel: bool | None = None,
+    dtype: DTypeLike = np.float64,
+    n_jobs: int | None = None,
+) -> Iterator[tuple[Any, Any]]:
+    """Yield the rows of `read_svmlight` as `(X, y)`, about a megabyte of the file at a time.
+
+    X ends at the highest index so far. Unless `multilabel` is given, the first batch decides it.
+    """
+    name, width = name_of(path), 1
+    for rows in _batches(path, zero_based, False, dtype, n_jobs):
+        if len(rows.lines):
+            if multilabel is None:
+                multilabel = bool((rows.label_counts > 1).any())
+            width = max(width, rows.width)
+            y = _label_sets(rows) if multilabel else _single_labels(rows, name)
+            yield _features(rows, width, name), y
+
+
 def read_feature_batches(file: File, n_features: int, *, zero_based: bool) -> Iterator[Matrix]:
     """A file's rows without their labels, in bounded memory. Only the first drop is warned of."""
     has_warned = False

@@ -10,7 +10,14 @@ from typing import Literal, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from softmargin.io.tables.cells import LIST_SEPARATOR, Cells, Part, text_cells
+from softmargin.io.tables.cells import (
+    LIST_SEPARATOR,
+    Cells,
+    Part,
+    list_cells,
+    packed_cells,
+    text_cells,
+)
 from softmargin.io.tables.conventions import Convention, Readings, evident, is_ambiguous
 from softmargin.io.tables.dates import read_date
 from softmargin.io.tables.header import folded
@@ -85,6 +92,16 @@ class Table:
         taken._rows, taken.notes = present[rows] if rows.size else present[:0], list(self.notes)
         return taken
 
+    @classmethod
+    def joined(cls, batches: Iterable[Self]) -> Self:
+        """One source's batches together. Of each, only the rows that were taken are held."""
+        parts, notes = [], []
+        for batch in batches:
+            notes += batch.notes
+            if len(batch):
+                parts.append(batch._copied_part())
+        return cls(batch.name, batch.format, parts, notes, batch._marks, batch._orders)
+
     def kind(self, name: str) -> Kind:
         """What every filled cell of a column can be read as."""
         cells = self._cells(name)
@@ -136,6 +153,17 @@ class Table:
             place = self.place(int(np.isnan(times).argmax()))
             raise ValueError(f"{self.name}, {place}: column {name!r} has no date or time.")
         return times
+
+    def _copied_part(self) -> Part:
+        def copied(name: str) -> Cells:
+            if any(run.lists is not None for run in self._cells(name)):
+                return list_cells(self.lists(name))
+            numbers = self._known_numbers(self._cells(name))
+            return packed_cells(self.texts(name))._replace(numbers=numbers)
+
+        places = self._taken(list(map(str, part.places)) for part in self._parts)
+        columns = {name: copied(name) for name in self.names}
+        return self._parts[-1]._replace(columns=columns, places=places)
 
     def _cells(self, name: str) -> list[Cells]:
         name = self.find(name)

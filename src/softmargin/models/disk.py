@@ -1,0 +1,300 @@
+"""Sparse matrices that stay on disk, and are read a few rows at a time."""
+
+import mmap
+import operator
+import os
+import tempfile
+import warnings
+import weakref
+from abc import ABC, abstractmethod
+from array import array
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+from scipy import sparse
+
+from softmargin._core.arguments import Longs, Matrix, Survey
+from softmargin.models import resources
+from softmargin.models.inputs import MOST_ROWS_OR_COLUMNS, check_shape, checked_matrix
+
+Folder = str | os.PathLike[str]
+MOUNTS = Path("/proc/self/mounts")
+BATCH_BYTES = 1 << 26
+
+
+class StoredRows(ABC):
+    """A checked CSR matrix, of which only the offsets are in memory."""
+
+    ndim = 2
+    dtype: np.dtype[Any]
+    survey: Survey
+
+    def __init__(self, memory: float | None) -> None:
+        if memory is not None and not memory > 0:
+            raise ValueError(f"memory must be a number of bytes above zero, not {memory!r}.")
+        self.memory = memory or resources.memory_limit()
+        self.bytes_read = 0
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    @abstractmethod
+    def offsets(self) -> Longs: ...
+
+    @abstractmethod
+    def _fetch(self, start: int, values: NDArray[Any], indices: NDArray[Any]) -> None:
+        """Fill the arrays with the entries from `start` on."""
+
+    @property
+    def nnz(self) -> int:
+        return self.survey.nonzeros
+
+    @property
+    def entry_bytes(self) -> int:
+        return self.dtype.itemsize + 4
+
+    @property
+    def nbytes(self) -> int:
+        return self.nnz * self.entry_bytes
+
+    def cuts(self, pieces: int) -> Longs:
+        """The rows that bound so many pieces of about equal size, some of which may be empty."""
+        sizes = self.offsets + np.arange(len(self.offsets))  # An empty row takes memory too.
+        return sizes.searchsorted(np.linspace(0, sizes[-1], pieces + 1).astype(np.int64))
+
+    def read(self, starts: Longs, stops: Longs) -> tuple[Longs, Matrix]:
+        """The numbers and the content of the rows in these ranges."""
+        rows = np.concatenate([np.arange(*ends) for ends in zip(starts, stops, strict=True)])
+        stored = self.offsets
+        offsets = np.concatenate([[0], (stored[rows + 1] - stored[rows]).cumsum()])
+        values, indices = np.empty(offsets[-1], self.dtype), np.empty(offsets[-1], np.int32)
+        at = 0
+        for start, stop in zip(stored[starts].tolist(), stored[stops].tolist(), strict=True):
+            part = slice(at, at := at + stop - start)
+            self._fetch(start, values[part], indices[part])
+        self.bytes_read += at * self.entry_bytes
+        return rows, Matrix((len(rows), self.shape[1]), values, indices, offsets)
+
+    def batches(self) -> Iterator[Any]:
+        """All the rows in order, as one `csr_array` after another."""
+        cuts = np.unique(self.cuts(1 + int(self.nbytes // min(BATCH_BYTES, self.memory / 8))))
+        for at in range(len(cuts) - 1):
+            yield self.read(cuts[at : at + 1], cuts[at + 1 : at + 2])[1].array()
+
+    def __array__(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise TypeError("Only LinearSVC takes a matrix on disk. For all else, use its batches().")
+
+
+class DiskMatrix(StoredRows):
+    """A sparse matrix in temporary files, which is built a batch of rows at a time.
+
+    The files have no names, so they are gone once the matrix is closed or dropped, or the process
+    ends in any way.
+
+    Parameters
+    ----------
+    n_features : int, optional
+        The width that every batch must have. By default, the widest batch sets it.
+    dtype : float32 or float64, default=float32
+        The type in which values are stored.
+    folder : path, optional
+        By default the system's temporary folder, or /var/tmp if that one is in memory.
+    memory : float, optional
+        The bytes that training on it may use. By default, the machine's or the container's.
+
+    Attributes
+    ----------
+    shape : tuple of int
+    nnz, nbytes : int
+        The entries, and their size on disk.
+    bytes_read : int
+        All that has been read so far.
+    """
+
+    def __init__(
+        self,
+        n_features: int | None = None,
+        *,
+        dtype: DTypeLike = np.float32,
+        folder: Folder | None = None,
+        memory: float | None = None,
+    ) -> None:
+        super().__init__(memory)
+        self.dtype = np.dtype(dtype)
+        if self.dtype not in (np.float32, np.float64):
+            raise ValueError(f"dtype must be float32 or float64, not {self.dtype}.")
+        if n_features is not None and not 0 < operator.index(n_features) <= MOST_ROWS_OR_COLUMNS:
+            raise ValueError(f"n_features must be 1 to {MOST_ROWS_OR_COLUMNS:,}, not {n_features}.")
+        self.folder = os.fspath(_usual_folder() if folder is None else folder)
+        self.survey = Survey(-1, -1, False, 0, 0.0, 0.0)
+        self._has_width, self._width = n_features is not None, int(n_features or 0)
+        self._offsets = array("q", [0])
+        with ExitStack() as stack:
+            try:
+                self._files = [
+                    stack.enter_context(tempfile.TemporaryFile(buffering=0, dir=self.folder))
+                    for _ in ("values", "indices")
+                ]
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, self.folder) from None
+            # Reading ahead would fetch rows of other blocks, which memory cannot keep till then.
+            for file in self._files if hasattr(os, "posix_fadvise") else ():
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_RANDOM)
+            self._release = weakref.finalize(self, stack.pop_all().close)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self._offsets) - 1, self._width
+
+    @property
+    def offsets(self) -> Longs:
+        return np.frombuffer(self._offsets, np.int64)
+
+    def append(self, X: Any) -> None:
+        """Add the rows of a sparse matrix or an array. After an error, none has been added."""
+        self._check_open()
+        X = X if sparse.issparse(X) else sparse.csr_array(np.asarray(X))
+        if X.ndim == 2 and X.shape[0] == 0:
+            return
+        check_shape(X)
+        if self._has_width and X.shape[1] != self._width:
+            raise ValueError(f"X has {X.shape[1]} features, but the matrix has {self._width}.")
+        x, found = checked_matrix(X, 1, distinct_columns=True)
+        if found.largest_squared_norm**0.5 > float(np.finfo(self.dtype).max):
+            raise ValueError(f"X has values too large for {self.dtype}. Scale the features.")
+        assert x.indices is not None
+        assert x.offsets is not None
+        entries = slice(found.nonzeros)
+        self._store(
+            x.values[entries].astype(self.dtype, copy=False),
+            x.indices[entries].astype(np.int32, copy=False),
+        )
+        ends = (self.nnz + x.offsets[1:]).tobytes()
+        try:
+            self._offsets.frombytes(ends)
+        except BufferError:  # Someone still holds a view of the offsets.
+            self._offsets = self._offsets + array("q", ends)
+        self._width = max(self._width, x.shape[1])
+        self.survey = self.survey._replace(
+            nonzeros=self.nnz + found.nonzeros,
+            largest_squared_norm=max(self.survey.largest_squared_norm, found.largest_squared_norm),
+            total_squared_norm=self.survey.total_squared_norm + found.total_squared_norm,
+        )
+
+    def close(self) -> None:
+        """Give the space on disk back."""
+        self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        rows, width = self.shape
+        return f"<DiskMatrix in {self.folder!r}: {rows:,} × {width:,}, {self.nnz:,} entries>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A DiskMatrix cannot be copied or pickled: its files have no names.")
+
+    def _check_open(self) -> None:
+        if not self._release.alive:
+            raise ValueError("The matrix on disk has been closed.")
+
+    def _store(self, *arrays: NDArray[Any]) -> None:
+        try:
+            for file, items in zip(self._files, arrays, strict=True):
+                rest, at = items.data.cast("B"), self.nnz * items.itemsize
+                while rest:
+                    written = os.pwrite(file.fileno(), rest, at)
+                    rest, at = rest[written:], at + written
+        except OSError as error:
+            advice = (
+                f"{error.strerror}, after {self.nbytes / 1e6:,.0f} MB of the temporary matrix. "
+                "Free some space, or name another folder with folder=."
+            )
+            raise OSError(error.errno, advice, self.folder) from None
+
+    def _fetch(self, start: int, values: NDArray[Any], indices: NDArray[Any]) -> None:
+        self._check_open()
+        for file, items in zip(self._files, (values, indices), strict=True):
+            rest, at = items.data.cast("B"), start * items.itemsize
+            while rest:
+                if not (count := os.preadv(file.fileno(), [rest], at)):
+                    raise OSError(f"The temporary matrix in {self.folder} has been cut short.")
+                rest, at = rest[count:], at + count
+
+
+class MappedMatrix(StoredRows):
+    """A caller's memory-mapped CSR matrix. Checking it takes one pass."""
+
+    def __init__(self, X: Any) -> None:
+        super().__init__(None)
+        if X.data.dtype not in (np.float32, np.float64) or X.indices.dtype.kind != "i":
+            raise ValueError(
+                "A matrix that is larger than memory must hold float32 or float64, "
+                f"not {X.dtype}. Append its rows to a DiskMatrix."
+            )
+        self._x, self.survey = checked_matrix(
+            X, resources.thread_count(None), distinct_columns=True
+        )
+        self.dtype = self._x.values.dtype
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._x.shape
+
+    @property
+    def offsets(self) -> Longs:
+        assert self._x.offsets is not None
+        return self._x.offsets
+
+    def _fetch(self, start: int, values: NDArray[Any], indices: NDArray[Any]) -> None:
+        assert self._x.indices is not None
+        values[:] = self._x.values[start : start + len(values)]
+        indices[:] = self._x.indices[start : start + len(values)]
+
+
+def stored_rows(X: Any) -> StoredRows | None:
+    """X as rows on disk, if it is a DiskMatrix or is mapped and leaves too little memory."""
+    if isinstance(X, StoredRows):
+        return X
+    if not (isinstance(X, sparse.csr_array | sparse.csr_matrix) and _is_mapped(X.data)):
+        return None
+    is_large = X.data.nbytes + X.indices.nbytes > 0.75 * resources.memory_limit()
+    return MappedMatrix(X) if is_large else None
+
+
+def _is_mapped(values: Any) -> bool:
+    while isinstance(values, np.ndarray | memoryview):
+        values = values.obj if isinstance(values, memoryview) else values.base
+    return isinstance(values, mmap.mmap)
+
+
+def _usual_folder() -> str:
+    usual = tempfile.gettempdir()
+    for folder in (usual, "/var/tmp"):
+        if os.access(folder, os.W_OK) and not _is_in_memory(folder):
+            return folder
+    warnings.warn(
+        f"The temporary folder {usual} is in memory. Name one on a disk with folder=.", stacklevel=3
+    )
+    return usual
+
+
+def _is_in_memory(folder: str) -> bool:
+    kinds: dict[Path, str] = {}
+    with suppress(OSError):
+        for line in MOUNTS.read_text(errors="replace").splitlines():
+            _, place, kind, *_ = line.split()
+            kinds[Path(place)] = kind
+    path = Path(folder).resolve()
+    nearest = next((kinds[place] for place in (path, *path.parents) if place in kinds), None)
+    return nearest in ("tmpfs", "ramfs")
