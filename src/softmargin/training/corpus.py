@@ -30,11 +30,12 @@ class Counts(NamedTuple):
     bags: text.Bags
     vocabulary: Vocabulary
     min_df: int
+    note: str | None = None
 
 
 class Corpus:
     def __init__(self, fields: Fields, goal: Goal, threads: int) -> None:
-        self.notes: list[str] = []
+        self.notes: list[str] = []  # on the latest blocks
         self._fields, self._goal, self._supervision = fields, goal, Supervision(threads)
         self._counts: dict[tuple[int, Analysis], Counts] = {}
 
@@ -59,6 +60,7 @@ class Corpus:
             blocks.append(Block(field, analysis, counts.vocabulary, weighting))
         if not any(block.vocabulary.size for block in blocks):
             raise ValueError("The texts have no terms to learn from. Are they all empty?")
+        self.notes = [note for key in lengths if (note := self._counts[key].note)]
         return tuple(blocks)
 
     def matrix(self, blocks: tuple[Block, ...], rows: Longs) -> Matrix:
@@ -84,16 +86,16 @@ class Corpus:
         if min_df == 1 and bags.shape[1] <= most_terms:
             return Counts(bags, Vocabulary(terms), min_df)
         frequencies = bags.frequencies(True, self._supervision)
-        is_kept = frequencies >= min_df
+        is_kept, note = frequencies >= min_df, None
         if np.count_nonzero(is_kept) > most_terms:
             too_few = int(np.partition(frequencies, -most_terms - 1)[-most_terms - 1])
             is_kept = frequencies > too_few
-            self.notes.append(
+            note = (
                 f"Terms in at most {too_few} rows were dropped, to keep the weights of "
                 f"{self._goal.outputs:,} classes within a gigabyte."
             )
         bags.keep(is_kept, self._supervision)
-        return Counts(bags, Vocabulary(terms).keeping(is_kept), min_df)
+        return Counts(bags, Vocabulary(terms).keeping(is_kept), min_df, note)
 
     def _factors(self, counts: Counts, rows: Longs, weighting: str) -> Floats:
         frequencies = counts.bags.frequencies(True, self._supervision, rows)

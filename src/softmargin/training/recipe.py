@@ -19,7 +19,7 @@ TRIAL_TOL, FINAL_TOL = 0.03, 0.01  # Tighter ones change few predictions.
 RANKING_C = 1.0
 MOST_CLASSES_FOR_RANKING = 200
 # Work is the matrix's entries times its groups of 16 classes. Two cores do about 10⁸ a second.
-MOST_WORK_WITH_CHARACTERS, MOST_WORK_IN_A_TRIAL = 2e9, 2e8
+MOST_WORK_WITH_CHARACTERS, MOST_WORK_IN_A_TRIAL = 2e9, 1e8
 ENTRIES_PER_CHARACTER = {"words": 0.3, "characters": 2.5}
 MOST_CHARACTERS = 150_000_000  # whose n-grams take about 8 GB
 SHORT_TEXT = 300  # characters
