@@ -1,5 +1,7 @@
 """Time, memory and files follow the non-zero weights, whatever the number of classes."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -101,3 +103,21 @@ def test_a_large_text_model_is_pruned_as_far_as_validation_allows(monkeypatch):
     sizes = [model._fit.model.machines.weights.nbytes for model in (whole, pruned)]
     assert sizes[1] < sizes[0] / 2
     assert pruned.score(texts[9000:], y[9000:]) > whole.score(texts[9000:], y[9000:]) - 0.005
+
+
+@pytest.mark.parametrize("model", [LinearSVC(), LinearSVC(multi_class="ovo"), SVC()])
+def test_top_k_follows_the_scores(model):
+    X, y = topical_rows(300, 20, 1000)
+    labels, scores = model.fit(X, y).top_k(X, 4)
+    np.testing.assert_array_equal(labels[:, 0], model.predict(X))
+    np.testing.assert_array_equal(scores, -np.sort(-model.decision_function(X))[:, :4])
+
+
+def test_top_k_holds_no_score_for_every_class():
+    X, y = topical_rows(2000, 1000, 8000)
+    model, many = LinearSVC().fit(X, y), sparse.vstack([X] * 25)
+    tracemalloc.start()
+    model.top_k(many)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 1000 * many.shape[0] / 4

@@ -114,7 +114,7 @@ class Answerer:
         columns, classes = [self._predict(outputs).tolist()], self._labeller.classes
         if request.top_k:
             top = top_classes(self._labeller, outputs, request.top_k)
-            labels, chances = classes[top["position"]], top["probability"].round(DIGITS)
+            labels, chances = classes[top["position"]], top["value"].round(DIGITS)
             if request.as_json:
                 pairs = map(zip, labels.tolist(), chances.tolist())
                 columns.append([[{"label": a, "probability": b} for a, b in row] for row in pairs])

@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from softmargin._core.arguments import Floats, Matrix
 from softmargin.estimators import validation
-from softmargin.estimators.parameters import Rule, check_parameters
+from softmargin.estimators.parameters import Rule, check_parameters, checked_count
 from softmargin.estimators.saving import Savable
 from softmargin.models.calibration import Calibration
 from softmargin.models.classifier import Classifier
@@ -195,6 +195,11 @@ class Classifying(ClassifierMixin, Estimator[Fit]):
     def predict(self, X: Any) -> NDArray[Any]:
         """Give each row the class with the highest score."""
         return self._score(X, self._classifier.predict)
+
+    def top_k(self, X: Any, k: int = 3) -> tuple[NDArray[Any], Floats]:
+        """Each row's k best classes and their scores, without holding every class's score."""
+        top = self._score(X, partial(self._classifier.top, count=checked_count(k, "k")))
+        return self.classes_[top["position"]], top["value"]
 
     @available_if(_offers_probabilities)
     def predict_proba(self, X: Any) -> Floats:

@@ -144,3 +144,9 @@ def check_parameters(estimator: object, rules: Mapping[str, Rule]) -> None:
                 f"The {name!r} parameter of {type(estimator).__name__} must be "
                 f"{rule.description}. Got {value!r} instead."
             )
+
+
+def checked_count(value: int, name: str) -> int:
+    if not integer(1).allows(value):
+        raise ValueError(f"{name} must be an integer from 1, but is {value!r}.")
+    return value

@@ -62,8 +62,10 @@ class Tuned(Savable):
 
     def top_k(self, X: Any, k: int = 3) -> tuple[NDArray[Any], Floats]:
         """Each row's k most probable labels, and their probabilities, the highest first."""
-        top = self._map_outputs(X, partial(top_classes, self._labeller, count=_count(k, "k")))
-        return self.classes_[top["position"]], top["probability"]
+        top = self._map_outputs(
+            X, partial(top_classes, self._labeller, count=rules.checked_count(k, "k"))
+        )
+        return self.classes_[top["position"]], top["value"]
 
     def abstention(self, precision: float) -> Abstention:
         """The threshold for `predict(X, precision=precision)`, and its precision and coverage."""
@@ -89,11 +91,13 @@ class Tuned(Savable):
 
     def top_terms(self, count: int = 10, *, characters: bool = False) -> dict[Any, list[Term]]:
         """For each class, the words that speak most for it, and character n-grams on request."""
-        return explanation.top_terms(self._fitted.model, _count(count, "count"), characters)
+        return explanation.top_terms(
+            self._fitted.model, rules.checked_count(count, "count"), characters
+        )
 
     def likely_mislabelled(self, count: int = 20) -> list[Suspect]:
         """The training rows whose labels the other rows contradict most. Up to 1,000 are kept."""
-        return self._fitted.suspects(_count(count, "count"))
+        return self._fitted.suspects(rules.checked_count(count, "count"))
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -171,9 +175,3 @@ class TableModel(Tuned):
 
     def _check_parameters(self) -> None:
         rules.check_parameters(self, {"n_jobs": rules.THREADS})
-
-
-def _count(value: int, name: str) -> int:
-    if not rules.integer(1).allows(value):
-        raise ValueError(f"{name} must be an integer from 1, but is {value!r}.")
-    return value

@@ -36,6 +36,9 @@ class Classifier:
         winners = self._map_outputs(x, threads, lambda out: self._by_class(out).argmax(axis=1))
         return self.classes.take(winners)
 
+    def top(self, x: Matrix, threads: int, count: int) -> NDArray[np.void]:
+        return self._map_outputs(x, threads, lambda out: highest(self._by_class(out), count))
+
     def log_probabilities(self, x: Matrix, threads: int, calibration: Calibration) -> Floats:
         return self._map_outputs(
             x, threads, lambda outputs: calibration.log_probabilities(self._evidence(outputs))
@@ -62,6 +65,22 @@ class Classifier:
 
     def _evidence(self, outputs: Floats) -> Evidence:
         return evidence_of(outputs, len(self.classes), self.pairwise)
+
+
+def highest(scores: Floats, count: int) -> NDArray[np.void]:
+    """Rows × count of the "position" and "value" of the highest scores, in falling order."""
+    count = min(count, scores.shape[1])
+    best = np.argpartition(-scores, count - 1, axis=1)[:, :count]
+    # Of tied classes, the one that is predicted must come first.
+    winners = scores.argmax(axis=1)
+    lacks_winner = (best != winners[:, None]).all(axis=1)
+    best[lacks_winner, 0] = winners[lacks_winner]
+    best.sort(axis=1)
+    order = np.argsort(-np.take_along_axis(scores, best, 1), axis=1, kind="stable")
+    top = np.empty(best.shape, [("position", np.intp), ("value", np.float64)])
+    top["position"] = np.take_along_axis(best, order, 1)
+    top["value"] = np.take_along_axis(scores, top["position"], 1)
+    return top
 
 
 def output_count(classes: int, pairwise: bool) -> int:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from softmargin._core.arguments import Floats
 from softmargin.models.calibration import Calibration
-from softmargin.models.classifier import class_scores, evidence_of, output_count
+from softmargin.models.classifier import class_scores, evidence_of, highest, output_count
 
 Task = Literal["classification", "regression", "multilabel"]
 Marks = NDArray[np.bool_]  # rows × classes
@@ -103,15 +103,11 @@ Decision = OneLabel | ManyLabels | Estimate
 
 
 def top_classes(decision: OneLabel | ManyLabels, outputs: Floats, count: int) -> NDArray[np.void]:
-    """Rows × count of "position" among the classes and "probability", the highest first."""
+    """The `highest` probabilities."""
     probabilities = decision.probabilities(outputs)
-    count = min(count, probabilities.shape[1])
     # Rounding can make the probabilities of several labels 1.
-    keys = -(outputs if isinstance(decision, ManyLabels) else probabilities)
-    best = np.sort(np.argpartition(keys, count - 1, axis=1)[:, :count], axis=1)
-    best = np.take_along_axis(best, np.take_along_axis(keys, best, 1).argsort(1, "stable"), 1)
-    top = np.empty(best.shape, [("position", np.intp), ("probability", np.float64)])
-    top["position"], top["probability"] = best, np.take_along_axis(probabilities, best, 1)
+    top = highest(outputs if isinstance(decision, ManyLabels) else probabilities, count)
+    top["value"] = np.take_along_axis(probabilities, top["position"], 1)
     return top
 
 

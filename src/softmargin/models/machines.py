@@ -42,7 +42,8 @@ class LinearMachines:
             else Matrix.of(sparse.csr_array(self.weights.values))
         )
         values, indices, offsets = whole.values, whole.indices, whole.offsets
-        assert indices is not None and offsets is not None
+        assert indices is not None
+        assert offsets is not None
         kept = np.flatnonzero((values >= least_weight) | (values <= -least_weight))
         weights = Matrix(
             self.weights.shape, values[kept], indices[kept], kept.searchsorted(offsets)
