@@ -16,6 +16,9 @@ struct Supervision {
   // done. A non-zero answer abandons the work.
   int (*poll)(void* context, double done) = nullptr;
   void* context = nullptr;
+  // Of the solvers' jobs, run only those whose number leaves the remainder `share` when divided
+  // by `shares`. The others' outputs stay zero, so the results of all shares add up to the whole.
+  size_t share = 0, shares = 1;
 };
 
 struct Interrupted : std::exception {};

@@ -104,9 +104,10 @@ void Team::for_ranges(size_t count, size_t grain, const std::function<void(size_
 }
 
 void Team::for_jobs(size_t count, const std::function<void(size_t, Allowance&)>& job) {
-  for_each(count, [&](size_t index) {
-    Allowance allowance(monitor_, count, ceil_div(count - index, threads_));
-    job(index, allowance);
+  const size_t own = count / shares_ + (share_ < count % shares_);
+  for_each(own, [&](size_t index) {
+    Allowance allowance(monitor_, own, ceil_div(own - index, threads_));
+    job(share_ + index * shares_, allowance);
   });
 }
 

@@ -21,7 +21,10 @@ namespace softmargin {
 class Team {
  public:
   explicit Team(const Supervision& supervision)
-      : monitor_(supervision), threads_(std::max(supervision.threads, 1)) {}
+      : monitor_(supervision),
+        threads_(std::max(supervision.threads, 1)),
+        share_(supervision.share),
+        shares_(supervision.shares) {}
   ~Team();
 
   size_t threads() const { return threads_; }
@@ -34,7 +37,7 @@ class Team {
   // Calls task(begin, end) on ranges of `grain` items.
   void for_ranges(size_t count, size_t grain, const std::function<void(size_t, size_t)>& task);
 
-  // Runs independent solvers, dividing the time limit so that each gets its turn.
+  // Runs our share of some independent solvers, dividing the time limit so that each gets its turn.
   void for_jobs(size_t count, const std::function<void(size_t, Allowance&)>& job);
 
   // Cuts `count` items into `parts` ranges. task(begin, end, sums) adds a range's terms to
@@ -47,7 +50,7 @@ class Team {
   void drain(std::unique_lock<std::mutex>& lock);
 
   Monitor monitor_;
-  size_t threads_;
+  size_t threads_, share_, shares_;
   std::vector<std::thread> workers_;
 
   std::mutex mutex_;

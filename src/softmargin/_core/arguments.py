@@ -77,6 +77,8 @@ class Supervision(NamedTuple):
     threads: int = 1
     seconds: float = math.inf
     on_progress: Callable[[float], None] | None = None
+    share: int = 0  # see csrc/base/monitor.hpp
+    shares: int = 1
 
 
 class Survey(NamedTuple):

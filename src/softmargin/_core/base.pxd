@@ -31,6 +31,7 @@ cdef extern from "base/monitor.hpp" namespace "softmargin" nogil:
         double seconds
         int (*poll)(void*, double) except -1
         void* context
+        size_t share, shares
 
     cdef enum class Stop:
         pass

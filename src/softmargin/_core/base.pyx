@@ -100,6 +100,7 @@ cdef Supervision supervision_of(supervision) except *:
     on_progress = supervision.on_progress
     limits.threads = supervision.threads
     limits.seconds = supervision.seconds
+    limits.share, limits.shares = supervision.share, supervision.shares
     limits.poll = poll
     limits.context = <void*>on_progress
     return limits

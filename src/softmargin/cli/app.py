@@ -37,6 +37,7 @@ def train(
     seed: Seed = 0,
     threads: Count = None,
     max_time: Positive = None,
+    scheduler: str | None = None,
     columns: Columns = NO_COLUMNS,
     pins: Pins = NO_PINS,
     reading: Reading = USUAL_READING,
@@ -64,11 +65,15 @@ def train(
         By default, every allowed core.
     max_time
         Seconds for tuning and training.
+    scheduler
+        The address of a Dask scheduler, whose workers share the classes or pairs.
     """
+    from softmargin.cli.cluster import cluster_at
     from softmargin.cli.training import Job, train
 
     job = Job(data, test, output, report, aim, seed, threads, max_time)
-    train(job, columns, pins, reading, room, as_json=json)
+    with cluster_at(scheduler):
+        train(job, columns, pins, reading, room, as_json=json)
 
 
 @app.command(sort_key=2)

@@ -47,6 +47,8 @@ class LinearEstimator(Estimator[LinearFit]):
 
     @property
     def support_(self) -> Integers:
+        if not self._fitted.duals.shape[1]:
+            raise AttributeError("A model that was trained on shards does not list its rows.")
         counts = np.bincount(self._fitted.duals.array().indices)
         return np.flatnonzero(counts).astype(np.int32)
 

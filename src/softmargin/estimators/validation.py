@@ -39,7 +39,7 @@ def weighted_rows(table: Any, sample_weight: ArrayLike | None, threads: int) -> 
 def with_classes(
     rows: TrainingRows, y: ArrayLike | None, class_weight: ClassWeight
 ) -> TrainingRows:
-    classes, labels = _encode(_column(y, rows.x.shape[0]))
+    classes, labels = encoded_labels(y, rows.x.shape[0])
     if len(classes) < 2:
         raise ValueError(
             f"Training needs at least 2 classes, but y has only 1 class: {classes[0]}."
@@ -72,7 +72,8 @@ def _column(y: ArrayLike | None, rows: int) -> NDArray[Any]:
     return column
 
 
-def _encode(column: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
+def encoded_labels(y: ArrayLike | None, rows: int) -> tuple[NDArray[Any], Integers]:
+    column = _column(y, rows)
     if column.dtype == object and all(isinstance(label, Real) for label in column):
         column = np.array(column.tolist())
     if column.dtype.kind == "f" and not np.isfinite(column).all():

@@ -16,8 +16,10 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from softmargin.models.inputs import as_csr
 from softmargin.selection.folds import Fold, folds_of, length, take, take_params
+from softmargin.selection.remote import trials_on
 from softmargin.selection.sharing import Place, SharedSearch
 from softmargin.selection.trials import Candidate, Experiment, Trial, arguments
+from softmargin.training.cluster import CLUSTER
 
 
 class PathSearchCV(GridSearchCV):
@@ -102,6 +104,9 @@ class PathSearchCV(GridSearchCV):
         def finished() -> Iterator[tuple[Place, Trial]]:
             only_predicts = _only_predicts(self.scoring)
             shared = SharedSearch(experiment, candidates, folds, self.n_jobs, only_predicts)
+            if cluster := CLUSTER.get():
+                yield from trials_on(cluster, shared)
+                return
             yield from shared.trials()
             if rest := [place for place in places if place not in trials]:
                 parallel = Parallel(self.n_jobs, pre_dispatch=self.pre_dispatch)

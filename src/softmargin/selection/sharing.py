@@ -4,7 +4,8 @@ import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from copy import copy, deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import repeat
 from numbers import Number
 from typing import Any
 
@@ -98,6 +99,8 @@ class SharedSearch:
     folds: list[Fold]
     n_jobs: int | None
     scorer_only_predicts: bool
+    # Whether to take each piece of work as it comes up. A cluster's workers take turns.
+    turns: Iterator[bool] = field(default_factory=lambda: repeat(True))
 
     def trials(self) -> Iterator[tuple[Place, Trial]]:
         for paths in self._paths_by_preparation():
@@ -156,6 +159,8 @@ class SharedSearch:
         table, count = KernelTable(rows.x, len(self.folds), threads), rows.x.shape[0]
         for path in paths:
             for number, fold in enumerate(self.folds):
+                if not next(self.turns):
+                    continue
                 copies = np.bincount(fold.train, minlength=count)
                 if not (weights := rows.sample_weights * copies).any():
                     continue
@@ -167,6 +172,8 @@ class SharedSearch:
 
     def _pipeline_walks(self, paths: list[list[int]], threads: int) -> Iterator[Walk]:
         for number, fold in enumerate(self.folds):
+            if not next(self.turns):
+                continue
             pipeline = self.experiment.model(self.candidates[paths[0][0]])
             try:
                 prepared = self._fit_earlier_steps(pipeline, fold, sum(map(len, paths)), threads)

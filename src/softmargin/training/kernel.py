@@ -9,6 +9,7 @@ from softmargin._core import kernel as core
 from softmargin._core.arguments import Floats, Integers, Kernel, Matrix
 from softmargin.models import resources
 from softmargin.models.machines import KernelMachines, LinearMachines, Machines
+from softmargin.training.cluster import spread_over
 from softmargin.training.convergence import Convergence, meaningful_tol
 from softmargin.training.data import TrainingRows
 from softmargin.training.linear import LinearFit, LinearSettings, fit_linear
@@ -72,8 +73,9 @@ def fit_kernel(
     # Only the ranking machine reads the scores, and it cannot start without them.
     warm = None if start is None or strategy.is_ranking else (start, np.zeros(1))
 
+    train = spread_over(supervisor.cluster, core.train, strategy)
     with supervisor.watching("Training kernel machines") as supervision:
-        duals, intercepts, origin, squared_norms, outcomes = core.train(
+        duals, intercepts, origin, squared_norms, outcomes = train(
             data.x if values is None else values,
             (
                 data.labels,

@@ -9,6 +9,7 @@ from softmargin._core import linear
 from softmargin._core.arguments import Floats, Matrix
 from softmargin.models import resources
 from softmargin.models.machines import LinearMachines
+from softmargin.training.cluster import spread_over
 from softmargin.training.convergence import Convergence, meaningful_tol
 from softmargin.training.data import TrainingRows
 from softmargin.training.multiclass import NEVER, Strategy
@@ -90,8 +91,9 @@ def _solve(
     single_precision = not is_l1 and single_precision_suffices(data, costs, settings.tol)
     loss = "hinge" if settings.multi_class == "crammer_singer" else settings.loss
 
+    train = spread_over(supervisor.cluster, linear.train, strategy)
     with supervisor.watching("Training linear machines") as supervision:
-        weights, intercepts, duals, outcomes, used_newton = linear.train(
+        weights, intercepts, duals, outcomes, used_newton = train(
             data.x,
             (data.labels, strategy.classes, data.targets, costs),
             strategy.contests,

@@ -1,4 +1,4 @@
-"""Threads, time limit and progress bar of one fit."""
+"""Threads, cluster, time limit and progress bar of one fit."""
 
 import math
 import time
@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from softmargin._core.arguments import Supervision
+from softmargin.training.cluster import CLUSTER, Cluster
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Supervisor:
     max_time: float | None = None
     verbose: bool = False
     started: float = field(default_factory=time.monotonic)
+    cluster: Cluster | None = field(default_factory=CLUSTER.get)
 
     def share(self, fraction: float) -> "Supervisor":
         """For a stage that may take this part of the time that is left."""

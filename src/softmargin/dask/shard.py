@@ -1,0 +1,132 @@
+"""What a worker computes from its rows. See training/quasi_newton.py for the mathematics."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from softmargin._core.arguments import Floats, Integers, Matrix, Supervision
+from softmargin.dask.partitions import in_memory, row_count
+from softmargin.estimators import validation
+from softmargin.models.inputs import checked_matrix
+from softmargin.models.machines import LinearMachines
+from softmargin.training.blocks import Block, Iterate, Tally
+from softmargin.training.quasi_newton import Moments
+from softmargin.training.weights import checked_sample_weights
+
+Anchors = dict[int, Floats]  # each row's, by the positive class of the machine; 0 if absent
+
+
+class Problem(NamedTuple):
+    classes: NDArray[Any]
+    class_costs: Floats
+    squared: bool
+
+
+class Question(NamedTuple):
+    """The trials of several machines."""
+
+    problem: Problem
+    positives: list[int]
+    points: Floats  # features + 1 × machines
+    sharpness: Floats
+    moves_anchors: list[bool]
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """Sums over rows, with a machine on the last axis."""
+
+    pull: Floats
+    smooth_loss: Floats
+    curvature: Floats
+    tally: Tally
+
+    def __add__(self, other: "Answer") -> "Answer":
+        return Answer(*(mine + vars(other)[name] for name, mine in vars(self).items()))
+
+
+class Census(NamedTuple):
+    features: int
+    classes: NDArray[Any]
+    weights: Floats  # of each class
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    x: Matrix
+    classes: NDArray[Any]  # only its own
+    labels: Integers
+    weights: Floats
+
+    def __sizeof__(self) -> int:
+        """Dask weighs this when it thinks of moving the shard, or of spilling it to disk."""
+        return self.x.nbytes + self.labels.nbytes + self.weights.nbytes
+
+    def moments(self, problem: Problem) -> Moments:
+        costs = self._labels_and_costs(problem)[1]
+        squares = self.x._replace(values=np.square(self.x.values, dtype=np.float64))
+        return Moments(costs.sum(), self.x.array().T @ costs, squares.array().T @ costs)
+
+    def moved_anchors(self, question: Question, anchors: Anchors) -> Anchors:
+        """Those of machines that have finished are dropped."""
+        alphas = self._respond(question, anchors)[1]
+        kept = {positive: anchors[positive] for positive in anchors.keys() & question.positives}
+        movers = np.flatnonzero(question.moves_anchors)
+        return kept | {question.positives[k]: alphas[:, k].copy() for k in movers}
+
+    def answer(self, question: Question, anchors: Anchors) -> Answer:
+        problem, points = question.problem, question.points
+        signs, alphas, smooth_loss, curvature = self._respond(question, anchors)
+        duals = signs * alphas
+        sides = sparse.eye_array(len(problem.classes), format="csr")[question.positives]
+        block = Block(self.x, *self._labels_and_costs(problem), Matrix.of(sides), problem.squared)
+        tally = block.tally(Iterate(points[:-1], points[-1], duals), Supervision())[0]
+        pull = np.vstack([self.x.array().T @ duals, tally.imbalance])
+        return Answer(pull, smooth_loss, curvature, tally)
+
+    def _respond(
+        self, question: Question, anchors: Anchors
+    ) -> tuple[Floats, Floats, Floats, Floats]:
+        """Each row's sign and α, and the sums of the smooth loss and of its second derivative."""
+        labels, costs = (column[:, None] for column in self._labels_and_costs(question.problem))
+        signs = np.where(labels == question.positives, 1.0, -1.0)
+        machines = LinearMachines(Matrix.of(question.points[:-1]), question.points[-1])
+        shortfalls = 1 - signs * machines.scores(self.x, 1)
+        # In units of each row's cost, the squared hinge is the smooth hinge without a cap.
+        sharpness, cap = (2, np.inf) if question.problem.squared else (question.sharpness, 1)
+        starts = np.zeros_like(signs)
+        for k, positive in enumerate(question.positives):
+            if positive in anchors:
+                np.divide(anchors[positive], costs[:, 0], out=starts[:, k], where=costs[:, 0] > 0)
+        shares = np.clip(starts + sharpness * shortfalls, 0, cap)
+        losses = costs * (shares * shortfalls - (shares - starts) ** 2 / (2 * sharpness))
+        curvature = sharpness * (costs * ((shares > 0) & (shares < cap))).sum(axis=0)
+        return signs, costs * shares, losses.sum(axis=0), curvature
+
+    def _labels_and_costs(self, problem: Problem) -> tuple[Any, Floats]:
+        labels = np.searchsorted(problem.classes, self.classes).astype(np.int32)[self.labels]
+        return labels, self.weights * problem.class_costs[labels]
+
+
+def checked_shard(X: Any, y: Any, sample_weight: Any) -> Shard | None:
+    """None if the partition has nothing to train on, as may happen after a filter."""
+    X, y, sample_weight = map(in_memory, (X, y, sample_weight))
+    if not (rows := row_count(X)) and not row_count(y):
+        return None
+    classes, labels = validation.encoded_labels(y, rows)
+    if sample_weight is not None and not np.any(sample_weight):
+        weights = 0 * checked_sample_weights(np.ones_like(sample_weight), rows)
+    else:
+        weights = checked_sample_weights(sample_weight, rows)
+    x = checked_matrix(validation.as_array(X), 1, distinct_columns=True)[0]
+    return Shard(x, classes, labels, weights)
+
+
+def census_of(shard: Shard | None) -> Census | None:
+    if shard is None:
+        return None
+    weights = np.bincount(shard.labels, shard.weights).astype(np.float64)
+    return Census(shard.x.shape[1], shard.classes, weights)

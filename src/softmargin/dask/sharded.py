@@ -1,0 +1,187 @@
+"""Training a linear classifier on rows that no one worker can hold."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.delayed import delayed
+from distributed import Client, get_client
+from scipy import sparse
+
+from softmargin._core.arguments import Matrix, Outcomes, Stop
+from softmargin.dask.partitions import partitions_of, row_counts
+from softmargin.dask.rounds import Rounds
+from softmargin.dask.shard import Answer, Census, Problem, Question, census_of, checked_shard
+from softmargin.estimators import LinearSVC, validation
+from softmargin.models.machines import LinearMachines
+from softmargin.training.convergence import Convergence
+from softmargin.training.data import TrainingRows
+from softmargin.training.linear import LinearFit, LinearSettings
+from softmargin.training.multiclass import Strategy
+from softmargin.training.quasi_newton import Descent, Evidence, penalty_gradient
+from softmargin.training.supervision import Supervisor
+
+# The machines that share a round. The client holds about 25 vectors for each.
+MOST_MACHINES, MOST_WEIGHTS = 16, 2**24
+
+
+def fit(
+    model: LinearSVC, X: Any, y: Any, sample_weight: Any = None, *, client: Client | None = None
+) -> LinearSVC:
+    """Fit a binary or one-against-all ``LinearSVC`` to rows that stay on their workers.
+
+    Parameters
+    ----------
+    model : LinearSVC
+        It is fitted in place, and returned. Its ``max_iter`` and ``n_iter_`` count rounds.
+    X : Dask array of dense or CSR blocks, or Dask dataframe
+    y, sample_weight : Dask array, series or bag
+        Partitioned as X is. If X's chunks have known sizes, any array will do.
+    client : distributed.Client, default=None
+        By default, the current one.
+    """
+    _check_model(model)
+    supervisor = Supervisor(1, model.max_time, bool(model.verbose))
+    rows = partitions_of(X, "X")
+    labels = _beside(X, len(rows), y, "y")
+    weights = (
+        [None] * len(rows)
+        if sample_weight is None
+        else _beside(X, len(rows), sample_weight, "sample_weight")
+    )
+    cluster: Any = client or get_client()
+    shards = cluster.compute(list(map(delayed(checked_shard), rows, labels, weights)))
+    censuses = cluster.gather(cluster.map(census_of, shards))
+    summary = _summary([census for census in censuses if census], model.class_weight)
+    filled = [shard for shard, census in zip(shards, censuses, strict=True) if census]
+    train = partial(_train, Rounds(cluster, filled), summary, model._settings())
+    columns = X._meta if hasattr(X, "columns") else summary.x.array()
+    return model._fit_rows(columns, summary, supervisor, train)
+
+
+def _check_model(model: Any) -> None:
+    if not isinstance(model, LinearSVC):
+        raise TypeError(
+            f"Only LinearSVC trains on shards, not {type(model).__name__}. If X fits on a worker, "
+            "use softmargin.dask.spread."
+        )
+    model._check_parameters()
+    needs = {
+        "multi_class='ovr'": model.multi_class == "ovr",
+        "penalty='l2'": model.penalty == "l2",
+        "a finite C": math.isfinite(model.C),
+        "probability=False": not model.probability,
+    }
+    if unmet := [need for need, is_met in needs.items() if not is_met]:
+        raise ValueError(f"Training on shards needs {' and '.join(unmet)}.")
+
+
+def _beside(X: Any, count: int, column: Any, name: str) -> list[Any]:
+    """The partitions of a column that has a value for each row of X."""
+    counts = row_counts(X)
+    if counts and not hasattr(column, "to_delayed") and np.ndim(column):
+        column = da.from_array(np.asarray(column), chunks=-1)
+    if counts and (own := row_counts(column)):
+        if sum(own) != sum(counts):
+            raise ValueError(f"X has {sum(counts)} rows, but {name} has {sum(own)}.")
+        column = column.rechunk({0: counts})
+    partitions = partitions_of(column, name)
+    if len(partitions) != count:
+        raise ValueError(f"X has {count} partitions, but {name} has {len(partitions)}.")
+    return partitions
+
+
+def _summary(censuses: list[Census], class_weight: validation.ClassWeight) -> TrainingRows:
+    """An empty row for each class of each shard, with all its weight, stands in for the data."""
+    if not censuses:
+        raise ValueError("X has no rows.")
+    features, classes, weights = zip(*censuses, strict=True)
+    if min(features) != max(features):
+        raise ValueError(f"X's partitions have from {min(features)} to {max(features)} features.")
+    labels = np.concatenate(classes)
+    rows = sparse.csr_array((len(labels), features[0]))
+    unlabelled = validation.weighted_rows(rows, np.concatenate(weights), 1)
+    return validation.with_classes(unlabelled, labels, class_weight)
+
+
+def _train(
+    rounds: Rounds, summary: TrainingRows, settings: LinearSettings, supervisor: Supervisor
+) -> LinearFit:
+    strategy = Strategy("ovr", len(summary.classes))
+    features, outputs = summary.x.shape[1], len(strategy.contests)
+    points = np.zeros((features + 1, outputs))
+    outcomes = Outcomes(np.zeros(outputs), np.zeros(outputs, np.int64), np.zeros(outputs, np.int64))
+    positives = [int(p) for p in strategy.contests[:, 0] if summary.has_rows[p]]
+    with supervisor.watching("Training linear machines") as supervision:
+        descents = _descend(rounds, summary, positives, settings, supervisor)
+        for done, (positive, descent) in enumerate(descents, 1):
+            output = positive if outputs > 1 else 0
+            points[:, output] = descent.best
+            for column, value in zip(outcomes, descent.outcome, strict=True):
+                column[output] = value
+            if supervision.on_progress:
+                supervision.on_progress(done / len(positives))
+    intercepts = strategy.finish_intercepts(points[-1], summary)
+    return LinearFit(
+        LinearMachines(Matrix.of(points[:-1]), intercepts),
+        strategy,
+        duals=Matrix.of(sparse.csr_array((outputs, 0))),  # They are as many as the rows.
+        convergence=Convergence(outcomes, "relative duality gap", settings.tol),
+        used_newton=True,
+    )
+
+
+def _descend(
+    rounds: Rounds,
+    summary: TrainingRows,
+    positives: list[int],
+    settings: LinearSettings,
+    supervisor: Supervisor,
+) -> Iterator[tuple[int, Descent]]:
+    """Yield each machine as it ends, which frees its place in the rounds for the next."""
+    summary.costs(settings.C)  # refuses those that are out of range
+    squared = settings.loss == "squared_hinge"
+    problem = Problem(summary.classes, settings.C * summary.class_weights, squared)
+    moments = rounds.moments(problem)
+    mean_signs = 2 * summary.class_totals / summary.class_totals.sum() - 1
+    places = min(MOST_MACHINES, math.ceil(MOST_WEIGHTS / summary.x.shape[1]))
+    waiting, active = deque(positives), dict[int, Descent]()
+
+    def lose_anchors() -> None:
+        for descent in active.values():
+            descent.lose_anchors()
+
+    while waiting or active:
+        while waiting and len(active) < places:
+            positive = waiting.popleft()
+            active[positive] = Descent(settings, moments, mean_signs[positive])
+        if supervisor.is_out_of_time or not settings.max_iter:
+            for descent in active.values():
+                descent.stop = Stop.OUT_OF_TIME if settings.max_iter else Stop.OUT_OF_ITERATIONS
+        else:
+            points, sharpness, moves = zip(*(d.trial for d in active.values()), strict=True)
+            question = Question(
+                problem, list(active), np.column_stack(points), np.array(sharpness), list(moves)
+            )
+            evidence = _evidence(question, rounds.ask(question, lose_anchors), settings)
+            for descent, own in zip(active.values(), evidence, strict=True):
+                descent.advance(own)
+        for positive in [p for p, descent in active.items() if descent.stop is not None]:
+            yield positive, active.pop(positive)
+
+
+def _evidence(question: Question, answer: Answer, settings: LinearSettings) -> Iterator[Evidence]:
+    """Each machine's."""
+    points, tally = question.points, answer.tally
+    residuals = penalty_gradient(points, settings) - answer.pull
+    # A penalised intercept is the weight of a constant feature. A free one has no weight.
+    residuals[-1] *= settings.intercept_scaling if settings.intercept == "penalised" else 0
+    gaps = tally.gaps(points[:-1], points[-1], settings, np.linalg.norm(residuals, axis=0))
+    slackness = tally.loss - tally.gain.sum(axis=0)
+    return map(
+        Evidence, answer.pull.T, answer.smooth_loss, answer.curvature, tally.loss, slackness, gaps
+    )

@@ -1,0 +1,295 @@
+"""Against a real scheduler and two worker processes, on loopback."""
+
+import os
+import signal
+import time
+from contextvars import Context
+from itertools import pairwise
+
+import dask.array as da
+import dask.bag as db
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from dask import delayed
+from distributed import Client, LocalCluster, WorkerPlugin
+from problems import INTERCEPTS, blobs, documents, each
+from reference import dense, machines_of
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+from test_cli import run
+from test_text_classifier import tickets
+
+import softmargin
+from softmargin import SVC, LinearSVC, NuSVC, TextClassifier
+from softmargin import dask as cluster
+from softmargin._core.arguments import Matrix, Supervision
+from softmargin.dask.spreading import Workers
+from softmargin.selection import PathSearchCV
+from softmargin.text import HashingVectorizer
+
+
+@pytest.fixture(scope="module")
+def connection():
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+            silence_logs=100,
+        ) as local,
+        Client(local, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def client(connection):
+    connection.wait_for_workers(2)
+    return connection
+
+
+def tasks_run(client):
+    return client.run(lambda dask_worker: dask_worker.state.executed_count)
+
+
+def in_blocks(X, count=3):
+    edges = np.linspace(0, X.shape[0], count + 1).astype(int)
+    blocks = [X[start:stop] for start, stop in pairwise(edges)]
+    return da.concatenate([da.from_delayed(delayed(b), b.shape, meta=b[:0]) for b in blocks])
+
+
+def assert_same_model(model, local, X):
+    for name in ("coef_", "dual_coef_", "intercept_", "support_", "n_iter_", "dual_gap_"):
+        if hasattr(local, name):
+            assert (dense(getattr(model, name)) == dense(getattr(local, name))).all(), name
+    assert (model.decision_function(X) == local.decision_function(X)).all()
+
+
+def assert_certified(model, X, y, sample_weight=None):
+    assert model.converged_
+    assert model.dual_gap_ <= model.tol
+    for problem, coef, intercept in machines_of(model, X, y, sample_weight):
+        reached = problem.objective(coef, intercept)
+        assert (reached - problem.optimum()) / reached <= model.dual_gap_ + 1e-9
+
+
+SPREAD = {
+    "blocks_of_classes": (LinearSVC(), documents(classes=70)),
+    "pairs": (LinearSVC(multi_class="ovo"), documents(classes=20)),
+    "few_pairs": (LinearSVC(multi_class="ovo"), documents(classes=6)),
+    "l1": (LinearSVC(penalty="l1"), documents(rows=300)),
+    "dense": (LinearSVC(loss="hinge", class_weight={0: 0}), blobs(classes=4)),
+    "kernel_pairs": (SVC(), blobs(200, classes=5)),
+    "kernel_classes": (SVC(multi_class="ovr"), documents(rows=200)),
+    "linear_kernel": (SVC(kernel="linear"), blobs(600)),
+    "nu": (NuSVC(), blobs()),
+}
+
+
+@pytest.mark.parametrize(("model", "data"), SPREAD.values(), ids=SPREAD)
+def test_both_workers_take_part_in_the_local_model(client, model, data):
+    before = tasks_run(client)
+    with cluster.spread(client):
+        spread = clone(model).fit(*data)
+    assert all(count > before[worker] for worker, count in tasks_run(client).items())
+    assert_same_model(spread, clone(model).fit(*data), data[0])
+
+
+def test_x_is_sent_once_until_it_changes(client, monkeypatch):
+    X, y = blobs()
+    sent, scatter = [], client.scatter
+    monkeypatch.setattr(client, "scatter", lambda d, **o: sent.extend(d) or scatter(d, **o))
+    with cluster.spread(client):
+        model = LinearSVC(warm_start=True).fit(X, y).set_params(C=2).fit(X, y)
+        assert_same_model(model, _refitted_locally(X, y), X)
+        assert sum(isinstance(item, Matrix) for item in sent) == 1
+        X *= 2
+        model = LinearSVC().fit(X, y)
+    assert_same_model(model, LinearSVC().fit(X, y), X)
+
+
+def _refitted_locally(X, y):
+    return Context().run(lambda: LinearSVC(warm_start=True).fit(X, y).set_params(C=2).fit(X, y))
+
+
+SEARCHES = {
+    "path": (LinearSVC(), {"C": [0.01, 0.1, 1], "loss": ["hinge", "squared_hinge"]}),
+    "pipeline": (make_pipeline(StandardScaler(), SVC()), {"svc__C": [1, 4], "svc__gamma": [1, 2]}),
+    "other": (DecisionTreeClassifier(random_state=0), {"max_depth": [1, 2, 3]}),
+}
+
+
+@pytest.mark.parametrize(("model", "grid"), SEARCHES.values(), ids=SEARCHES)
+def test_search_has_the_local_scores(client, model, grid):
+    X, y = blobs(120)
+    scoring = {"sum": lambda m, X, y: m.score(X, y), "process": lambda m, X, y: os.getpid()}
+    local = PathSearchCV(model, grid, cv=3, scoring=scoring, refit="sum").fit(X, y)
+    with cluster.spread(client):
+        search = clone(local).fit(X, y)
+    scores = [f"split{fold}_test_sum" for fold in range(3)]
+    assert all((search.cv_results_[name] == local.cv_results_[name]).all() for name in scores)
+    processes = {p for fold in range(3) for p in search.cv_results_[f"split{fold}_test_process"]}
+    assert processes == set(client.run(os.getpid).values())
+
+
+def test_warnings_and_errors_of_workers_reach_the_caller(client):
+    X, y = blobs(spread=0.1)
+    with cluster.spread(client):
+        with pytest.warns(ConvergenceWarning, match="iterations"):
+            PathSearchCV(LinearSVC(max_iter=0), {"C": [1]}, cv=2, refit=False).fit(X, y)
+        with pytest.raises(ValueError, match="not separable"):
+            PathSearchCV(LinearSVC(), {"C": [np.inf]}, error_score="raise").fit(X, y)
+
+
+def test_interrupt_frees_the_workers(client):
+    def endless(data, supervision):
+        for _ in range(6000):
+            supervision.on_progress(0)
+            time.sleep(0.01)
+        os._exit(1)
+
+    def interrupt(done):
+        if all(client.run(lambda dask_worker: dask_worker.state.executing_count).values()):
+            raise KeyboardInterrupt
+
+    processes = client.run(os.getpid)
+    with pytest.raises(KeyboardInterrupt):
+        Workers(client).run(endless, "data", 2, Supervision(on_progress=interrupt))
+    assert Workers(client).run(lambda _, limits: limits.share, "data", 2, Supervision()) == [0, 1]
+    assert client.run(os.getpid) == processes
+
+
+def test_command_trains_the_local_model_on_a_scheduler(client, tmp_path):
+    texts, labels = tickets(300)
+    pd.DataFrame({"text": texts, "label": labels}).to_csv(tmp_path / "t.csv", index=False)
+    line = f"train {tmp_path}/t.csv -C 1 --multi-class ovr --word-ngrams 1 --characters none -o"
+    before = tasks_run(client)
+    result = run(line, f"{tmp_path}/spread", "--scheduler", client.scheduler.address)
+    assert result.code == 0, result.err
+    assert tasks_run(client) != before
+    run(line, f"{tmp_path}/local")
+    spread, local = (softmargin.load(tmp_path / name) for name in ("spread", "local"))
+    assert isinstance(spread, TextClassifier)
+    assert (spread.decision_function(texts) == local.decision_function(texts)).all()
+
+
+@each("intercept", INTERCEPTS)
+@pytest.mark.parametrize("loss", ["squared_hinge", "hinge"])
+def test_shards_reach_the_optimum_within_the_reported_gap(client, loss, intercept):
+    X, y = blobs(classes=2, spread=0.6)
+    weights = np.random.default_rng(0).integers(0, 3, len(y))
+    model = LinearSVC(loss=loss, C=0.3, **intercept)
+    cluster.fit(model, in_blocks(X + 1), y, weights, client=client)
+    assert_certified(model, X + 1, y, weights)
+
+
+def test_sparse_shards_that_lack_classes_give_an_ordinary_model(client, tmp_path, monkeypatch):
+    monkeypatch.setattr("softmargin.dask.sharded.MOST_MACHINES", 2)
+    X, y = documents(rows=150, words=200, classes=4, length=10)
+    X, y = X[np.argsort(y)].astype(np.float32), np.array(list("abcd"))[np.sort(y)]
+    model = LinearSVC(class_weight="balanced")
+    cluster.fit(model, in_blocks(X), da.from_array(y, 7), client=client)
+    local = clone(model).fit(X, y)
+    assert (model.class_weight_ == local.class_weight_).all()
+    assert_certified(model, X, y, local.class_weight_[np.searchsorted(local.classes_, y)])
+    model.save(tmp_path / "model")
+    assert (softmargin.load(tmp_path / "model").predict(X) == model.predict(X)).all()
+    assert not hasattr(model, "support_")
+
+
+def test_dataframe_with_an_empty_partition(client):
+    X, y = blobs(classes=2)
+    table = pd.DataFrame(X, columns=list("abcde")).assign(y=y)
+    rows = dd.from_pandas(table, 3)
+    rows = rows.map_partitions(lambda part: part.loc[20:])
+    model = cluster.fit(LinearSVC(), rows.drop(columns="y"), rows.y, client=client)
+    assert_certified(model, X[20:], y[20:])
+    predictions = client.compute(cluster.predict(model, rows.drop(columns="y")), sync=True)
+    assert (predictions == model.predict(table.drop(columns="y")[20:])).all()
+
+
+def test_texts_are_hashed_trained_on_and_predicted_by_partition(client):
+    texts, labels = tickets(200)
+    vectorizer = HashingVectorizer(n_features=2**10)
+    X = cluster.transform(vectorizer, db.from_sequence(texts, npartitions=3))
+    local = vectorizer.transform(texts)
+    assert (client.compute(X, sync=True) != local).nnz == 0
+    model = cluster.fit(LinearSVC(), X, db.from_sequence(labels, npartitions=3), client=client)
+    scores = client.compute(cluster.decision_function(model, X), sync=True)
+    assert (scores == model.decision_function(local)).all()
+    assert model.score(local, labels) > 0.9
+
+    whole = TextClassifier(C=1).fit(texts, labels)
+    series = dd.from_pandas(pd.Series(texts), 2)
+    found = client.compute(cluster.predict_proba(whole, series), sync=True)
+    assert (found == whole.predict_proba(texts)).all()
+
+
+@pytest.mark.parametrize("limit", [{"max_iter": 2}, {"max_time": 1e-6}])
+def test_shards_warn_when_stopped_early(client, limit):
+    X, y = blobs()
+    with pytest.warns(ConvergenceWarning, match=next(iter(limit))):
+        model = cluster.fit(LinearSVC(**limit), in_blocks(X), y, client=client)
+    assert not model.converged_
+
+
+def test_bad_input_for_shards_is_named(client):
+    X, y = blobs()
+    holed = np.where(X > 2, np.nan, X)
+    for model, rows, labels, message in [
+        (SVC(), in_blocks(X), y, "Only LinearSVC"),
+        (LinearSVC(multi_class="ovo", C=np.inf), in_blocks(X), y, "'ovr' and a finite C"),
+        (LinearSVC(), X, y, "X must be a Dask"),
+        (LinearSVC(), in_blocks(X), y[1:], "60 rows, but y has 59"),
+        (LinearSVC(), in_blocks(X), db.from_sequence(y, npartitions=2), "3 partitions"),
+        (LinearSVC(), in_blocks(holed), y, "NaN"),
+        (LinearSVC(), in_blocks(X), 0 * y, "at least 2 classes"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=message):
+            cluster.fit(model, rows, labels, client=client)
+        assert not hasattr(model, "classes_")
+
+
+def die_at(client, task, count, workers=1):
+    """Kill workers as they start such a task for the count-th time. Their nannies replace them."""
+
+    def arm(dask_worker):
+        class Killer(WorkerPlugin):
+            left = count
+
+            def transition(self, key, start, finish, **details):
+                if finish == "executing" and task in str(key):
+                    self.left -= 1
+                    if not self.left:
+                        os.kill(os.getpid(), signal.SIGKILL)
+
+        dask_worker.plugins["killer"] = Killer()
+
+    victims = sorted(client.nthreads())[:workers]
+    client.run(arm, workers=victims)
+    return set(victims)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_spread_fit_survives_killed_workers(client, workers):
+    X, y = documents(classes=70)
+    victims = die_at(client, "run_share", 1, workers)
+    with cluster.spread(client):
+        model = LinearSVC().fit(X, y)
+    assert victims.isdisjoint(client.nthreads())
+    assert_same_model(model, LinearSVC().fit(X, y), X)
+
+
+def test_fit_on_shards_survives_a_killed_worker(client):
+    X, y = blobs(classes=2, spread=0.6)
+    victims = die_at(client, "add_calls", 12)
+    model = cluster.fit(LinearSVC(loss="hinge"), in_blocks(X, 6), y, client=client)
+    assert victims.isdisjoint(client.nthreads())
+    assert_certified(model, X, y)
