@@ -134,7 +134,7 @@ def single_precision_suffices(data: TrainingRows, costs: Floats, tol: float) -> 
     """An error ε in the scores moves the objective by up to about ε·C·‖x‖² of itself."""
     stiffness = max(float(costs.max()) * data.mean_squared_norm, 100)
     is_in_range = min(data.mean_squared_norm, costs[costs > 0].min()) > 1e-10
-    is_worthwhile = data.survey.nonzeros >= 50_000
+    is_worthwhile = data.survey.nonzeros * math.ceil(len(data.classes) / 32) >= 50_000
     return bool(
         is_worthwhile
         and is_in_range
