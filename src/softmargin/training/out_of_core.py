@@ -30,6 +30,7 @@ from softmargin.training.multiclass import NEVER, Strategy
 from softmargin.training.supervision import Supervisor
 
 USABLE = 0.75  # of the memory; the rest is for the interpreter and the caller
+MACHINES_SHARE = 0.7  # at most, of what blocks and the cache could also use
 ROW_BYTES = 48  # a row's offset, label, weights and cost
 VISIT_BYTES = 128  # what a row takes besides its entries and duals, in a block or the cache
 PIECES = 256  # in a block
@@ -124,12 +125,13 @@ class Budget(NamedTuple):
         # Duals, and their sparse form; the weights, those being tallied, and the core's own.
         each = (3 * rows + 4 * features) * itemsize
         spare = USABLE * x.memory - fixed
-        together = min(machines, int(0.7 * spare // each))
+        together = min(machines, int(MACHINES_SHARE * spare // each))
         if together < 1:
+            excess = (fixed + each / MACHINES_SHARE) / (USABLE * x.memory)
             raise MemoryError(
-                f"{rows:,} rows, {features:,} features and {machines:,} machine(s) need "
-                f"{(fixed + each / 0.7) / USABLE / 1e6:,.1f} MB besides the matrix on disk, but "
-                f"{x.memory / 1e6:,.1f} MB is allowed. Allow more, or use fewer features."
+                f"Even with the matrix on disk, {rows:,} rows, {features:,} features and "
+                f"{machines:,} machine(s) need {math.ceil(10 * excess) / 10} times the memory "
+                "that is allowed. Allow more, or use fewer features."
             )
         spare -= together * each
         # One block is swept, the next is read, and a part of one is on its way to the cache.
