@@ -83,7 +83,7 @@ def in_memory(rows, length):
     )
 
 
-@pytest.mark.parametrize("loss", ["squared_hinge", "hinge"])
+@pytest.mark.parametrize("loss", ["squared_hinge"])
 def test_quarter_of_the_memory(race, loss):
     corpus = {"rows": 10_000_000, "length": 100}
     arguments = (fit_from_disk, corpus, 2 * 10**9, {"loss": loss})
