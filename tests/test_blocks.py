@@ -9,14 +9,14 @@ from softmargin._core.arguments import Matrix, Supervision
 from softmargin.training.blocks import Block, Iterate, choose_rho
 from softmargin.training.linear import LinearSettings
 
-ROWS, FEATURES, SHARDS = 240, 30, 3
+ROWS, FEATURES = 240, 30
 
 
-@pytest.mark.parametrize("at_once", [False, True])
+@pytest.mark.parametrize("scale", [1, 2])
 @pytest.mark.parametrize(("classes", "dtype"), [(3, np.float64), (20, np.float32)])
 @pytest.mark.parametrize("intercept", [{}, {"fit_intercept": False}, {"intercept_scaling": 0.5}])
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
-def test_blocks_reach_the_gap_that_they_certify(loss, intercept, classes, dtype, at_once):
+def test_blocks_reach_the_gap_that_they_certify(loss, intercept, classes, dtype, scale):
     random = np.random.default_rng(0)
     x = sparse.csr_array(random.normal(size=(ROWS, FEATURES)) * (random.random((ROWS, 1)) / 5))
     y = random.integers(classes, size=ROWS, dtype=np.int32)
@@ -37,18 +37,9 @@ def test_blocks_reach_the_gap_that_they_certify(loss, intercept, classes, dtype,
     w, b = np.zeros((FEATURES, classes), dtype), np.zeros(classes)
     duals = np.zeros((ROWS, classes), dtype)
     for seed in range(1000):
-        moves, change, old = [], np.zeros_like(w), duals.copy()
         for block, shard in zip(blocks, shards, strict=True):
-            own = Iterate(*((w.copy(), b.copy()) if at_once else (w, b)), duals[shard])
-            scale = SHARDS / 2 if at_once else 1
-            moves.append(block.step(own, Supervision(), rho=rho, seed=seed, curvature_scale=scale))
-            change += own.weights - w
-        if at_once:
-            move = sum(moves[1:], moves[0])
-            lengths = move.best_lengths(w, b, change, rho)
-            w += lengths * change
-            b += lengths * rho * move.imbalance
-            duals[:] = old + lengths * (duals - old)
+            own = Iterate(w, b, duals[shard])
+            block.step(own, Supervision(), rho=rho, seed=seed, curvature_scale=scale)
         parts = [
             block.tally(Iterate(w, b, duals[shard]), Supervision())[0]
             for block, shard in zip(blocks, shards, strict=True)

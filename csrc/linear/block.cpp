@@ -47,13 +47,13 @@ class Band {
   }
 
   // With costs and duals σ times as large, the step's objective is the plain dual, times σ.
-  void step(const BlockStepOptions& options, BlockMove* moves) {
+  void step(const BlockStepOptions& options, double* imbalances) {
     const Real scale = options.curvature_scale;
     for (size_t at = 0; at < solution_.duals.size(); ++at) solution_.duals[at] *= scale;
     CoordinateDescent(problem_, loss_, solution_, false, team_)
         .run_on_block(options.rho, options.passes);
 
-    Sums slope = 0, bend = 0, imbalance = 0;
+    Sums imbalance = 0;
     for (size_t i = 0; i < problem_.examples.size(); ++i) {
       Example example = problem_.examples[i];
       example.cost = block_.y.costs[example.row];
@@ -62,12 +62,7 @@ class Band {
       Real old[L] = {};
       std::copy_n(given(block_.duals, example.row), count_, old);
       std::copy_n(duals_of(i), count_, given(block_.duals, example.row));
-
-      const Sums before = Sums::load(old), after = Sums::load(duals_of(i));
-      const Sums rise = abs(after) - abs(before), softness = loss_.softness(example);
-      slope += rise * (1 - softness * abs(before));
-      bend += softness * rise * rise;
-      imbalance += after - before;
+      imbalance += Sums::load(duals_of(i)) - Sums::load(old);
     }
     for (size_t j = 0; j < block_.x.columns; ++j) {
       Real* weights = given(block_.weights, j);
@@ -77,7 +72,7 @@ class Band {
     }
     for (size_t k = 0; k < count_; ++k) {
       block_.intercepts[first_ + k] += options.rho * imbalance[k];
-      moves[first_ + k] = {slope[k], bend[k], imbalance[k]};
+      imbalances[first_ + k] = imbalance[k];
     }
   }
 
@@ -174,16 +169,16 @@ void for_bands(const Block& block, const Problem& problem, Team& team, Task task
 
 }  // namespace
 
-std::vector<BlockMove> step_block(const Block& block, const BlockStepOptions& options,
-                                  const Supervision& supervision) {
+std::vector<double> step_block(const Block& block, const BlockStepOptions& options,
+                               const Supervision& supervision) {
   Team team(supervision);
   const auto examples = examples_of(block, options.curvature_scale, team);
   LinearOptions seeded;
   seeded.seed = options.seed;
-  std::vector<BlockMove> moves(block.positive_classes.rows);
+  std::vector<double> imbalances(block.positive_classes.rows);
   for_bands(block, {block.x, examples, seeded}, team,
-            [&](auto band) { band.step(options, moves.data()); });
-  return moves;
+            [&](auto band) { band.step(options, imbalances.data()); });
+  return imbalances;
 }
 
 std::vector<BlockTally> tally_block(const Block& block, float* slack,

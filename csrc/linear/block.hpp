@@ -5,8 +5,7 @@
 //   −Σ_i loss_i*(−β_i) − Σ_i Δβ_i (Wᵀx_i + b) − ½ σ ‖Σ_i x_i Δβ_iᵀ‖² − ½ σ ρ (Σ_i Δβ_i)².
 //
 // With σ = 1 this is the dual itself, with the intercept handled as in coordinate_descent.hpp.
-// Blocks that step at once can add up their changes if σ is their number (Ma et al., 2015), or
-// take a smaller σ and search along the sum (Lee and Roth, 2015).
+// A larger σ takes a shorter step.
 #pragma once
 
 #include "linear/train.hpp"
@@ -32,16 +31,10 @@ struct BlockStepOptions {
   uint64_t seed = 0;
 };
 
-// Along β + t Δβ, the block's −Σ loss* rises by  t · slope − ½ t² · bend.
-struct BlockMove {
-  double slope = 0;
-  double bend = 0;
-  double imbalance = 0;  // Σ Δβ
-};
-
 // Moves the duals by Δβ, the weights by Σ x_i Δβ_iᵀ and the intercepts by ρ Σ Δβ, in place.
-std::vector<BlockMove> step_block(const Block& block, const BlockStepOptions& options,
-                                  const Supervision& supervision);
+// Returns Σ Δβ for each machine.
+std::vector<double> step_block(const Block& block, const BlockStepOptions& options,
+                               const Supervision& supervision);
 
 // A block's part of the sums in certificate.hpp, with α = |β|. Balancing scales down one sign,
 // by a factor that only all the blocks together know, so each sign has its own: negative first.

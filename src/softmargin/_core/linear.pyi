@@ -42,8 +42,8 @@ def step(
     curvature_scale: float,
     passes: int,
     seed: int,
-) -> list[dict[str, Any]]:
-    """Move the weights, intercepts and duals in `state`. Return each machine's BlockMove."""
+) -> Floats:
+    """Move the weights, intercepts and duals in `state`. Return each machine's Σ Δβ."""
 
 def tally(
     matrix: Matrix,

@@ -81,11 +81,6 @@ cdef extern from "linear/block.hpp" namespace "softmargin" nogil:
         int passes
         uint64_t seed
 
-    cdef struct BlockMove:
-        double slope
-        double bend
-        double imbalance
-
     cdef struct BlockTally:
         double loss
         double mass[2]
@@ -93,7 +88,7 @@ cdef extern from "linear/block.hpp" namespace "softmargin" nogil:
         double charge[2]
         double leverage[2]
 
-    vector[BlockMove] step_block(Block, BlockStepOptions, Supervision) except +
+    vector[double] step_block(Block, BlockStepOptions, Supervision) except +
     vector[BlockTally] tally_block(Block, float*, Supervision) except +
 
 
@@ -174,10 +169,10 @@ def step(matrix, labels, positive_classes, squared, state, supervision, **settin
     cdef Block block = block_of(matrix, labels, positive_classes, squared, state)
     cdef BlockStepOptions options = settings
     cdef Supervision limits = supervision_of(supervision)
-    cdef vector[BlockMove] moves
+    cdef vector[double] imbalances
     with nogil:
-        moves = step_block(block, options, limits)
-    return moves
+        imbalances = step_block(block, options, limits)
+    return np.array(imbalances)
 
 
 def tally(matrix, labels, positive_classes, squared, state, supervision):

@@ -26,8 +26,17 @@ class Iterate(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Sums:
-    """Arrays with a machine on the last axis, which add up over blocks."""
+class Tally:
+    """Sums over blocks, with a machine on the last axis.
+
+    All but the loss have a row for the negative duals and one for the positive.
+    """
+
+    loss: Floats
+    mass: Floats
+    gain: Floats
+    charge: Floats
+    leverage: Floats
 
     @classmethod
     def of(cls, machines: list[dict[str, Any]]) -> Self:
@@ -35,30 +44,6 @@ class _Sums:
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
-
-
-@dataclass(frozen=True, eq=False)
-class Move(_Sums):
-    slope: Floats
-    bend: Floats
-    imbalance: Floats  # Σ Δβ
-
-    def best_lengths(self, weights: Reals, intercepts: Floats, change: Reals, rho: float) -> Floats:
-        """The share of this move, and of its `change` to the weights, that raises the dual most."""
-        slope = self.slope - column_dots(weights, change) - intercepts * self.imbalance
-        bend = self.bend + column_dots(change, change) + rho * self.imbalance**2
-        return np.clip(np.divide(slope, bend, out=np.ones_like(slope), where=bend > 0), 0, 1)
-
-
-@dataclass(frozen=True, eq=False)
-class Tally(_Sums):
-    """All but the loss have a row for the negative duals and one for the positive."""
-
-    loss: Floats
-    mass: Floats
-    gain: Floats
-    charge: Floats
-    leverage: Floats
 
     @property
     def imbalance(self) -> Floats:
@@ -105,9 +90,9 @@ class Block:
         seed: int,
         passes: int = 1,
         curvature_scale: float = 1,
-    ) -> Move:
-        """Improve the duals, and move the weights and intercepts with them, all in place."""
-        moves = linear.step(
+    ) -> Floats:
+        """Improve the duals, and move the weights and intercepts with them. Return Σ Δβ."""
+        return linear.step(
             *self._arguments(iterate),
             supervision,
             rho=rho,
@@ -115,7 +100,6 @@ class Block:
             passes=passes,
             seed=seed,
         )
-        return Move.of(moves)
 
     def tally(self, iterate: Iterate, supervision: Supervision) -> tuple[Tally, Reals]:
         """Also return how far each row's scores can move before its duals must, if at all."""

@@ -302,7 +302,7 @@ class Descent:
     def _step(self, block: Block, duals: Reals, sweeps: int, scale: float = 1) -> None:
         iterate = Iterate(self._weights, self._intercepts, duals)
         seed = int(self._random.integers(2**63))
-        move = block.step(
+        self._imbalance += block.step(
             iterate,
             self._supervision,
             rho=self._rho,
@@ -310,7 +310,6 @@ class Descent:
             passes=sweeps,
             curvature_scale=scale,
         )
-        self._imbalance += move.imbalance
 
     def _sweep_cache(self, rows: Longs, x: Matrix) -> None:
         block, duals = self._block(rows, x), self._duals[rows]
