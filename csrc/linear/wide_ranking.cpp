@@ -9,7 +9,7 @@ namespace softmargin {
 namespace {
 
 constexpr size_t kBatchRows = 128;
-constexpr size_t kBatchesInWave = 32;  // renewed together, and then swept
+constexpr size_t kMostBatchesInWave = 32;  // renewed together, and then swept
 constexpr size_t kFewestNewcomers = 12;
 constexpr int kMostSweepsPerList = 10;
 
@@ -29,6 +29,7 @@ class WideRanking {
         team_(team),
         random_(problem.options.seed),
         rho_(problem.intercept_stiffness()),
+        batches_in_wave_(choose_wave()),
         anchors_(width_),
         imbalance_(width_),
         batches_(ceil_div(problem.examples.size(), kBatchRows)) {
@@ -101,6 +102,16 @@ class WideRanking {
     std::vector<Rival<Real>> list;
     std::vector<std::pair<Real, int32_t>> newcomers;
   };
+
+  // A small C makes the intercepts stiff, so that they outweigh the rows in choosing rivals. The
+  // rows of a long wave would then all push on the same few classes, and overshoot for ever.
+  size_t choose_wave() const {
+    if (!problem_.free_intercept()) return kMostBatchesInWave;
+    double norms = 0;
+    for (const Example& example : problem_.examples) norms += example.norm;
+    const double batches = 2 * norms / problem_.examples.size() / problem_.intercept_stiffness();
+    return batches > 1 ? std::min<double>(batches, kMostBatchesInWave) : 1;
+  }
 
   static Example listed(Example example) {
     example.label = 0;
@@ -217,9 +228,9 @@ class WideRanking {
     random_.shuffle(std::span(order));
     Scratch scratch(width_);
     Progress progress;
-    for (size_t first = 0; first < order.size(); first += kBatchesInWave) {
+    for (size_t first = 0; first < order.size(); first += batches_in_wave_) {
       const auto wave =
-          std::span(order).subspan(first, std::min(kBatchesInWave, order.size() - first));
+          std::span(order).subspan(first, std::min(batches_in_wave_, order.size() - first));
       team_.for_each(renews ? wave.size() : 0,
                      [&](size_t at) { renew_batch(wave[at], [](auto&...) {}); });
       for (const uint32_t batch : wave) {
@@ -349,6 +360,7 @@ class WideRanking {
   Team& team_;
   Random random_;
   Real rho_;
+  size_t batches_in_wave_;
   Buffer<Real> anchors_;    // kAbsent for a class without rows
   Buffer<Real> imbalance_;  // Σ_i β_i
   std::vector<RivalLists<Real>> batches_;
