@@ -8,7 +8,8 @@ from scipy import sparse
 
 import softmargin
 from softmargin import SVC, LinearSVC, TextClassifier
-from softmargin.training import linear, validation
+from softmargin.models import resources
+from softmargin.training import linear, size, validation
 
 
 def topical_rows(rows, classes, columns, seed=0):
@@ -47,6 +48,14 @@ def test_wide_ranking_closes_the_gap(options):
     model = LinearSVC(multi_class="crammer_singer", **options).fit(X, y, weights)
     assert abs(ranking_gap(model, X, y, model.C * weights)) <= model.tol * 1.1
     assert 3 not in model.predict(X)
+
+
+@pytest.mark.parametrize("C", [1e-3, 1e-5])
+def test_wide_ranking_converges_with_a_small_c(C):
+    X, y = topical_rows(9000, 250, 6000)
+    model = LinearSVC(multi_class="crammer_singer", C=C, max_iter=60).fit(X, y)
+    assert model.converged_
+    assert abs(ranking_gap(model, X, y, np.full(9000, C))) <= model.tol * 1.1
 
 
 def test_wide_ranking_resumes_stops_and_ignores_threads():
@@ -89,6 +98,27 @@ def test_what_cannot_fit_is_refused_with_its_size(model):
     X, y = topical_rows(300_000, 300_000, 2**20)
     with pytest.raises(ValueError, match=r"300,000 classes needs at least [\d,.]+ GB.*'ovr'"):
         model.fit(X, y)
+
+
+def test_ranking_is_not_refused_for_tables_that_it_does_not_hold(monkeypatch):
+    monkeypatch.setattr(size, "SMALL", 0)
+    monkeypatch.setattr(resources, "memory_limit", lambda: 4_000_000)
+    rng = np.random.default_rng(0)
+    X, y = sparse.csr_array(1.0 * (rng.random((3000, 100)) < 0.08)), np.arange(3000) % 1000
+    model = LinearSVC(multi_class="crammer_singer", tol=0.5)
+    with pytest.raises(ValueError, match="Ranking training on 1,000 classes"):
+        model.fit(X, y)
+    assert model.set_params(fit_intercept=False).fit(X, y).converged_
+
+
+def test_lists_of_labels_are_sized_by_labels_and_not_by_their_combinations(monkeypatch):
+    monkeypatch.setattr(size, "SMALL", 0)
+    monkeypatch.setattr(resources, "memory_limit", lambda: 8_000)
+    members = np.random.default_rng(0).random((300, 12)) < 0.5
+    labels = [[f"w{k}" for k in np.flatnonzero(row)] for row in members]
+    texts = [" ".join(own) for own in labels]
+    model = TextClassifier(punctuation=False, characters=None, weighting="idf", C=1)
+    assert model.fit(texts, labels).score(texts, labels) > 0.9
 
 
 def test_a_large_text_model_is_pruned_as_far_as_validation_allows(monkeypatch):

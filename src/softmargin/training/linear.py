@@ -85,7 +85,7 @@ def _solve(
     previous: LinearFit | None = None,
 ) -> LinearFit:
     strategy = Strategy.of(settings.multi_class, data)
-    check_size(data, strategy, has_weights=True)
+    check_size(data, strategy, has_weights=True, has_free_intercept=settings.intercept == "free")
     costs = data.costs(settings.C * strategy.cost_factor)
     is_l1 = settings.penalty == "l1"
     single_precision = not is_l1 and single_precision_suffices(data, costs, settings.tol)

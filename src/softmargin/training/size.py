@@ -11,13 +11,17 @@ BYTES_PER_ENTRY = 20  # of a sparse matrix while it is assembled
 SMALL = 2**28  # cells of a rows × classes or features × classes table
 
 
-def check_size(data: TrainingRows, strategy: Strategy, *, has_weights: bool) -> None:
+def check_size(
+    data: TrainingRows, strategy: Strategy, *, has_weights: bool, has_free_intercept: bool = True
+) -> None:
     """The estimate is low, so that nothing is refused that might have worked."""
     classes = strategy.classes
     if classes * max(data.x.shape) < SMALL and classes**2 * data.x.shape[1] < SMALL:
         return
-    least, limit = _least_bytes(data, strategy, has_weights), resources.memory_limit()
-    if least <= limit:
+    least = _least_bytes(data, strategy, has_weights)
+    if strategy.is_ranking and has_free_intercept:
+        least += 8 * classes**2  # the flows between classes
+    if least <= (limit := resources.memory_limit()):
         return
     method = "Pairwise" if strategy.is_pairwise else "Ranking" if strategy.is_ranking else None
     alternative = (
@@ -41,9 +45,17 @@ def _least_bytes(data: TrainingRows, strategy: Strategy, has_weights: bool) -> f
         machine = BYTES_PER_MACHINE + BYTES_PER_ENTRY * support + has_weights * weights
         return strategy.classes * (strategy.classes - 1) / 2 * machine
     if not strategy.is_ranking:
-        return 4 * features * classes * (has_weights and not is_sparse)
-    flows = 8 * strategy.classes**2
-    if not (has_weights and is_sparse and data.x.indices is not None):
-        return flows + 4 * classes * (rows + has_weights * features * (not is_sparse))
-    repeated = np.count_nonzero(np.unique(data.x.indices, return_counts=True)[1] > 1)
-    return flows + 4 * classes * int(repeated)
+        # With lists of labels, a class is a combination of labels and has no machine of its own.
+        machines = np.count_nonzero(data.has_rows[strategy.contests[:, 0]])
+        return 4 * features * int(machines) * (has_weights and not is_sparse)
+    if not has_weights:
+        return 4 * classes * rows
+    weights = 4 * classes * (_repeated_features(data) if is_sparse else features)
+    # On sparse rows, the solver lists a few rivals for each in place of all the classes.
+    return weights + 4 * classes * rows * (not data.x.is_sparse and data.density >= 0.2)
+
+
+def _repeated_features(data: TrainingRows) -> int:
+    if data.x.indices is None:
+        return 0
+    return int(np.count_nonzero(np.unique(data.x.indices, return_counts=True)[1] > 1))
