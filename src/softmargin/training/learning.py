@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softmargin._core.arguments import Longs
+from softmargin._core.arguments import Longs, Matrix
 from softmargin.models.classifier import SCORES_AT_A_TIME
 from softmargin.models.decisions import Decision, Estimate, PrecisionCurve
 from softmargin.models.machines import LinearMachines, Machines
@@ -25,7 +25,7 @@ from softmargin.training.supervision import Supervisor
 from softmargin.training.validation import PRUNING_LOSS, Fold, Validation, sampled, training_rows
 
 FEWEST_ROWS_TO_CHOOSE = 20
-MOST_DOUBTS = 1000
+MOST_DOUBTS, MOST_SCORES_FOR_DOUBTS = 1000, 50_000_000
 SEARCH_TIME = 0.6  # of a time limit
 
 
@@ -179,16 +179,21 @@ def _doubts(
     """
     if isinstance(goal, Estimation):
         return NO_DOUBTS
-    duals = fit.duals.transposed().array() if has_unit_rows else None
+    x, duals = data.x, fit.duals.transposed().array() if has_unit_rows else None
+    if duals is not None and len(rows) * goal.outputs > MOST_SCORES_FOR_DOUBTS:
+        # A label that loses badly has its own machine and a rival's pulling hard on it.
+        pulls = (duals.max(axis=1) - duals.min(axis=1)).toarray().ravel()
+        kept = np.sort(np.argsort(-pulls, kind="stable")[: 20 * MOST_DOUBTS])
+        x, duals, rows = Matrix.of(x.array()[kept]), duals[kept], rows[kept]
     step, parts = max(1, SCORES_AT_A_TIME // goal.outputs), []
     for start in range(0, len(rows), step):
-        outputs = fit.machines.scores(data.x.rows(start, start + step), threads)
+        outputs = fit.machines.scores(x.rows(start, start + step), threads)
         if duals is not None:
             outputs -= duals[start : start + step].toarray()
         parts.append(goal.doubts(outputs, rows[start : start + step]))
     doubts = Doubts(*map(np.concatenate, zip(*parts, strict=True)))
-    if has_unit_rows and data.x.offsets is not None:
-        doubts.margins[np.diff(data.x.offsets) == 0] = np.inf  # An empty text contradicts nothing.
+    if has_unit_rows and x.offsets is not None:
+        doubts.margins[np.diff(x.offsets) == 0] = np.inf  # An empty text contradicts nothing.
     worst = np.argsort(doubts.margins, kind="stable")[:MOST_DOUBTS]
     worst = worst[doubts.margins[worst] < 0]
     return Doubts._make(column[worst] for column in doubts)

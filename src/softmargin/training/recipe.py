@@ -19,8 +19,8 @@ TRIAL_TOL, FINAL_TOL = 0.03, 0.01  # Tighter ones change few predictions.
 RANKING_C = 1.0
 MOST_CLASSES_FOR_RANKING = 200
 # Work is the matrix's entries times its groups of 16 classes. Two cores do about 10⁸ a second.
-MOST_WORK_WITH_CHARACTERS, MOST_WORK_IN_A_TRIAL = 2e9, 1e8
-ENTRIES_PER_CHARACTER = {"words": 0.3, "characters": 2.5}
+MOST_WORK_WITH_CHARACTERS, MOST_WORK_WITH_PAIRS, MOST_WORK_IN_A_TRIAL = 2e9, 6e8, 1e8
+ENTRIES_PER_CHARACTER = {"words": 0.15, "characters": 2.5}  # words: for each length of n-gram
 MOST_CHARACTERS = 150_000_000  # whose n-grams take about 8 GB
 SHORT_TEXT = 300  # characters
 SYLLABIC = re.compile("[\u2e80-\u9fff\uac00-\ud7af]")
@@ -84,10 +84,19 @@ class TextPlan:
                 f"Character n-grams were left out, as too costly for {self._size:,} characters "
                 f"and {goal.outputs:,} machines."
             )
+        has_many_machines = goal.outputs > MOST_CLASSES_FOR_RANKING
+        is_costly = self._work > MOST_WORK_WITH_PAIRS and not self.start.characters
+        if is_costly and has_many_machines and "word_ngrams" not in pinned:
+            self.start = replace(self.start, word_ngrams=1)
+            self.notes.append(
+                "Pairs of words were left out, as too costly. Pin word_ngrams for them."
+            )
 
     @property
     def share(self) -> float:
-        return MOST_WORK_IN_A_TRIAL / self._work
+        """Once a sample is needed, a smaller one chooses as well."""
+        share = MOST_WORK_IN_A_TRIAL / self._work
+        return share if share >= 0.5 else share / 3
 
     def choose(self, search: Search) -> Recipe:
         start, free = self.start, self.free
@@ -113,5 +122,7 @@ class TextPlan:
 
     @property
     def _work(self) -> float:
-        density = ENTRIES_PER_CHARACTER["characters" if self.start.characters else "words"]
+        density = ENTRIES_PER_CHARACTER["words"] * self.start.word_ngrams
+        if self.start.characters:
+            density = ENTRIES_PER_CHARACTER["characters"]
         return density * self._size * self._lanes + 1
