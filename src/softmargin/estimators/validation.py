@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import type_of_target
 from softmargin._core.arguments import Floats, Integers
 from softmargin.models.inputs import checked_matrix
 from softmargin.training.data import TrainingRows
-from softmargin.training.weights import check_weights, checked_sample_weights
+from softmargin.training.weights import balancing_weights, check_weights, checked_sample_weights
 
 ClassWeight = Mapping[Any, float] | str | None
 
@@ -111,9 +111,7 @@ def _class_weights(
     class_weight: ClassWeight, classes: NDArray[Any], labels: Integers, sample_weights: Floats
 ) -> Floats:
     if isinstance(class_weight, str):
-        totals = np.bincount(labels, sample_weights)
-        mean_total = totals[totals > 0].mean()
-        return np.asarray(mean_total / np.where(totals > 0, totals, np.inf))
+        return balancing_weights(labels, sample_weights, len(classes))
     given, names = class_weight or {}, classes.tolist()
     # A fold may lack a class that has a weight, but then the dict names all the others.
     if given.keys() - names and set(names) - given.keys():

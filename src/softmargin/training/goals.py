@@ -16,6 +16,7 @@ from softmargin.training.data import TrainingRows
 from softmargin.training.keys import group_numbers
 from softmargin.training.multiclass import NEVER
 from softmargin.training.targets import Targets, encode, flatten, has_sets
+from softmargin.training.weights import balancing_weights
 
 
 class Verdict(NamedTuple):
@@ -106,14 +107,13 @@ class SingleLabelling(Labelling):
 
     def label(self, data: TrainingRows, rows: Longs, *, balanced: bool) -> TrainingRows:
         labels, weights = self.strata[rows], self.weights[rows]
-        totals = np.bincount(labels, weights, len(self.classes))
-        shares = totals[totals > 0].mean() / np.where(totals > 0, totals, np.inf)
+        count = len(self.classes)
         return replace(
             data,
             labels=labels,
             classes=self.classes,
             sample_weights=weights,
-            class_weights=shares if balanced else np.ones(len(totals)),
+            class_weights=balancing_weights(labels, weights, count) if balanced else np.ones(count),
         )
 
     def judge(self, outputs: Floats, rows: Longs) -> Verdict:

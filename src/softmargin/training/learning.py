@@ -86,7 +86,9 @@ class Learner:
             self._notes.append(f"The settings are the usual ones: {len(rows)} rows cannot choose.")
         elif plan.free and plan.share < 0.5:
             samples = [sampled(fold, goal, plan.share, seed) for fold in folds]
-            self._choice, self._trials = _chosen(plan, search_on(samples))
+            on_samples = search_on(samples)
+            self._choice, self._trials = plan.choose(on_samples), on_samples.trials
+            del on_samples  # and its matrices
             self._notes.append(
                 f"The settings were tuned on {len(samples[0].train):,} "
                 f"of {len(goal.weights):,} rows."
@@ -158,10 +160,6 @@ class Learner:
         rows = folds[0].train if folds else np.arange(examples.inputs.size)
         x = self._design.matrix(self._design.fit(terms, rows), rows)
         return MachinePlan(examples.goal, x, terms, of_machine)
-
-
-def _chosen(plan: TextPlan | MachinePlan, search: Search) -> tuple[Choice, list[Trial]]:
-    return plan.choose(search), search.trials
 
 
 def _doubts(

@@ -94,7 +94,7 @@ class TextPlan:
 
     @property
     def share(self) -> float:
-        """Once a sample is needed, a smaller one chooses as well."""
+        """Once a sample is needed it is kept small, since two fits on all rows follow."""
         share = MOST_WORK_IN_A_TRIAL / self._work
         return share if share >= 0.5 else share / 3
 

@@ -1,9 +1,9 @@
-"""The checks on a caller's weights."""
+"""Weights of rows and classes."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from softmargin._core.arguments import Floats
+from softmargin._core.arguments import Floats, Integers
 
 
 def checked_sample_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
@@ -25,3 +25,9 @@ def check_weights(weights: Floats, name: str) -> None:
         raise ValueError(f"{name} contains a negative value, {weights.min():g}.")
     if weights.max() == 0:
         raise ValueError(f"{name} must contain at least one non-zero weight.")
+
+
+def balancing_weights(labels: Integers, row_weights: Floats, classes: int) -> Floats:
+    """Those that give every class with any weight the same total."""
+    totals = np.bincount(labels, row_weights, classes)
+    return np.asarray(totals[totals > 0].mean() / np.where(totals > 0, totals, np.inf))
