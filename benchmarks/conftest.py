@@ -5,12 +5,14 @@ from pathlib import Path
 
 import corpora
 import pytest
+from timing import best_time
 
 RESULTS = []
 
 
 def pytest_addoption(parser):
     parser.addoption("--data", type=Path, default=Path("data"), help="folder of public data sets")
+    parser.addoption("--record", action="store_true", help="write the sweep to docs/sweep.csv")
 
 
 @pytest.fixture
@@ -28,15 +30,7 @@ class Race:
     def __init__(self, benchmark, name):
         self.benchmark, self.name = benchmark, name
 
-    @staticmethod
-    def time(call):
-        """The best of five, or of as many as start within 4 s. Returns seconds and the result."""
-        times = []
-        while len(times) < 5 and sum(times) < 4:
-            started = time.perf_counter()
-            result = call()
-            times.append(time.perf_counter() - started)
-        return min(times), result
+    time = staticmethod(best_time)
 
     def run(self, call):
         started = time.perf_counter()
@@ -59,7 +53,8 @@ def race(benchmark, request):
 
 
 def pytest_terminal_summary(terminalreporter):
-    terminalreporter.section("case | softmargin, s | fastest peer, s | ratio | note")
+    if RESULTS:
+        terminalreporter.section("case | softmargin, s | fastest peer, s | ratio | note")
     for cells in RESULTS:
         terminalreporter.line(" | ".join(cells))
     for skipped in terminalreporter.stats.get("skipped", [])[:1]:

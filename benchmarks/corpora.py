@@ -2,11 +2,15 @@
 
 import lzma
 from functools import cache
+from pathlib import Path
 
+import joblib
 import numpy as np
 from sklearn.datasets import load_svmlight_file
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+ON_DISK = joblib.Memory(Path(__file__).parents[1] / "build" / "corpora", verbose=0)
 
 
 def read_texts(path):
@@ -17,6 +21,7 @@ def read_texts(path):
 
 
 @cache
+@ON_DISK.cache
 def load(folder, name):
     """Return X, y, X_test, y_test.
 
