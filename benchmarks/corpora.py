@@ -26,7 +26,11 @@ def load(folder, name):
     """Return X, y, X_test, y_test.
 
     "20news:2" is that set's TF-IDF of word 1–2-grams, and "20news:text" its texts.
+    "letter:raw" is unscaled.
     """
+    if name.endswith(":raw"):
+        with np.load(folder / "numeric" / f"{name.removesuffix(':raw')}.npz") as file:
+            return tuple(file[key] for key in ("X_train", "y_train", "X_test", "y_test"))
     if ":" in name:
         corpus, longest = name.split(":")
         (train, y), (test, y_test) = (
@@ -39,8 +43,7 @@ def load(folder, name):
         X, X_test = vectorizer.fit_transform(train), vectorizer.transform(test)
         return X, y, X_test, np.searchsorted(classes, y_test)
     if name not in ("a9a", "ijcnn1"):
-        with np.load(folder / "numeric" / f"{name}.npz") as file:
-            X, y, X_test, y_test = (file[key] for key in ("X_train", "y_train", "X_test", "y_test"))
+        X, y, X_test, y_test = load(folder, f"{name}:raw")
         scaler = MinMaxScaler((-1, 1)) if name in ("letter", "shuttle") else StandardScaler()
         X, X_test = scaler.fit_transform(X.astype(float)), scaler.transform(X_test.astype(float))
         if name == "california_housing":
