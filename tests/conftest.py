@@ -7,9 +7,20 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def seed_range(text):
+    return range(*map(int, text.split(":")))
+
+
 def pytest_addoption(parser):
     default = Path(__file__).parents[2] / "shared" / "data"
     parser.addoption("--data", type=Path, default=default, help="folder of public data sets")
+    parser.addoption(
+        "--awkward",
+        type=seed_range,
+        default="60",
+        metavar="[FIRST:]STOP",
+        help="seeds of the generated problems to run",
+    )
 
 
 def pytest_report_header():
@@ -26,3 +37,9 @@ def heart_scale(request):
     if not path.exists():
         pytest.skip("heart_scale is not in the data folder")
     return load_svmlight_file(path)
+
+
+@pytest.fixture
+def seeds(request):
+    """For `awkward.problem` and `awkward.ordinary`."""
+    return request.config.getoption("--awkward")
