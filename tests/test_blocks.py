@@ -6,7 +6,7 @@ from scipy import sparse
 
 from softmargin import LinearSVC
 from softmargin._core.arguments import Matrix, Supervision
-from softmargin.training.blocks import Block, Iterate, choose_rho
+from softmargin.training.blockwise.blocks import Block, Iterate, choose_rho
 from softmargin.training.linear import LinearSettings
 
 ROWS, FEATURES = 240, 30

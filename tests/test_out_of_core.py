@@ -22,7 +22,7 @@ from softmargin import SVC, LinearSVC
 from softmargin.cli import disk_learning
 from softmargin.io import DiskMatrix, read_svmlight_batches, streams, write_svmlight
 from softmargin.models import disk, resources
-from softmargin.training import out_of_core
+from softmargin.training.blockwise import disk_descent, disk_fit
 
 
 def documents(rows=4000, classes=2, terms=500, length=40):
@@ -63,7 +63,7 @@ def open_files(folder):
 
 @pytest.fixture(autouse=True)
 def few_pieces(monkeypatch):
-    monkeypatch.setattr(out_of_core, "PIECES", 32)
+    monkeypatch.setattr(disk_descent, "PIECES", 32)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -264,7 +264,7 @@ class TestCommand:
 
         def fit_stored(x, data, *others):
             fits.append(data)
-            return out_of_core.fit_stored(x, data, *others)
+            return disk_fit.fit_stored(x, data, *others)
 
         monkeypatch.setattr(disk_learning, "fit_stored", fit_stored)
         monkeypatch.setattr(streams, "BLOCK_BYTES", 20_000)

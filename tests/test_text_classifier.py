@@ -21,7 +21,7 @@ from softmargin._core import text as core
 from softmargin._core.arguments import Analysis, Matrix, Supervision
 from softmargin.selection import evaluate
 from softmargin.text import CountVectorizer, TfidfVectorizer
-from softmargin.training import corpus, learning, recipe
+from softmargin.training.tuning import corpus, doubts, text_plan
 
 NAMES = np.array(["billing", "delivery", "login", "returns"], object)
 PINNED = {
@@ -215,8 +215,8 @@ def test_an_explanation_adds_up_to_the_score(classes):
 @pytest.mark.parametrize("is_large", [False, True])
 def test_wrong_labels_are_found(is_large, monkeypatch):
     if is_large:
-        monkeypatch.setattr(learning, "MOST_SCORES_FOR_DOUBTS", 0)
-        monkeypatch.setattr(learning, "MOST_DOUBTS", 10)
+        monkeypatch.setattr(doubts, "MOST_SCORES_FOR_DOUBTS", 0)
+        monkeypatch.setattr(doubts, "MOST_DOUBTS", 10)
     texts, labels = tickets(1000, signal=0.5)
     wrong = np.flatnonzero(labels == "login")[5:15]
     labels[wrong] = "billing"
@@ -324,10 +324,10 @@ def test_a_loaded_model_is_refitted_without_a_search(model, tmp_path):
 
 
 def test_a_large_job_is_cut_down_and_says_so(monkeypatch):
-    monkeypatch.setattr(recipe, "MOST_WORK_WITH_CHARACTERS", 1e4)
-    monkeypatch.setattr(recipe, "MOST_WORK_IN_A_TRIAL", 5e3)
-    monkeypatch.setattr(recipe, "MOST_WORK_WITH_PAIRS", 1e4)
-    monkeypatch.setattr(recipe, "MOST_CLASSES_FOR_RANKING", 3)
+    monkeypatch.setattr(text_plan, "MOST_WORK_WITH_CHARACTERS", 1e4)
+    monkeypatch.setattr(text_plan, "MOST_WORK_IN_A_TRIAL", 5e3)
+    monkeypatch.setattr(text_plan, "MOST_WORK_WITH_PAIRS", 1e4)
+    monkeypatch.setattr(text_plan, "MOST_CLASSES_FOR_RANKING", 3)
     monkeypatch.setattr(corpus, "MOST_WEIGHTS", 2000)
     model = TextClassifier().fit(*TRAIN)
     assert (model.settings_["characters"], model.settings_["word_ngrams"]) == (None, 1)

@@ -21,7 +21,7 @@ from softmargin.io.streams import File, name_of
 from softmargin.io.svmlight import read_svmlight
 from softmargin.io.tables import Table, detect_format, read_table
 from softmargin.models.features import Rows
-from softmargin.training.splits import group_numbers
+from softmargin.training.keys import group_numbers
 from softmargin.training.targets import Targets, Task, read_targets, task_of
 
 SEPARATORS = "|;,"

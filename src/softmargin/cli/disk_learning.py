@@ -14,14 +14,14 @@ from softmargin.cli.options import Pins
 from softmargin.io.tables import Table
 from softmargin.models.decisions import Estimate, ManyLabels
 from softmargin.models.features import Rows
+from softmargin.training.blockwise.disk_fit import fit_stored, outline_of
 from softmargin.training.data import TrainingRows
-from softmargin.training.examples import text_keys
 from softmargin.training.learning import Learner, Learnt
 from softmargin.training.linear import LinearFit, LinearSettings
-from softmargin.training.machine_choice import MachineChoice
-from softmargin.training.out_of_core import fit_stored, outline_of
-from softmargin.training.recipe import MOST_CHARACTERS, Recipe
 from softmargin.training.supervision import Supervisor
+from softmargin.training.tuning.examples import text_keys
+from softmargin.training.tuning.machine_plan import MachineChoice
+from softmargin.training.tuning.text_plan import MOST_CHARACTERS, Recipe
 
 
 def linear_pins(file: LargeFile, pins: Pins) -> Pins:

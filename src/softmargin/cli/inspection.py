@@ -18,7 +18,7 @@ from softmargin.models.file.values import read_value
 from softmargin.models.machines import KernelMachines
 from softmargin.models.model import Model
 from softmargin.selection.rendering import Table, label_text
-from softmargin.training.learnt_records import read_learnt
+from softmargin.training.tuning.records import read_learnt
 
 MOST_CLASSES = 100  # whose terms are printed
 

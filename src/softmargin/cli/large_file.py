@@ -21,8 +21,8 @@ from softmargin.io.tables import Table, detect_format, read_batches
 from softmargin.models import resources
 from softmargin.models.disk import DiskMatrix
 from softmargin.models.features import Rows
-from softmargin.training.recipe import MOST_CHARACTERS
 from softmargin.training.targets import task_of
+from softmargin.training.tuning.text_plan import MOST_CHARACTERS
 
 # The bytes that training in memory takes, for each byte of a file.
 SVMLIGHT_GROWTH, WORDS_GROWTH, CHARACTERS_GROWTH, GROWTH_PER_CLASS = 5, 25, 60, 1.2

@@ -16,8 +16,8 @@ from softmargin.io.svmlight import write_svmlight
 from softmargin.io.tables import RowWriter
 from softmargin.models.files import replacing
 from softmargin.selection.splitting import Split, caveats, quiet_split
-from softmargin.training.examples import text_keys
-from softmargin.training.splits import group_numbers
+from softmargin.training.keys import group_numbers
+from softmargin.training.tuning.examples import text_keys
 
 SHARES = (0.8, 0.1, 0.1)
 PARTS = ("train", "validation", "test")

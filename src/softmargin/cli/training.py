@@ -20,13 +20,13 @@ from softmargin.cli.splitting import SHARES, divide
 from softmargin.models.file.container import write_container
 from softmargin.models.file.values import parameters_record
 from softmargin.models.resources import thread_count
-from softmargin.training.examples import Examples
 from softmargin.training.goals import estimation_of, labelling_of
 from softmargin.training.learning import Learner, Learnt
-from softmargin.training.learnt_records import learnt_record
 from softmargin.training.search import Trial
 from softmargin.training.supervision import Supervisor
-from softmargin.training.validation import Fold
+from softmargin.training.tuning.examples import Examples
+from softmargin.training.tuning.folds import Fold
+from softmargin.training.tuning.records import learnt_record
 
 SHARES_WITH_A_TEST_FILE = (0.9, 0.1, 0)
 

@@ -10,7 +10,7 @@ from typing import Any
 from distributed import Future, get_worker
 
 from softmargin.dask.shard import Anchors, Answer, Problem, Question, Shard
-from softmargin.training.quasi_newton import Moments
+from softmargin.training.blockwise.quasi_newton import Moments
 
 ATTEMPTS = 5
 FAN_IN = 4  # of the tree that adds up the workers' answers

@@ -1,4 +1,4 @@
-"""What a worker computes from its rows. See training/quasi_newton.py for the mathematics."""
+"""What a worker computes from its rows, for training/blockwise/quasi_newton.py."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,8 +12,8 @@ from softmargin.dask.partitions import in_memory, row_count
 from softmargin.estimators import validation
 from softmargin.models.inputs import checked_matrix
 from softmargin.models.machines import LinearMachines
-from softmargin.training.blocks import Block, Iterate, Tally
-from softmargin.training.quasi_newton import Moments
+from softmargin.training.blockwise.blocks import Block, Iterate, Tally
+from softmargin.training.blockwise.quasi_newton import Moments
 from softmargin.training.weights import checked_sample_weights
 
 Anchors = dict[int, Floats]  # each row's, by the positive class of the machine; 0 if absent

@@ -18,11 +18,11 @@ from softmargin.dask.rounds import Rounds
 from softmargin.dask.shard import Answer, Census, Problem, Question, census_of, checked_shard
 from softmargin.estimators import LinearSVC, validation
 from softmargin.models.machines import LinearMachines
+from softmargin.training.blockwise.quasi_newton import Descent, Evidence, penalty_gradient
 from softmargin.training.convergence import Convergence
 from softmargin.training.data import TrainingRows
 from softmargin.training.linear import LinearFit, LinearSettings
 from softmargin.training.multiclass import Strategy
-from softmargin.training.quasi_newton import Descent, Evidence, penalty_gradient
 from softmargin.training.supervision import Supervisor
 
 # The machines that share a round. The client holds about 25 vectors for each.

@@ -15,12 +15,12 @@ from softmargin.estimators.base import seed_of
 from softmargin.estimators.tuned import Tuned
 from softmargin.models.file.record import Record
 from softmargin.models.resources import thread_count
-from softmargin.training.examples import checked_examples
 from softmargin.training.goals import MultiLabelling
 from softmargin.training.learning import Learner
-from softmargin.training.recipe import Recipe
 from softmargin.training.search import Trial
 from softmargin.training.supervision import Supervisor
+from softmargin.training.tuning.examples import checked_examples
+from softmargin.training.tuning.text_plan import Recipe
 
 AUTO = rules.one_of("auto")
 SETTINGS = [setting.name for setting in fields(Recipe)]

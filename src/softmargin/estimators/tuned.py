@@ -20,7 +20,7 @@ from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
 from softmargin.selection.scoring import evaluate_predictions
 from softmargin.training.learning import Learnt, Suspect
-from softmargin.training.learnt_records import learnt_record, read_learnt
+from softmargin.training.tuning.records import learnt_record, read_learnt
 
 SCORES = {"classification": "accuracy", "multilabel": "micro_f1", "regression": "r2"}
 

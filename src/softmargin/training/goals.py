@@ -35,7 +35,7 @@ class Doubts(NamedTuple):
 
 NO_DOUBTS = Doubts(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 TARGET_BINS = 10
-MOST_SAY = 20  # times the median weight
+HEAVIEST_IN_VALIDATION = 20  # times the median weight
 RARE = 2  # rows of a class
 
 
@@ -67,9 +67,9 @@ class Labelling:
         marks = self.marks[rows].T.tocsr()
         return Matrix.of(sparse.csr_array((marks.data, rows[marks.indices], marks.indptr)))
 
-    def say(self, rows: Longs) -> Floats:
-        """Their weights in validation, where no few rows may decide alone."""
-        return np.minimum(self.weights[rows], MOST_SAY)
+    def validation_weights(self, rows: Longs) -> Floats:
+        """Capped, so that no few rows decide alone."""
+        return np.minimum(self.weights[rows], HEAVIEST_IN_VALIDATION)
 
     def truth(self, rows: Longs) -> Marks:
         return np.asarray(self.marks[rows].toarray(), bool)
@@ -83,7 +83,7 @@ class Labelling:
         marks = decision.marks(outputs)
         chunks = np.array_split(outputs, 1 + outputs.size // SCORES_AT_A_TIME)
         probabilities = np.concatenate([decision.probabilities(chunk) for chunk in chunks])
-        weights = self.say(rows)[marks.nonzero()[0]]
+        weights = self.validation_weights(rows)[marks.nonzero()[0]]
         return thresholds.precision_curve(probabilities[marks], self.truth(rows)[marks], weights)
 
 
@@ -118,7 +118,7 @@ class SingleLabelling(Labelling):
 
     def judge(self, outputs: Floats, rows: Longs) -> Verdict:
         guesses = class_scores(outputs, len(self.classes), self.pairwise).argmax(axis=1)
-        labels, weights = self.strata[rows], self.say(rows)
+        labels, weights = self.strata[rows], self.validation_weights(rows)
         credits = 1.0 * (guesses == labels)
         if self.aim == "accuracy":
             return Verdict(float(np.average(credits, weights=weights)), credits)
@@ -148,7 +148,10 @@ class SingleLabelling(Labelling):
         calibration = usual_calibration(every_class)
         if is_telling.any():
             evidence = evidence_of(scores[is_telling], len(self.classes), self.pairwise)
-            features, weights = evidence.features().transpose(1, 2, 0), self.say(rows[::step])
+            features, weights = (
+                evidence.features().transpose(1, 2, 0),
+                self.validation_weights(rows[::step]),
+            )
             calibration = calibrate(features, labels[is_telling], weights[is_telling], every_class)
         decision = OneLabel(self.classes, calibration, self.pairwise)
         return decision, self._curve(decision, outputs, rows)
@@ -183,7 +186,7 @@ class MultiLabelling(Labelling):
         )
 
     def judge(self, outputs: Floats, rows: Longs) -> Verdict:
-        truth, weights = self.truth(rows), self.say(rows)
+        truth, weights = self.truth(rows), self.validation_weights(rows)
         marks = self._uncalibrated(outputs, rows).marks(outputs)
         hits, sizes = truth & marks, truth.astype(np.int8) + marks
         totals = [np.einsum("i,ik->k", weights, counts) for counts in (hits, sizes)]
@@ -193,7 +196,9 @@ class MultiLabelling(Labelling):
         return Verdict(thresholds.macro_f1(*totals), credits)
 
     def decision(self, outputs: Floats, rows: Longs) -> tuple[ManyLabels, PrecisionCurve]:
-        slope, offset = thresholds.best_logistic(outputs, self.truth(rows), self.say(rows))
+        slope, offset = thresholds.best_logistic(
+            outputs, self.truth(rows), self.validation_weights(rows)
+        )
         decision = replace(self._uncalibrated(outputs, rows), slope=slope, offset=offset)
         return decision, self._curve(decision, outputs, rows)
 
@@ -210,7 +215,7 @@ class MultiLabelling(Labelling):
         cuts = thresholds.best_thresholds(
             outputs,
             self.truth(rows),
-            self.say(rows),
+            self.validation_weights(rows),
             needs_one,
             by_label=self.aim != "accuracy",
         )
@@ -238,7 +243,7 @@ class Estimation(Labelling):
 
     def judge(self, outputs: Floats, rows: Longs) -> Verdict:
         credits = 1 - ((outputs[:, 0] - self.targets[rows]) / self.spread) ** 2
-        return Verdict(float(np.average(credits, weights=self.say(rows))), credits)
+        return Verdict(float(np.average(credits, weights=self.validation_weights(rows))), credits)
 
     def decision(self, outputs: Floats, rows: Longs) -> tuple[Estimate, None]:
         return Estimate(), None

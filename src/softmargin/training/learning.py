@@ -6,26 +6,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softmargin._core.arguments import Longs, Matrix
-from softmargin.models.classifier import SCORES_AT_A_TIME
+from softmargin._core.arguments import Longs
 from softmargin.models.decisions import Decision, Estimate, PrecisionCurve
 from softmargin.models.machines import LinearMachines, Machines
 from softmargin.models.model import Model
-from softmargin.training.corpus import TermChoice
-from softmargin.training.data import TrainingRows
-from softmargin.training.design import Design
-from softmargin.training.examples import Examples
-from softmargin.training.goals import NO_DOUBTS, Doubts, Estimation, Goal
-from softmargin.training.kernel import KernelFit, fit_kernel
-from softmargin.training.linear import LinearFit, LinearSettings, fit_linear
-from softmargin.training.machine_choice import MachinePlan
-from softmargin.training.recipe import Recipe, TextPlan
-from softmargin.training.search import Choice, Search, Trial
+from softmargin.training.goals import NO_DOUBTS, Doubts, Estimation
+from softmargin.training.kernel import fit_kernel
+from softmargin.training.linear import LinearSettings, fit_linear
+from softmargin.training.search import Search, Trial
 from softmargin.training.supervision import Supervisor
-from softmargin.training.validation import PRUNING_LOSS, Fold, Validation, sampled, training_rows
+from softmargin.training.tuning.corpus import TermChoice
+from softmargin.training.tuning.design import Design
+from softmargin.training.tuning.doubts import doubtful_rows
+from softmargin.training.tuning.examples import Examples
+from softmargin.training.tuning.folds import Fold, held_out_rows, sampled
+from softmargin.training.tuning.machine_plan import MachinePlan
+from softmargin.training.tuning.text_plan import Recipe, TextPlan
+from softmargin.training.tuning.validation import PRUNING_LOSS, Choice, Validation, training_rows
 
 FEWEST_ROWS_TO_CHOOSE = 20
-MOST_DOUBTS, MOST_SCORES_FOR_DOUBTS = 1000, 50_000_000
 SEARCH_TIME = 0.6  # of a time limit
 
 
@@ -76,10 +75,9 @@ class Learner:
         self._notes = [*examples.notes, *plan.notes]
 
         def search_on(folds: list[Fold]) -> Search:
-            return Search(Validation(goal, folds, self._design.matrices, quiet), seed, on_trial)
+            return Search(Validation(goal, folds, self._design, quiet, seed).run, quiet, on_trial)
 
-        search = search_on(folds)
-        rows = search.validation.rows
+        search, rows = search_on(folds), held_out_rows(folds)
         self._choice: Choice = plan.start
         self._trials = search.trials
         if plan.free and len(rows) < FEWEST_ROWS_TO_CHOOSE:
@@ -126,20 +124,20 @@ class Learner:
             if isinstance(settings, LinearSettings)
             else fit_kernel(data, settings, supervisor)
         )
-        has_unit_rows = isinstance(self._choice, Recipe)
+        doubts, has_unit_rows = NO_DOUBTS, isinstance(self._choice, Recipe)
+        if is_last:
+            doubts = doubtful_rows(fit, data, self._goal, rows, has_unit_rows, supervisor.threads)
         return Learnt(
-            Model(features, self.pruned(fit.machines), *self._answering),
+            Model(features, self._pruned(fit.machines), *self._answering),
             self._choice.shown(),
             self._trials,
             self._score,
             [*self._notes, *dict.fromkeys(self._design.corpus.notes)],
-            _doubts(fit, data, self._goal, rows, has_unit_rows, supervisor.threads)
-            if is_last
-            else NO_DOUBTS,
+            doubts,
             None if fit.convergence.converged else fit.convergence.shortfall(),
         )
 
-    def pruned(self, machines: Machines) -> Machines:
+    def _pruned(self, machines: Machines) -> Machines:
         """As far as validation allowed."""
         if self._least_weight and isinstance(machines, LinearMachines):
             return machines.pruned(self._least_weight)
@@ -160,38 +158,3 @@ class Learner:
         rows = folds[0].train if folds else np.arange(examples.inputs.size)
         x = self._design.matrix(self._design.fit(terms, rows), rows)
         return MachinePlan(examples.goal, x, terms, of_machine)
-
-
-def _doubts(
-    fit: LinearFit | KernelFit,
-    data: TrainingRows,
-    goal: Goal,
-    rows: Longs,
-    has_unit_rows: bool,
-    threads: int,
-) -> Doubts:
-    """The rows whose labels lose by most.
-
-    A model of text nearly fits every row, so each row's own pull is taken away first. For a row
-    of length 1, that is its dual variables.
-    """
-    if isinstance(goal, Estimation):
-        return NO_DOUBTS
-    x, duals = data.x, fit.duals.transposed().array() if has_unit_rows else None
-    if duals is not None and len(rows) * goal.outputs > MOST_SCORES_FOR_DOUBTS:
-        # A label that loses badly has its own machine and a rival's pulling hard on it.
-        pulls = (duals.max(axis=1) - duals.min(axis=1)).toarray().ravel()
-        kept = np.sort(np.argsort(-pulls, kind="stable")[: 20 * MOST_DOUBTS])
-        x, duals, rows = Matrix.of(x.array()[kept]), duals[kept], rows[kept]
-    step, parts = max(1, SCORES_AT_A_TIME // goal.outputs), []
-    for start in range(0, len(rows), step):
-        outputs = fit.machines.scores(x.rows(start, start + step), threads)
-        if duals is not None:
-            outputs -= duals[start : start + step].toarray()
-        parts.append(goal.doubts(outputs, rows[start : start + step]))
-    doubts = Doubts(*map(np.concatenate, zip(*parts, strict=True)))
-    if has_unit_rows and x.offsets is not None:
-        doubts.margins[np.diff(x.offsets) == 0] = np.inf  # An empty text contradicts nothing.
-    worst = np.argsort(doubts.margins, kind="stable")[:MOST_DOUBTS]
-    worst = worst[doubts.margins[worst] < 0]
-    return Doubts._make(column[worst] for column in doubts)

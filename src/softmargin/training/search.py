@@ -6,26 +6,22 @@ from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from softmargin.training.corpus import TermChoice
-from softmargin.training.validation import Outcome, Settings, Validation
+from softmargin._core.arguments import Floats
+from softmargin.training.goals import Verdict
+from softmargin.training.supervision import Supervisor
 
 MOST_STEPS = 5  # along one setting
 
 
-class Choice(Protocol):
+class Candidate(Protocol):
     """A frozen dataclass of settings."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
-    @property
-    def terms(self) -> TermChoice | None: ...
-    @property
-    def class_weight(self) -> str | None: ...
-    def machine(self, seed: int, *, is_trial: bool) -> Settings: ...
     def shown(self) -> dict[str, Any]: ...
 
 
-C = TypeVar("C", bound=Choice)
+C = TypeVar("C", bound=Candidate)
 
 
 class Trial(NamedTuple):
@@ -33,38 +29,47 @@ class Trial(NamedTuple):
     score: float
 
 
+class Outcome(NamedTuple):
+    outputs: Floats  # of the held-out rows
+    verdict: Verdict
+    least_weight: float = 0  # of the machines, if they were pruned
+
+    def beats(self, other: "Outcome", standard_errors: float) -> bool:
+        differences = self.verdict.credits - other.verdict.credits
+        noise = differences.std() / np.sqrt(len(differences))
+        return bool(self.verdict.score > other.verdict.score + standard_errors * noise)
+
+
 class Search:
     def __init__(
         self,
-        validation: Validation[TermChoice | None],
-        seed: int,
+        validate: Callable[[Any], Outcome],
+        supervisor: Supervisor,
         on_trial: Callable[[Trial], None],
     ) -> None:
-        self.validation, self._seed, self._on_trial = validation, seed, on_trial
+        self._validate, self._supervisor, self._on_trial = validate, supervisor, on_trial
         self.trials: list[Trial] = []
-        self._outcomes: dict[Choice, Outcome] = {}
+        self._outcomes: dict[Candidate, Outcome] = {}
 
-    def run(self, choice: Choice) -> Outcome:
-        if choice not in self._outcomes:
-            settings = choice.machine(self._seed, is_trial=True)
-            outcome = self.validation.run(choice.terms, settings, choice.class_weight)
-            self._outcomes[choice] = outcome
-            self.trials.append(Trial(choice.shown(), outcome.verdict.score))
+    def _run(self, candidate: Candidate) -> Outcome:
+        if candidate not in self._outcomes:
+            self._outcomes[candidate] = outcome = self._validate(candidate)
+            self.trials.append(Trial(candidate.shown(), outcome.verdict.score))
             self._on_trial(self.trials[-1])
-        return self._outcomes[choice]
+        return self._outcomes[candidate]
 
-    def outcome_of(self, winner: Choice) -> Outcome:
+    def outcome_of(self, winner: Candidate) -> Outcome:
         """With its outputs, even if it once lost."""
         if winner in self._outcomes and self._outcomes[winner].outputs.size == 0:
             del self._outcomes[winner]
-        return self.run(winner)
+        return self._run(winner)
 
     def better(self, holder: C, challenger: C, hurdle: float = 1) -> C:
         """The challenger must win by `hurdle` standard errors. Much less follows the noise."""
-        if self.validation.supervisor.is_out_of_time:
+        if self._supervisor.is_out_of_time:
             return holder
-        held = self.run(holder)
-        has_won = self.run(challenger).beats(held, hurdle)
+        held = self._run(holder)
+        has_won = self._run(challenger).beats(held, hurdle)
         winner, loser = (challenger, holder) if has_won else (holder, challenger)
         # With many classes, the outputs of every trial would fill the memory.
         self._outcomes[loser] = self._outcomes[loser]._replace(outputs=np.zeros(0))

@@ -1,4 +1,4 @@
-"""A caller's labelled texts, checked."""
+"""What a `Learner` learns from, and the checks that a caller's labelled texts pass."""
 
 from dataclasses import dataclass
 from itertools import compress
@@ -11,9 +11,10 @@ from softmargin.models.documents import columns_in, texts_in
 from softmargin.models.features import Rows
 from softmargin.models.text_features import fields_of
 from softmargin.training.goals import Goal, labelling_of
-from softmargin.training.splits import group_numbers, time_numbers
+from softmargin.training.keys import group_numbers
 from softmargin.training.targets import check_rows, matrix_columns, read_targets
-from softmargin.training.validation import Fold, validation_folds
+from softmargin.training.times import time_numbers
+from softmargin.training.tuning.folds import Fold, validation_folds
 from softmargin.training.weights import checked_sample_weights
 
 

@@ -9,11 +9,11 @@ import re
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-from softmargin.training.corpus import TermChoice
-from softmargin.training.examples import Examples
 from softmargin.training.goals import Estimation, SingleLabelling
 from softmargin.training.linear import LinearSettings
 from softmargin.training.search import Search
+from softmargin.training.tuning.corpus import TermChoice
+from softmargin.training.tuning.examples import Examples
 
 TRIAL_TOL, FINAL_TOL = 0.03, 0.01  # Tighter ones change few predictions.
 RANKING_C = 1.0

@@ -10,9 +10,9 @@ from softmargin._core.arguments import Longs, Matrix
 from softmargin.models.columns import Category, Column, Number
 from softmargin.models.features import Features
 from softmargin.models.text_features import TextFeatures
-from softmargin.training.corpus import Corpus, TermChoice
-from softmargin.training.examples import Examples
-from softmargin.training.validation import Fold
+from softmargin.training.tuning.corpus import Corpus, TermChoice
+from softmargin.training.tuning.examples import Examples
+from softmargin.training.tuning.folds import Fold
 
 LENGTH_BESIDE_TEXT = 0.5  # of all other columns together; the text has 1
 

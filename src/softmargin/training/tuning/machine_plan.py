@@ -7,12 +7,12 @@ import numpy as np
 
 from softmargin._core import kernel as core
 from softmargin._core.arguments import Matrix
-from softmargin.training.corpus import TermChoice
 from softmargin.training.goals import Estimation, Goal, MultiLabelling
 from softmargin.training.kernel import KernelSettings
 from softmargin.training.linear import LinearSettings
 from softmargin.training.search import Search
-from softmargin.training.validation import Settings
+from softmargin.training.tuning.corpus import TermChoice
+from softmargin.training.tuning.validation import Settings
 
 # Past these, an RBF machine is tried only on request.
 MOST_ROWS_FOR_RBF, MOST_FEATURES_FOR_RBF, MOST_CLASSES_FOR_RBF = 100_000, 2000, 100

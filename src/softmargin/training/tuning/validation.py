@@ -1,0 +1,110 @@
+"""Judging settings on rows that their machines were not trained on."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Protocol, TypeGuard
+
+import numpy as np
+
+from softmargin._core import base
+from softmargin._core.arguments import Longs, Matrix, Supervision
+from softmargin.models.machines import LinearMachines, Machines
+from softmargin.training.data import TrainingRows
+from softmargin.training.goals import Goal
+from softmargin.training.kernel import KernelSettings, fit_kernel
+from softmargin.training.linear import LinearSettings
+from softmargin.training.path import LinearPath, side_by_side
+from softmargin.training.search import Candidate, Outcome
+from softmargin.training.supervision import Supervisor
+from softmargin.training.tuning.corpus import TermChoice
+from softmargin.training.tuning.design import Design
+from softmargin.training.tuning.folds import Fold, held_out_rows
+
+LARGE_MODEL = 150e6  # bytes of sparse weights, past which pruning is tried
+LEAST_WEIGHTS = (0.08, 0.04, 0.02, 0.01, 0.005)  # for rows of length 1
+PRUNING_LOSS = 0.001  # of the score, at most
+Settings = LinearSettings | KernelSettings
+
+
+class Choice(Candidate, Protocol):
+    """All the settings of a model: its terms, if it reads text, and its machines'."""
+
+    @property
+    def terms(self) -> TermChoice | None: ...
+    @property
+    def class_weight(self) -> str | None: ...
+    def machine(self, seed: int, *, is_trial: bool) -> Settings: ...
+
+
+def training_rows(
+    x: Matrix, goal: Goal, rows: Longs, class_weight: str | None, threads: int
+) -> TrainingRows:
+    survey = base.survey(x, False, Supervision(threads))
+    unlabelled = TrainingRows(x, survey, np.ones(len(rows)), np.zeros(len(rows), np.int32))
+    return goal.label(unlabelled, rows, balanced=class_weight == "balanced")
+
+
+@dataclass(eq=False)
+class Validation:
+    """Each fold's features are fitted to its training rows alone."""
+
+    goal: Goal
+    folds: list[Fold]
+    design: Design
+    supervisor: Supervisor
+    seed: int
+    _prepared: dict[Hashable, list[tuple[TrainingRows, Matrix]]] = field(default_factory=dict)
+    _paths: dict[Hashable, list[LinearPath]] = field(default_factory=dict)
+
+    def run(self, choice: Choice) -> Outcome:
+        """A run that follows one with the same terms reuses its matrices and its solution."""
+        threads, settings = self.supervisor.threads, choice.machine(self.seed, is_trial=True)
+        if (key := (choice.terms, choice.class_weight)) not in self._prepared:
+            self._prepared, self._paths = {}, {}
+            self._prepared[key] = [self._prepare(choice, fold) for fold in self.folds]
+        prepared = self._prepared[key]
+        if (machine := replace(settings, C=1)) not in self._paths:
+            self._paths = {machine: [LinearPath(data) for data, _ in prepared]}
+
+        def train(fold: int, supervisor: Supervisor) -> Machines:
+            if isinstance(settings, LinearSettings):
+                return self._paths[machine][fold].fit(settings, supervisor).machines
+            return fit_kernel(prepared[fold][0], settings, supervisor).machines
+
+        def judge(trained: list[Machines]) -> Outcome:
+            pairs = zip(trained, prepared, strict=True)
+            outputs = np.concatenate(
+                [own.scores(held_out, threads) for own, (_, held_out) in pairs]
+            )
+            goal = self.goal.under(settings.multi_class)
+            return Outcome(outputs, goal.judge(outputs, held_out_rows(self.folds)))
+
+        trained = self._run_all([partial(train, fold) for fold in range(len(prepared))])
+        whole = judge(trained)
+        large = [machines for machines in trained if _is_large(machines)]
+        for least in LEAST_WEIGHTS if choice.terms and len(large) == len(trained) else ():
+            pruned = judge([machines.pruned(least) for machines in large])
+            if pruned.verdict.score >= whole.verdict.score - PRUNING_LOSS:
+                return pruned._replace(least_weight=least)
+        return whole
+
+    def _run_all(self, fits: Sequence[Callable[[Supervisor], Machines]]) -> list[Machines]:
+        if len(fits) == 1:
+            return [fits[0](self.supervisor)]
+        threads = self.supervisor.threads
+        batches = (fits[at : at + threads] for at in range(0, len(fits), threads))
+        return [one for batch in batches for one in side_by_side(batch, threads, self.supervisor)]
+
+    def _prepare(self, choice: Choice, fold: Fold) -> tuple[TrainingRows, Matrix]:
+        x, held_out = self.design.matrices(choice.terms, fold)
+        data = training_rows(x, self.goal, fold.train, choice.class_weight, self.supervisor.threads)
+        return data, held_out
+
+
+def _is_large(machines: Machines) -> TypeGuard[LinearMachines]:
+    return (
+        isinstance(machines, LinearMachines)
+        and machines.weights.is_sparse
+        and machines.weights.nbytes > LARGE_MODEL
+    )
