@@ -20,8 +20,10 @@ from problems import (
 )
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import accuracy_score, r2_score
 
-from softmargin import SVC, LinearSVC
+from softmargin import SVC, LinearSVC, LinearSVR
+from softmargin.training.targets import encode
 
 X, y = blobs(rows=30, features=4)
 X = np.round(2 * X)
@@ -82,6 +84,50 @@ def test_memory_map_is_read_in_place(model, dtype, tmp_path):
     tracemalloc.stop()
     assert_array_equal(predicted, labels)
     assert peak < mapped.nbytes / 4
+
+
+@pytest.mark.parametrize("dtypes", ["f8 f8 f8 f8", "f4 i2 f4 ?", "i8 Int64 Float64 f8"])
+def test_data_frame_is_read_as_its_numbers(dtypes):
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    frame = frame.astype(dict(zip("abcd", dtypes.split(), strict=True)))
+    plain = frame.to_numpy(float)
+    model = LinearSVC().fit(frame, y)
+    assert_allclose(
+        model.decision_function(frame), LinearSVC().fit(plain, y).decision_function(plain)
+    )
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame[list("bacd")])
+    with pytest.warns(UserWarning, match="does not have valid feature names"):
+        model.predict(plain)
+    assert not hasattr(model.fit(plain, y), "feature_names_in_")
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i8", "u8", "f4", "U3", "T", "O", "M8[D]"])
+@pytest.mark.parametrize("rows", [5, 500])
+def test_labels_are_encoded_as_by_sorting(dtype, rows):
+    labels = np.random.default_rng(0).integers(-128, 128, rows).astype(dtype)
+    for found, expected in zip(encode(labels), np.unique(labels, return_inverse=True), strict=True):
+        assert_array_equal(found, expected, strict=True)
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(30) % 4])
+@pytest.mark.parametrize("holder", [np.array, list, pd.Series, pd.Categorical, pd.DataFrame])
+def test_scores_are_scikit_learns(holder, weights):
+    for labels in (y, y > 0, 2.0 * y, np.array(list("abc"))[y]):
+        model, truth = LinearSVC().fit(X, labels), holder(np.roll(labels, 2).tolist())
+        expected = accuracy_score(truth, model.predict(X), sample_weight=weights)
+        assert model.score(X, truth, weights) == expected
+    model = LinearSVR().fit(X, y)
+    for truth in (holder(list(y)), holder(list(0 * y))):
+        expected = r2_score(truth, model.predict(X), sample_weight=weights)
+        assert model.score(X, truth, weights) == pytest.approx(expected, 1e-12)
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("truth", [y + 0.5, y * np.nan, y.astype(str), y[1:]])
+def test_score_refuses_what_cannot_be_compared(truth):
+    with pytest.raises(ValueError, match=r"continuous|NaN|[mM]ix|inconsistent"):
+        LinearSVC().fit(X, y).score(X, truth)
 
 
 BAD_MATRICES = {

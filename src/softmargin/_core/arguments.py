@@ -51,7 +51,7 @@ class Matrix(NamedTuple):
         shape = (min(stop, self.shape[0]) - start, self.shape[1])
         if self.offsets is None:
             return Matrix(shape, self.values[start:stop])
-        return self._replace(shape=shape, offsets=self.offsets[start : stop + 1])
+        return Matrix(shape, self.values, self.indices, self.offsets[start : stop + 1])
 
     def transposed(self) -> "Matrix":
         return Matrix.of(self.array().T)
@@ -67,8 +67,8 @@ class Matrix(NamedTuple):
 
 
 def _readable(array: NDArray[Any], *dtypes: type) -> NDArray[Any]:
-    dtype = array.dtype if array.dtype in dtypes else dtypes[-1]
-    return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
+    array = np.asarray(array, array.dtype if array.dtype in dtypes else dtypes[-1], order="C")
+    return array if array.flags.aligned else array.copy()
 
 
 class Supervision(NamedTuple):

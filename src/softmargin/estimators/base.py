@@ -18,7 +18,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from softmargin._core.arguments import Floats, Matrix
-from softmargin.estimators import validation
+from softmargin.estimators import scores, validation
 from softmargin.estimators.parameters import Rule, check_parameters, checked_count
 from softmargin.estimators.saving import Savable
 from softmargin.models.calibration import Calibration
@@ -113,7 +113,10 @@ class Estimator(Savable, ABC, Generic[Fit]):
         return {}
 
     def _adopt(self, X: Any, data: TrainingRows, fit: Fit) -> None:
-        validate_data(self, X, skip_check_array=True)
+        if validation.has_names(X, self._names) and getattr(X, "ndim", 0) == 2:
+            self.n_features_in_ = X.shape[1]
+        else:
+            validate_data(self, X, skip_check_array=True)
         self._take(fit)
 
     def _take(self, fit: Fit) -> None:
@@ -148,6 +151,10 @@ class Estimator(Savable, ABC, Generic[Fit]):
             check_is_fitted(self)
         return self._fit
 
+    @property
+    def _names(self) -> NDArray[Any] | None:
+        return getattr(self, "feature_names_in_", None)
+
     def _parameters_for(self, settings: Any) -> dict[str, Any]:
         """Those of our parameters that a settings class has a field for."""
         return {f.name: getattr(self, f.name) for f in fields(settings) if f.name in self._rules}
@@ -157,10 +164,8 @@ class Estimator(Savable, ABC, Generic[Fit]):
 
     def _score(self, X: Any, scorer: Scorer) -> NDArray[Any]:
         """Check X, and return scorer(rows, threads)."""
-        table = validation.as_array(X)
-        x, threads = self._checked(table)
-        is_plain = table is X and not hasattr(self, "feature_names_in_")
-        if not is_plain or x.shape[1] != self.n_features_in_:
+        x, threads = self._checked(validation.as_array(X))
+        if not validation.has_names(X, self._names) or x.shape[1] != self.n_features_in_:
             validate_data(self, X, skip_check_array=True, reset=False)
         if x.shape[1] != self._fit.machines.features:
             raise ValueError(f"X has {x.shape[1]} features, not {self._fit.machines.features}.")
@@ -195,6 +200,10 @@ class Classifying(ClassifierMixin, Estimator[Fit]):
     def predict(self, X: Any) -> NDArray[Any]:
         """Give each row the class with the highest score."""
         return self._score(X, self._classifier.predict)
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows that get their label."""
+        return scores.accuracy(y, self.predict(X), sample_weight)
 
     def top_k(self, X: Any, k: int = 3) -> tuple[NDArray[Any], Floats]:
         """Each row's k best classes and their scores, without holding every class's score."""
@@ -260,6 +269,10 @@ class Regressing(RegressorMixin, Estimator[Fit]):
     def predict(self, X: Any) -> Floats:
         """Estimate each row's target."""
         return self._outputs(X)[:, 0]
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R², the share of the targets' variance that the estimates explain."""
+        return scores.r_squared(y, self.predict(X), sample_weight)
 
     def _label(self, rows: TrainingRows, y: ArrayLike | None) -> TrainingRows:
         return validation.with_targets(rows, y)

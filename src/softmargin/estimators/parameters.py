@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+# The abstract types come last, since they are ten times slower to test for.
+REAL, INTEGRAL = (float, int, Real), (int, Integral)
+
 
 class Rule(NamedTuple):
     description: str
@@ -24,13 +27,13 @@ def one_of(*names: str) -> Rule:
 
 
 def number(description: str, allows: Callable[[float], bool]) -> Rule:
-    return Rule(description, lambda v: isinstance(v, Real) and allows(float(v)))
+    return Rule(description, lambda v: isinstance(v, REAL) and allows(float(v)))
 
 
 def integer(least: int, most: int = 2**62) -> Rule:
     return Rule(
         f"an integer from {least}" + ("" if most == 2**62 else f" to {most}"),
-        lambda v: isinstance(v, Integral) and least <= int(v) <= most,
+        lambda v: isinstance(v, INTEGRAL) and least <= int(v) <= most,
     )
 
 
@@ -42,7 +45,7 @@ def _is_numeric_type(value: Any) -> bool:
 
 
 NONE = Rule("None", lambda v: v is None)
-BOOLEAN = Rule("True or False", lambda v: isinstance(v, bool | np.bool_))
+BOOLEAN = Rule("True or False", lambda v: isinstance(v, (bool, np.bool_)))
 FINITE = number("a finite number", math.isfinite)
 POSITIVE = number("a finite number above 0", lambda v: 0 < v < math.inf)
 POSITIVE_OR_INFINITE = number("a number above 0", lambda v: v > 0)
@@ -54,7 +57,7 @@ SEED = (
     | integer(0, 2**32 - 1)
     | Rule("a RandomState", lambda v: isinstance(v, np.random.RandomState))
 )
-THREADS = NONE | Rule("an integer other than 0", lambda v: isinstance(v, Integral) and v != 0)
+THREADS = NONE | Rule("an integer other than 0", lambda v: isinstance(v, INTEGRAL) and v != 0)
 STRING = Rule("a string", lambda v: isinstance(v, str))
 STRINGS = Rule(
     "a collection of strings",

@@ -1,5 +1,6 @@
 """From what callers pass to what the lower layers take. Nothing here changes an estimator."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
@@ -14,18 +15,44 @@ from sklearn.utils.multiclass import type_of_target
 from softmargin._core.arguments import Floats, Integers
 from softmargin.models.inputs import checked_matrix
 from softmargin.training.data import TrainingRows
+from softmargin.training.targets import are_all, encode
 from softmargin.training.weights import balancing_weights, check_weights, checked_sample_weights
 
 ClassWeight = Mapping[Any, float] | str | None
 
 
 def as_array(X: Any) -> Any:
-    """Convert anything but a sparse matrix or a float table, which are checked natively."""
-    if sparse.issparse(X) or (type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f"):
+    """A sparse matrix or a table of numbers, whose entries are yet to be checked."""
+    if sparse.issparse(X):
         return X
+    # scikit-learn takes longer to look at a small table than we take to train on it.
+    if (table := _plain_numbers(X)) is not None and table.ndim == 2:
+        return table
     return check_array(
         X, dtype=[np.float64, np.float32], order="C", ensure_all_finite=False, input_name="X"
     )
+
+
+def _plain_numbers(X: Any) -> NDArray[Any] | None:
+    if type(X) in (np.ndarray, list):
+        array = np.asarray(X)
+        return array if array.dtype.kind in "biuf" else None
+    if _is_pandas(X, "DataFrame"):
+        dtypes = set(X.dtypes.array)
+        if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+            return np.asarray(X.to_numpy(np.result_type(*dtypes)))
+    return None
+
+
+def _is_pandas(value: Any, kind: str) -> bool:
+    return type(value) is getattr(sys.modules.get("pandas"), kind, None)
+
+
+def has_names(X: Any, names: NDArray[Any] | None) -> bool:
+    """Whether X plainly has these column names, or none. If not, scikit-learn must look."""
+    if names is None:
+        return type(X) in (np.ndarray, list) or sparse.issparse(X)
+    return _is_pandas(X, "DataFrame") and X.columns.tolist() == list(names)
 
 
 def weighted_rows(table: Any, sample_weight: ArrayLike | None, threads: int) -> TrainingRows:
@@ -46,7 +73,7 @@ def with_classes(
         )
     class_weights = _class_weights(class_weight, classes, labels, rows.sample_weights)
     data = replace(rows, labels=labels, classes=classes, class_weights=class_weights)
-    if data.has_rows.sum() < 2:
+    if np.count_nonzero(data.has_rows) < 2:
         raise ValueError(
             "Training needs at least 2 classes with a weight above zero, "
             f"but found {data.has_rows.sum()} class(es)."
@@ -61,10 +88,20 @@ def with_targets(rows: TrainingRows, y: ArrayLike | None) -> TrainingRows:
     return replace(rows, targets=targets)
 
 
+def plain_column(y: Any) -> NDArray[Any] | None:
+    """y as a vector of numbers, strings or objects, unless it needs a closer look."""
+    is_series = _is_pandas(y, "Series") and (isinstance(y.dtype, np.dtype) or y.dtype == "str")
+    if not is_series and type(y) not in (np.ndarray, list):
+        return None
+    column = np.asarray(y)
+    return column if column.ndim == 1 and column.dtype.kind in "biufUO" else None
+
+
 def _column(y: ArrayLike | None, rows: int) -> NDArray[Any]:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    column: NDArray[Any] = column_or_1d(y, warn=True)
+    if (column := plain_column(y)) is None:
+        column = np.asarray(column_or_1d(y, warn=True))
     if len(column) != rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {rows} rows, y has {len(column)}."
@@ -73,46 +110,44 @@ def _column(y: ArrayLike | None, rows: int) -> NDArray[Any]:
 
 
 def encoded_labels(y: ArrayLike | None, rows: int) -> tuple[NDArray[Any], Integers]:
+    classes, labels = encode(_labels(y, rows))
+    return classes, labels.astype(np.int32)
+
+
+def _labels(y: ArrayLike | None, rows: int) -> NDArray[Any]:
     column = _column(y, rows)
-    if column.dtype == object and all(isinstance(label, Real) for label in column):
-        column = np.array(column.tolist())
-    if column.dtype.kind == "f" and not np.isfinite(column).all():
-        raise ValueError("Input y contains NaN or infinity.")
-    if column.dtype.kind in "OUT":
-        return _encode_strings(column)
-    if column.dtype.kind == "i" and column.min() >= 0 and column.max() < len(column):
-        present = np.bincount(column) > 0
-        positions = np.cumsum(present, dtype=np.int32) - 1
-        return np.flatnonzero(present).astype(column.dtype), positions[column]
-    classes = np.unique(column)
-    # Two values show the type, except that any one float may be a fraction.
-    kind = type_of_target(classes if classes.dtype.kind == "f" else classes[:2], input_name="y")
-    if kind not in ("binary", "multiclass"):
-        raise ValueError(f"Unknown label type: {kind}. A classifier needs discrete classes in y.")
-    return classes, np.searchsorted(classes, column).astype(np.int32)
-
-
-def _encode_strings(column: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
-    """Hashing is many times faster than sorting."""
-    strings = column.tolist()
-    distinct = set(strings)
-    for label in distinct:
-        if not isinstance(label, str):
+    if column.dtype.kind in "OT" and not are_all(items := column.tolist(), str):
+        if not are_all(items, Real):
+            stranger = next(label for label in items if not isinstance(label, str))
             raise ValueError(
-                f"Unknown label type: y has dtype object and holds {label!r}. "
+                f"Unknown label type: y has dtype object and holds {stranger!r}. "
                 "Labels must be all strings or all numbers, and none may be missing."
             )
-    positions = {label: at for at, label in enumerate(sorted(distinct))}
-    labels = np.fromiter(map(positions.__getitem__, strings), np.int32, len(column))
-    return np.array(list(positions), column.dtype), labels
+        column = np.array(items)
+        if column.dtype == object:
+            raise ValueError("Unknown label type: y holds numbers that NumPy has no type for.")
+    if column.dtype.kind == "f":
+        if not np.isfinite(column).all():
+            raise ValueError("Input y contains NaN or infinity.")
+        is_whole = (np.trunc(column) == column).all() and float(np.abs(column).max()) < 2**63
+        kind = "multiclass" if is_whole else "continuous"
+    elif column.dtype.kind in "biuOUT":
+        kind = "multiclass"
+    else:
+        kind = type_of_target(column[:2], input_name="y")
+    if kind not in ("binary", "multiclass"):
+        raise ValueError(f"Unknown label type: {kind}. A classifier needs discrete classes in y.")
+    return column
 
 
 def _class_weights(
     class_weight: ClassWeight, classes: NDArray[Any], labels: Integers, sample_weights: Floats
 ) -> Floats:
+    if not class_weight:
+        return np.ones(len(classes))
     if isinstance(class_weight, str):
         return balancing_weights(labels, sample_weights, len(classes))
-    given, names = class_weight or {}, classes.tolist()
+    given, names = class_weight, classes.tolist()
     # A fold may lack a class that has a weight, but then the dict names all the others.
     if given.keys() - names and set(names) - given.keys():
         raise ValueError(

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 from softmargin._core.arguments import Outcomes, Stop
 
@@ -37,15 +38,19 @@ class Convergence:
 
     def __post_init__(self) -> None:
         for stop, reason in NO_HARD_MARGIN.items():
-            if (self.outcomes.stops == stop).any():
+            if stop in self._stops:
                 raise ValueError(
                     f"C=inf asks for a hard margin, but the data is not separable: {reason}. "
                     "Use a finite C."
                 )
 
+    @cached_property
+    def _stops(self) -> set[int]:
+        return set(self.outcomes.stops.tolist())
+
     @property
     def converged(self) -> bool:
-        return bool((self.outcomes.stops == Stop.CONVERGED).all())
+        return self._stops <= {Stop.CONVERGED}
 
     @property
     def worst_error(self) -> float:

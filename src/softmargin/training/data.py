@@ -34,9 +34,11 @@ class TrainingRows:
 
     @cached_property
     def class_totals(self) -> Floats:
-        return np.bincount(self.labels, self.weights, len(self.classes)).astype(np.float64)
+        return np.bincount(self.labels, self.weights, len(self.classes)).astype(
+            np.float64, copy=False
+        )
 
-    @property
+    @cached_property
     def has_rows(self) -> NDArray[np.bool_]:
         """Which classes have any weight. The others are never predicted."""
         return self.class_totals > 0
@@ -51,10 +53,10 @@ class TrainingRows:
 
     def costs(self, C: float) -> Floats:
         """C times each row's weight. A row without weight costs nothing, even if C is inf."""
-        costs = np.multiply(
-            C, self.weights, out=np.zeros_like(self.weights), where=self.weights > 0
-        )
-        if np.isfinite(C) and not SMALLEST_COST <= costs.max() <= LARGEST_COST:
+        if np.inf == C:
+            return np.where(self.weights > 0, np.inf, 0)
+        costs = float(C) * self.weights
+        if not SMALLEST_COST <= costs.max() <= LARGEST_COST:
             raise ValueError(
                 f"C times the largest weight is {costs.max():g}, but must lie between "
                 f"{SMALLEST_COST:g} and {LARGEST_COST:g}. For a hard margin, use C=inf."

@@ -15,6 +15,7 @@ from softmargin.training.data import TrainingRows
 from softmargin.training.multiclass import NEVER, Strategy
 from softmargin.training.size import check_size
 from softmargin.training.supervision import Supervisor
+from softmargin.training.weights import weighted_mean
 
 
 @dataclass(frozen=True)
@@ -125,8 +126,8 @@ def _centre_and_unit(
         least, most = targets[weights > 0].min(), targets[weights > 0].max()
         # If a constant fits within the tube, the solver should start from it.
         fits = most - least <= 2 * settings.epsilon
-        centre = (least + most) / 2 if fits else np.average(targets, weights=weights)
-    spread = float(np.average(np.abs(targets - centre), weights=weights))
+        centre = (least + most) / 2 if fits else weighted_mean(targets, weights)
+    spread = weighted_mean(np.abs(targets - centre), weights)
     return centre, 2.0 ** math.frexp(spread)[1]
 
 

@@ -46,11 +46,13 @@ class Strategy:
         if self.classes == 2:
             return np.array([[1, 0]], np.int32)
         if self.is_pairwise:
-            return np.column_stack(np.triu_indices(self.classes, 1)).astype(np.int32, order="C")
-        return np.column_stack([range(self.classes), [REST] * self.classes]).astype(np.int32)
+            return np.argwhere(~np.tri(self.classes, dtype=bool)).astype(np.int32, order="C")
+        return np.array([(positive, REST) for positive in range(self.classes)], np.int32)
 
     def finish_intercepts(self, intercepts: Floats, data: TrainingRows) -> Floats:
         """Make classes without weight lose, and centre the ranking machine's intercepts."""
+        if self.classes <= 2 and data.has_rows.all():
+            return intercepts
         positive, negative = self.contests.T
         has_rows = data.has_rows
         if self.is_pairwise:

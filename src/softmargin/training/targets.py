@@ -81,17 +81,25 @@ def task_of(targets: Targets, given: Task | None = None) -> Task:
     return "regression" if is_scattered or (values % 1).any() else "classification"
 
 
-def encode(labels: Targets) -> tuple[NDArray[Any], Numbers]:
-    """The sorted classes, and each label's position among them."""
-    if labels.dtype != object:
-        if labels.dtype.kind == "i" and len(labels) and np.abs(labels).max() < len(labels):
-            shifted = labels.astype(np.intp) - (lowest := int(labels.min()))
+def encode(labels: NDArray[Any]) -> tuple[NDArray[Any], Numbers]:
+    """The sorted classes, and each label's position among them.
+
+    Counting or hashing the labels is many times faster than sorting them.
+    """
+    if labels.dtype.kind in "OUT":
+        items = labels.tolist()
+        positions = {label: at for at, label in enumerate(sorted(set(items)))}
+        codes = np.fromiter(map(positions.__getitem__, items), np.intp, len(items))
+        return _objects(list(positions)).astype(labels.dtype), codes
+    if labels.dtype.kind in "biu" and len(labels):
+        lowest, highest = int(labels.min()), int(labels.max())
+        if max(-lowest, highest) < len(labels):
+            shifted = np.subtract(labels, lowest, dtype=np.intp)
             is_present = np.bincount(shifted) > 0
-            return np.flatnonzero(is_present) + lowest, (np.cumsum(is_present) - 1)[shifted]
-        return np.unique(labels, return_inverse=True)
-    strings = labels.tolist()
-    positions = {label: at for at, label in enumerate(sorted(set(strings)))}
-    return _objects(list(positions)), np.fromiter(map(positions.get, strings), np.intp)
+            classes = (is_present.nonzero()[0] + lowest).astype(labels.dtype)
+            return classes, (is_present.cumsum() - 1)[shifted]
+    classes = np.unique(labels)
+    return classes, classes.searchsorted(labels)
 
 
 def flatten(targets: Targets) -> tuple[Numbers, Targets]:
@@ -112,9 +120,9 @@ def plain(label: Any) -> Any:
 
 def is_matrix_of_lists(rows: Any) -> bool:
     """Equally long rows of 0 and 1 mark columns, if a repeat shows that they list no labels."""
-    if not isinstance(rows, list | tuple) or not _are_all(rows, (list, tuple, np.ndarray)):
+    if not isinstance(rows, list | tuple) or not are_all(rows, (list, tuple, np.ndarray)):
         return False
-    if len(set(map(len, rows))) != 1 or not _are_all(cells := list(chain(*rows)), (Real, np.bool_)):
+    if len(set(map(len, rows))) != 1 or not are_all(cells := list(chain(*rows)), (Real, np.bool_)):
         return False
     return set(cells) <= {0, 1} and any(len(set(row)) < len(row) for row in rows)
 
@@ -125,7 +133,7 @@ def matrix_columns(values: Any) -> NDArray[Any] | None:
     if len(shape) != 2 or (shape[1] == 1 and not sparse.issparse(values)):
         return None
     names = list(getattr(values, "columns", ()))
-    return _objects(names) if names and _are_all(names, str) else np.arange(shape[1])
+    return _objects(names) if names and are_all(names, str) else np.arange(shape[1])
 
 
 def _objects(items: list[Any]) -> Targets:
@@ -133,16 +141,16 @@ def _objects(items: list[Any]) -> Targets:
 
 
 def _from_items(items: list[Any], name: str) -> Targets:
-    if _are_all(items, str):
+    if are_all(items, str):
         return _objects(items)
-    if _are_all(items, (Real, np.bool_)):
+    if are_all(items, (Real, np.bool_)):
         return np.array(items)
-    if _are_all(items, COLLECTIONS):
+    if are_all(items, COLLECTIONS):
         if is_matrix_of_lists(items):
             return _marked_columns(np.array(items), name)
         labels = list(chain.from_iterable(items))
-        is_number = _are_all(labels, Real) and not any(map(is_missing, set(labels)))
-        if is_number or _are_all(labels, str):
+        is_number = are_all(labels, Real) and not any(map(is_missing, set(labels)))
+        if is_number or are_all(labels, str):
             return _objects(list(map(frozenset, items)))
         raise ValueError(f"The lists in {name} must hold only strings or only numbers.")
     kinds = (str, (Real, np.bool_), COLLECTIONS)
@@ -160,7 +168,7 @@ def _from_items(items: list[Any], name: str) -> Targets:
     )
 
 
-def _are_all(items: Iterable[Any], kind: Any) -> bool:
+def are_all(items: Iterable[Any], kind: Any) -> bool:
     return all(issubclass(found, kind) for found in set(map(type, items)))
 
 

@@ -1,15 +1,19 @@
 """Weights of rows and classes."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from softmargin._core.arguments import Floats, Integers
 
 
 def checked_sample_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(rows)
     if np.iscomplexobj(np.asarray(sample_weight)):
         raise ValueError("sample_weight must be real, not complex.")
-    weights = np.asarray(1 if sample_weight is None else sample_weight, np.float64, order="C")
+    weights = np.asarray(sample_weight, np.float64, order="C")
     if weights.ndim == 0:
         weights = np.full(rows, weights)
     if weights.shape != (rows,):
@@ -25,6 +29,14 @@ def check_weights(weights: Floats, name: str) -> None:
         raise ValueError(f"{name} contains a negative value, {weights.min():g}.")
     if weights.max() == 0:
         raise ValueError(f"{name} must contain at least one non-zero weight.")
+
+
+def weighted_mean(values: NDArray[Any], weights: Floats | None) -> float:
+    """`np.average`, less its overhead."""
+    if weights is None:
+        total = np.count_nonzero(values) if values.dtype == bool else values.sum()
+        return float(total / len(values))
+    return float((values * weights).sum() / weights.sum())
 
 
 def balancing_weights(labels: Integers, row_weights: Floats, classes: int) -> Floats:
