@@ -1,6 +1,11 @@
 cmake_minimum_required(VERSION 3.26)
 project(softmargin LANGUAGES CXX)
 
+if(MSVC)
+  message(FATAL_ERROR "The core needs the vector types of g++ or clang++. See docs/building.md.")
+endif()
+
+include(CheckCXXSymbolExists)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
 find_package(Threads REQUIRED)
 
@@ -12,13 +17,16 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include_directories(csrc)
 link_libraries(Threads::Threads)
 add_compile_options(-ffp-contract=fast -fno-math-errno -fno-trapping-math)
+# Hot loops join conditions with & on purpose, to spare a branch.
+set(warnings -Wall -Wextra $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-instead-of-logical>)
 
 # The whole core is built once for each instruction set, into extension modules of its own.
 # No object file is shared, so the linker cannot hand one set's code to another.
 set(flags_baseline "")
 set(flags_avx2 -mavx2 -mfma -mpopcnt)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+check_cxx_symbol_exists(__x86_64__ "" targets_x86_64)
+if(targets_x86_64)
   set(supported_sets baseline avx2 avx512)
 else()
   set(supported_sets baseline)
@@ -53,7 +61,7 @@ foreach(set ${SOFTMARGIN_INSTRUCTION_SETS})
   foreach(module ${modules})
     file(GLOB sources CONFIGURE_DEPENDS csrc/${module}/*.cpp)
     add_library(${module}_${set} STATIC ${sources})
-    target_compile_options(${module}_${set} PUBLIC ${flags_${set}} PRIVATE -Wall -Wextra)
+    target_compile_options(${module}_${set} PUBLIC ${flags_${set}} PRIVATE ${warnings})
     add_binding(${module}_${set}_binding ${module} ${set})
     target_link_libraries(${module}_${set}_binding PRIVATE ${module}_${set} base_${set})
   endforeach()
