@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter, validators
 
 import softmargin
-from softmargin.cli.options import Columns, Count, Pins, Positive, Reading, Room, Seed
+from softmargin.cli.options import Columns, Count, Pins, Positive, Reading, Seed, Storage
 
 Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
 FirstIndex = Literal[0, 1] | None
 Share = Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1))]
-NO_COLUMNS, NO_PINS, USUAL_READING, USUAL_ROOM = Columns(), Pins(), Reading(), Room()
+NO_COLUMNS, NO_PINS, USUAL_READING, USUAL_STORAGE = Columns(), Pins(), Reading(), Storage()
 
 app = App(
     name="softmargin",
@@ -41,7 +41,7 @@ def train(
     columns: Columns = NO_COLUMNS,
     pins: Pins = NO_PINS,
     reading: Reading = USUAL_READING,
-    room: Room = USUAL_ROOM,
+    storage: Storage = USUAL_STORAGE,
 ) -> None:
     """Tune a model, test it once, train it on every row, and save it.
 
@@ -73,7 +73,7 @@ def train(
 
     job = Job(data, test, output, report, aim, seed, threads, max_time)
     with cluster_at(scheduler):
-        train(job, columns, pins, reading, room, as_json=json)
+        train(job, columns, pins, reading, storage, as_json=json)
 
 
 @app.command(sort_key=2)
@@ -121,10 +121,10 @@ def predict(
         By default, every allowed core.
     """
     from softmargin.cli.prediction import Request, predict
-    from softmargin.cli.saved import Saved
+    from softmargin.cli.saved import SavedModel
 
     request = Request(keep or [], top_k, probabilities, precision, json, threads)
-    predict(Saved.read(model, text, first_index), data, output, request, reading)
+    predict(SavedModel.read(model, text, first_index), data, output, request, reading)
 
 
 @app.command(sort_key=3)
@@ -163,9 +163,9 @@ def evaluate(
         By default, every allowed core.
     """
     from softmargin.cli.evaluation import evaluate
-    from softmargin.cli.saved import Saved
+    from softmargin.cli.saved import SavedModel
 
-    evaluate(Saved.read(model, text, first_index), data, label, report, threads, reading, json)
+    evaluate(SavedModel.read(model, text, first_index), data, label, report, threads, reading, json)
 
 
 @app.command(sort_key=4)
@@ -204,9 +204,9 @@ def explain(
         For a model saved from Python, the svmlight index of its first feature.
     """
     from softmargin.cli.inspection import explain, row_of
-    from softmargin.cli.saved import Saved
+    from softmargin.cli.saved import SavedModel
 
-    saved = Saved.read(model, first_index=first_index)
+    saved = SavedModel.read(model, first_index=first_index)
     explain(saved.model, row_of(saved, text, data, row, reading), label, terms, json)
 
 
@@ -279,16 +279,9 @@ def export(
     first_index
         For a model saved from Python, the svmlight index of its first feature.
     """
-    from softmargin.cli.console import say
-    from softmargin.cli.outputs import check_outputs
-    from softmargin.cli.saved import Saved
-    from softmargin.io.libsvm_models import export_model, suitable_format
+    from softmargin.cli.exporting import export
 
-    check_outputs([output], [model])
-    saved = Saved.read(model, first_index=first_index)
-    index = saved.svmlight_index() if saved.model.features.given else 1
-    format = format or suitable_format(saved.model)
-    say(*export_model(saved.model, output, format, first_index=index), f"Wrote {output}")
+    export(model, output, format, first_index)
 
 
 @app.command(sort_key=8)

@@ -8,11 +8,18 @@ from typing import Any
 
 from softmargin.selection.rendering import Table, as_text, label_text
 
+MOST_LISTED = 8
+
 
 def say(*messages: str) -> None:
     for message in messages:
         lines = (line and label_text(line, width=2000) for line in message.split("\n"))
         print(*lines, sep="\n", file=sys.stderr)
+
+
+def listed(names: list[Any]) -> str:
+    more = f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""
+    return ", ".join(map(str, names[:MOST_LISTED])) + more
 
 
 def facts_table(title: str, facts: dict[str, Any]) -> Table:

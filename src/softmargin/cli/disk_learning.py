@@ -22,6 +22,7 @@ from softmargin.training.supervision import Supervisor
 from softmargin.training.tuning.examples import text_keys
 from softmargin.training.tuning.machine_plan import MachineChoice
 from softmargin.training.tuning.text_plan import MOST_CHARACTERS, Recipe
+from softmargin.training.weights import balancing_weights
 
 
 def linear_pins(file: LargeFile, pins: Pins) -> Pins:
@@ -102,9 +103,9 @@ class DiskLearner:
                 label_sets=Matrix.of(sets),
             )
         labels = np.array([places[target] for target in targets], np.int32)[codes]
-        counts = np.bincount(labels)
-        is_balanced = self._learnt.settings["class_weight"] == "balanced"
-        weights = counts.mean() / counts if is_balanced else np.ones(len(counts))
+        weights = np.ones(len(places))
+        if self._learnt.settings["class_weight"] == "balanced":
+            weights = balancing_weights(labels, data.sample_weights, len(places))
         return replace(data, labels=labels, classes=decision.classes, class_weights=weights)
 
 

@@ -1,6 +1,7 @@
 """Judging a model on labelled rows, and the command that does so."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,14 @@ from numpy.typing import NDArray
 
 from softmargin._core.arguments import Floats, Longs
 from softmargin.cli.console import print_json, say
-from softmargin.cli.dataset import Dataset, Labels, matching_data
+from softmargin.cli.dataset import Dataset, matching_data
 from softmargin.cli.findings import Answers, Case, Findings
+from softmargin.cli.labels import Labels
 from softmargin.cli.options import Reading
-from softmargin.cli.outputs import check_outputs
-from softmargin.cli.saved import Saved
+from softmargin.cli.paths import check_outputs
+from softmargin.cli.saved import SavedModel
 from softmargin.models import explanation
-from softmargin.models.decisions import OneLabel
+from softmargin.models.decisions import OneLabel, top_classes
 from softmargin.models.features import Rows
 from softmargin.models.files import replacing
 from softmargin.models.model import Model
@@ -27,7 +29,7 @@ MOST_CASES, TOP_TERMS = 25, 10
 
 
 def evaluate(
-    saved: Saved,
+    saved: SavedModel,
     path: Path,
     label: str | None,
     page: Path | None,
@@ -58,9 +60,8 @@ def judge(
 ) -> Findings:
     """`known` is what the model was trained on."""
     inputs, decision = data.inputs.take(rows), model.decision
-    predicted = read_targets(
-        model.map_outputs(inputs, threads, decision.predict), "the predictions"
-    )
+    answers, confidence = _answers(model, inputs, threads)
+    predicted = read_targets(answers, "the predictions")
     truth = _in_terms_of(model, data.targets[rows])
     training: dict[str, Any] = {}
     if known:
@@ -71,10 +72,6 @@ def judge(
         }
     report = evaluate_predictions(truth, predicted, task=decision.task, **training)
 
-    confidence = None
-    if isinstance(decision, OneLabel) and decision.calibration:
-        probabilities = decision.probabilities
-        confidence = model.map_outputs(inputs, threads, lambda out: probabilities(out).max(axis=1))
     badness = _badness(truth, predicted, confidence, decision.task)
     worst = [
         Case(
@@ -87,8 +84,13 @@ def judge(
         for at in np.argsort(-badness, kind="stable")[:MOST_CASES]
         if badness[at] > 0
     ]
-    answers = Answers(truth, predicted, confidence)
-    return Findings(Path(data.name).name, {}, report, answers, worst, {}, data.notes)
+    return Findings(
+        data=Path(data.name).name,
+        report=report,
+        answers=Answers(truth, predicted, confidence),
+        worst_errors=worst,
+        notes=data.notes,
+    )
 
 
 def write_page(path: Path, findings: Findings, model: Model) -> None:
@@ -97,6 +99,15 @@ def write_page(path: Path, findings: Findings, model: Model) -> None:
     terms = explanation.top_terms(model, TOP_TERMS) if explanation.can_explain(model) else {}
     with replacing(path) as file:
         file.write(render(replace(findings, top_terms=terms)).encode(errors="backslashreplace"))
+
+
+def _answers(model: Model, rows: Rows, threads: int | None) -> tuple[NDArray[Any], Floats | None]:
+    """The predictions and, for a calibrated model of one class a row, their probabilities."""
+    decision = model.decision
+    if not (isinstance(decision, OneLabel) and decision.calibration):
+        return model.map_outputs(rows, threads, decision.predict), None
+    best = model.map_outputs(rows, threads, partial(top_classes, decision, count=1))[:, 0]
+    return decision.classes[best["position"]], best["value"]
 
 
 def _in_terms_of(model: Model, targets: Targets) -> Targets:

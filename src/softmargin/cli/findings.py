@@ -30,12 +30,12 @@ class Answers(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    data: str  # the file's name
-    facts: dict[str, str]  # such as "Label": "category"
-    report: Report | None  # None if no row could be tested
-    answers: Answers | None
-    worst_errors: list[Case]
-    top_terms: dict[Any, list[Term]]
+    data: str = ""  # the file's name
+    facts: dict[str, str] = field(default_factory=dict)  # such as "Label": "category"
+    report: Report | None = None  # None if no row could be tested
+    answers: Answers | None = None
+    worst_errors: list[Case] = field(default_factory=list)
+    top_terms: dict[Any, list[Term]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
     aim: str = ""  # what the trials' scores are; higher is better

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from softmargin.cli import console
-from softmargin.cli.dataset import listed
 from softmargin.cli.options import Reading, UsageError
-from softmargin.cli.saved import Saved
+from softmargin.cli.saved import SavedModel
 from softmargin.io.tables import read_table
 from softmargin.models import explanation
 from softmargin.models.decisions import Estimate
@@ -24,7 +23,7 @@ MOST_CLASSES = 100  # whose terms are printed
 
 
 def row_of(
-    saved: Saved, text: str | None, data: Path | None, row: int | None, reading: Reading
+    saved: SavedModel, text: str | None, data: Path | None, row: int | None, reading: Reading
 ) -> Rows:
     if data is None:
         if row or not saved.layout.is_one_text:
@@ -106,5 +105,5 @@ def _as_text(fact: Any) -> str:
     if isinstance(fact, dict):
         return console.settings_text(fact)
     if isinstance(fact, list):
-        return listed(fact)
+        return console.listed(fact)
     return format(fact, {int: ",", float: ".4g"}.get(type(fact), ""))

@@ -11,10 +11,10 @@ from scipy import sparse
 
 from softmargin._core.arguments import Floats, Longs, Matrix
 from softmargin.cli import dataset
-from softmargin.cli.dataset import Labels
+from softmargin.cli.labels import Labels, LabelSieve, labels_of, no_label_error
 from softmargin.cli.layout import Layout, table_options
-from softmargin.cli.options import Columns, Pins, Reading, Room, UsageError
-from softmargin.cli.outputs import is_pipe
+from softmargin.cli.options import Columns, Pins, Reading, Storage, UsageError
+from softmargin.cli.paths import is_pipe
 from softmargin.io import streams
 from softmargin.io.svmlight import read_svmlight_batches
 from softmargin.io.tables import Table, detect_format, read_batches
@@ -42,12 +42,12 @@ class LargeFile:
     """`sample` is a seeded one that fits in memory, with a row of every class."""
 
     def __init__(
-        self, path: Path, named: Columns, reading: Reading, room: Room, size: int, seed: int
+        self, path: Path, named: Columns, reading: Reading, storage: Storage, size: int, seed: int
     ) -> None:
         self.size, self._path, self._named, self._reading = size, path, named, reading
-        memory = _memory_of(room)
+        memory = _memory_of(storage)
         # An unusable folder should be reported before the long work.
-        self.matrix = DiskMatrix(folder=room.scratch, memory=DISK_MEMORY * memory)
+        self.matrix = DiskMatrix(folder=storage.scratch, memory=DISK_MEMORY * memory)
         self._is_svmlight = reading.input_format == "svmlight"
         self._labels: Labels | None = None
         self._notes: list[str] = []
@@ -69,7 +69,7 @@ class LargeFile:
             kept = np.flatnonzero(np.concatenate(self._draws) < share)
             assert self._labels
             if len(kept) == 0:
-                raise ValueError(f"No row of {table.name} has a label in {self._labels.column!r}.")
+                raise no_label_error(table, self._labels)
             self.sample = dataset.table_data(table.take(kept), self._labels, named)
         self.sampled_rows: Longs = np.concatenate(self._numbers)[kept]  # among the labelled ones
         note = (
@@ -124,20 +124,14 @@ class LargeFile:
             yield Batch(X, y.tolist())
 
     def _labelled_tables(self) -> Iterator[Batch]:
-        total, lacking, first = 0, 0, ""
+        sieve = LabelSieve()
         for table in read_batches(self._path, **table_options(self._reading, self._named.names)):
-            self._labels = self._labels or dataset.labels_of(table, self._named)
+            self._labels = self._labels or labels_of(table, self._named)
             self._refuse_regression(self._labels.task)
-            values, rows = dataset.label_values(table, self._labels)
-            if not first and len(rows) < len(table):
-                first = table.place(int(np.setdiff1d(np.arange(len(table)), rows)[0]))
-            total, lacking = total + len(table), lacking + len(table) - len(rows)
-            if self._labels.task == "multilabel":
-                values = list(map(frozenset, values))
-            if len(rows) < len(table):
-                table, values = table.take(rows), [values[row] for row in rows.tolist()]
-            yield Batch(table, values)
-        self._notes = [dataset.unlabelled_note(lacking, total, first)] if lacking else []
+            kept, values = sieve.sift(table, self._labels)
+            is_multilabel = self._labels.task == "multilabel"
+            yield Batch(kept, list(map(frozenset, values)) if is_multilabel else values)
+        self._notes = sieve.notes
 
     def _matrix_data(self, batches: list[Batch]) -> dataset.Dataset:
         if not batches:
@@ -156,12 +150,12 @@ class LargeFile:
 
 
 def large_file(
-    path: Path, named: Columns, pins: Pins, reading: Reading, room: Room, seed: int
+    path: Path, named: Columns, pins: Pins, reading: Reading, storage: Storage, seed: int
 ) -> LargeFile | None:
     """None if it will fit in memory, or is a pipe, which can be neither measured nor read again."""
-    memory = _memory_of(room)
+    memory = _memory_of(storage)
     if is_pipe(path):
-        if room.memory:
+        if storage.memory:
             raise UsageError("--memory needs a file, since a pipe cannot be read twice.")
         return None
     format = reading.input_format or detect_format(path, encoding=reading.encoding)
@@ -175,7 +169,7 @@ def large_file(
         raise _refusal(path, f"--multi-class {pins.multi_class}")
     if format == "svmlight":
         reading = replace(reading, input_format="svmlight")
-    return LargeFile(path, named, reading, room, size, seed)
+    return LargeFile(path, named, reading, storage, size, seed)
 
 
 def _content_size(path: Path, format: str, harmless: float) -> int:
@@ -193,12 +187,12 @@ def _content_size(path: Path, format: str, harmless: float) -> int:
     return size
 
 
-def _memory_of(room: Room) -> float:
-    if room.memory is None:
+def _memory_of(storage: Storage) -> float:
+    if storage.memory is None:
         return resources.memory_limit()
-    found = re.fullmatch(r"(\d+\.?\d*) ?([kmgt])b?", room.memory.strip().lower())
+    found = re.fullmatch(r"(\d+\.?\d*) ?([kmgt])b?", storage.memory.strip().lower())
     if not (found and float(found[1])):
-        raise UsageError(f"--memory needs a size such as 4G or 500M, not {room.memory!r}.")
+        raise UsageError(f"--memory needs a size such as 4G or 500M, not {storage.memory!r}.")
     return float(found[1]) * UNITS[found[2]]
 
 

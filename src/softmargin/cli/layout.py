@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from softmargin.cli.options import Reading, UsageError
-from softmargin.cli.outputs import input_file
+from softmargin.cli.paths import input_file
 from softmargin.cli.roles import evident_text, is_named_text
 from softmargin.io.svmlight.reading import read_feature_batches
 from softmargin.io.tables import Table, detect_format, read_batches
@@ -70,15 +70,15 @@ class Layout:
         return found[0]
 
     def rows(self, table: Table) -> Rows:
-        cells = {name: table.numbers(table.find(name)) for name in self.numbers}
+        cells = {name: table.numbers(name) for name in self.numbers}
         for name, values in cells.items():
             if not self.allows_missing and (is_absent := np.isnan(values)).any():
                 place = table.place(int(is_absent.argmax()))
                 raise ValueError(
                     f"{table.name}, {place}: {name!r} is missing, and the model needs it."
                 )
-        others = {name: Category.read(table.texts(table.find(name))) for name in self.categories}
-        texts = {name: table.texts(table.find(name)) for name in self.text}
+        others = {name: Category.read(table.texts(name)) for name in self.categories}
+        texts = {name: table.texts(name) for name in self.text}
         return Rows(fields_of(texts) if texts else [], cells | others)
 
     def batches(

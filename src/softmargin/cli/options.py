@@ -58,7 +58,7 @@ class Columns:
 
 @Parameter(name="*", group="Large files")
 @dataclass(frozen=True)
-class Room:
+class Storage:
     memory: str | None = None
     """How much memory to use, such as 4G or 500M. By default, all. A file that needs more is
     trained from disk."""

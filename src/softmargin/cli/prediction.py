@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from softmargin.cli import console
 from softmargin.cli.options import Reading, UsageError
-from softmargin.cli.outputs import STANDARD, check_outputs
-from softmargin.cli.saved import Saved
+from softmargin.cli.paths import STANDARD, check_outputs
+from softmargin.cli.saved import SavedModel
 from softmargin.io.tables import RowWriter
 from softmargin.models.classifier import SCORES_AT_A_TIME
 from softmargin.models.decisions import Estimate, ManyLabels, OneLabel, top_classes
@@ -31,7 +31,7 @@ class Request(NamedTuple):
 
 
 def predict(
-    saved: Saved, data: Path, output: Path | None, request: Request, reading: Reading
+    saved: SavedModel, data: Path, output: Path | None, request: Request, reading: Reading
 ) -> None:
     output = output or STANDARD
     check_outputs([output], [saved.path, data])
@@ -40,9 +40,8 @@ def predict(
     if suffix in (".jsonl", ".ndjson", ".json"):
         request = request._replace(as_json=True)
     answerer = Answerer(saved.model, request)
-    kept = [
-        f"input_{name}" if name in answerer.names else name for name in dict.fromkeys(request.keep)
-    ]
+    kept = list(dict.fromkeys(request.keep))
+    header = [*(f"input_{n}" if n in answerer.names else n for n in kept), *answerer.names]
     is_typed = data == STANDARD and console.invite_typing()
 
     notes: dict[str, None] = {}
@@ -56,14 +55,9 @@ def predict(
         nullcontext(sys.stdout.buffer) if is_piped else replacing(output) as file,
         console.progress("Predicting", shown=has_room) as update,
     ):
-        for table, rows in saved.layout.batches(data, reading, request.keep):
-            copied = (
-                []
-                if table is None
-                else [table.texts(table.find(n)) for n in dict.fromkeys(request.keep)]
-            )
-            format = "jsonl" if request.as_json else "csv"
-            writer = writer or RowWriter(file, [*kept, *answerer.names], format)
+        for table, rows in saved.layout.batches(data, reading, kept):
+            copied = [] if table is None else list(map(table.texts, kept))
+            writer = writer or RowWriter(file, header, "jsonl" if request.as_json else "csv")
             for start in range(0, rows.size, answerer.rows_at_a_time):
                 part = slice(start, start + answerer.rows_at_a_time)
                 writer.write(
@@ -122,11 +116,9 @@ class Answerer:
                 ranks = zip(labels.T.tolist(), chances.T.tolist(), strict=True)
                 columns += [column for rank in ranks for column in rank]
         if request.probabilities:
-            chances, names = (
-                self._labeller.probabilities(outputs).round(DIGITS),
-                list(map(str, classes)),
-            )
+            chances = self._labeller.probabilities(outputs).round(DIGITS)
             if request.as_json:
+                names = list(map(str, classes))
                 columns.append([dict(zip(names, row, strict=True)) for row in chances.tolist()])
             else:
                 columns += chances.T.tolist()

@@ -11,7 +11,7 @@ from softmargin.models.model import Model
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedModel:
     path: Path
     model: Model
     is_tuned: bool
@@ -21,7 +21,9 @@ class Saved:
     first_index: int | None
 
     @classmethod
-    def read(cls, path: Path, text: str | None = None, first_index: int | None = None) -> "Saved":
+    def read(
+        cls, path: Path, text: str | None = None, first_index: int | None = None
+    ) -> "SavedModel":
         with open_model(path) as record:
             model, is_tuned = read_predictor(record), record.field("kind", str) in TUNED_KINDS
             label, separator = (

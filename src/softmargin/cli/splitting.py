@@ -11,7 +11,7 @@ from softmargin._core.arguments import Longs
 from softmargin.cli.console import print_json, say
 from softmargin.cli.dataset import Dataset, training_data
 from softmargin.cli.options import Columns, Reading
-from softmargin.cli.outputs import check_outputs, stem_of
+from softmargin.cli.paths import check_outputs, stem_of
 from softmargin.io.svmlight import write_svmlight
 from softmargin.io.tables import RowWriter
 from softmargin.models.files import replacing

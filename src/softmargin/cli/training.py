@@ -14,12 +14,13 @@ from softmargin.cli.disk_learning import DiskLearner, linear_pins
 from softmargin.cli.evaluation import MOST_CASES, judge, write_page
 from softmargin.cli.findings import Case, Findings
 from softmargin.cli.large_file import LargeFile, large_file
-from softmargin.cli.options import Columns, Pins, Reading, Room, UsageError
-from softmargin.cli.outputs import STANDARD, check_outputs, stem_of
+from softmargin.cli.options import Columns, Pins, Reading, Storage, UsageError
+from softmargin.cli.paths import STANDARD, check_outputs, stem_of
 from softmargin.cli.splitting import SHARES, divide
 from softmargin.models.file.container import write_container
 from softmargin.models.file.values import parameters_record
 from softmargin.models.resources import thread_count
+from softmargin.selection.splitting import Split
 from softmargin.training.goals import estimation_of, labelling_of
 from softmargin.training.learning import Learner, Learnt
 from softmargin.training.search import Trial
@@ -43,7 +44,7 @@ class Job(NamedTuple):
 
 
 def train(
-    job: Job, columns: Columns, pins: Pins, reading: Reading, room: Room, *, as_json: bool
+    job: Job, columns: Columns, pins: Pins, reading: Reading, storage: Storage, *, as_json: bool
 ) -> None:
     started = time.monotonic()
     output = job.output or Path(f"{stem_of(job.data)}.model")
@@ -51,7 +52,7 @@ def train(
         raise UsageError("The model and the report need the names of files.")
     check_outputs([output, job.page, STANDARD], [job.data, job.test])
     with console.progress("Reading"):
-        large = large_file(job.data, columns, pins, reading, room, job.seed)
+        large = large_file(job.data, columns, pins, reading, storage, job.seed)
         data = large.sample if large else training_data(job.data, columns, reading)
         test = matching_data(job.test, data.layout, data.labels, reading) if job.test else None
     pinned = _pinned(linear_pins(large, pins) if large else pins, has_text=bool(data.layout.text))
@@ -92,7 +93,7 @@ def _learn(
     job: Job,
     data: Dataset,
     test: Dataset | None,
-    parts: Any,
+    parts: Split,
     pinned: dict[str, Any],
     large: LargeFile | None,
 ) -> tuple[Learnt, Findings]:
@@ -117,7 +118,7 @@ def _learn(
 
         tuned = Learner(examples, folds, pinned, supervisor.share(0.7), job.seed, on_trial)
 
-    findings = Findings("", {}, None, None, [], {})
+    findings = Findings()
     known = np.union1d(parts.train, parts.validation)
     learner = DiskLearner(large, tuned, known, supervisor.share(0.2), job.seed) if large else tuned
     if len(parts.test) and goal.can_train(known):

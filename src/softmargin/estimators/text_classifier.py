@@ -161,11 +161,9 @@ class TextClassifier(Tuned):
         supervisor = Supervisor(thread_count(self.n_jobs), self.max_time, bool(self.verbose))
         seed = seed_of(self.random_state)
         examples, folds, rows = checked_examples(X, y, weights, groups, time, self.aim, seed)
-        if (
-            earlier
-            and isinstance(examples.goal, MultiLabelling)
-            and not hasattr(self, "thresholds_")
-        ):
+        is_multilabel = isinstance(examples.goal, MultiLabelling)
+        if earlier and is_multilabel and not hasattr(self, "thresholds_"):
+            # Ranking or balancing, chosen for one label a row, cannot serve several.
             earlier = earlier | {"loss": "squared_hinge", "class_weight": None}
         pinned = earlier | {n: getattr(self, n) for n in SETTINGS if getattr(self, n) != "auto"}
         learner = Learner(examples, folds, pinned, supervisor, seed, self._report)

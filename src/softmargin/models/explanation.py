@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from softmargin._core.arguments import Floats, Supervision
-from softmargin.models.decisions import Estimate, OneLabel
+from softmargin.models.decisions import Estimate
 from softmargin.models.features import Rows, Term
 from softmargin.models.machines import LinearMachines
 from softmargin.models.model import Model
@@ -46,8 +46,7 @@ def describe(term: Term) -> str:
 
 
 def can_explain(model: Model) -> bool:
-    is_pairwise = isinstance(model.decision, OneLabel) and model.decision.pairwise
-    return isinstance(model.machines, LinearMachines) and not is_pairwise
+    return isinstance(model.machines, LinearMachines) and not model.is_pairwise
 
 
 def explain(model: Model, row: Rows, label: Any = None) -> Explanation:

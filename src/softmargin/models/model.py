@@ -39,10 +39,14 @@ class Model:
         return np.concatenate([function(self._outputs(chunk, supervision)) for chunk in chunks])
 
     @property
+    def is_pairwise(self) -> bool:
+        return isinstance(self.decision, OneLabel) and self.decision.pairwise
+
+    @property
     def is_text_classifier(self) -> bool:
         """Linear, of text alone, and with a score of each class's own."""
-        is_pairwise = isinstance(self.decision, OneLabel) and self.decision.pairwise
-        return bool(self._text_scorer) and not is_pairwise and self.decision.task != "regression"
+        has_class_scores = not self.is_pairwise and self.decision.task != "regression"
+        return has_class_scores and bool(self._text_scorer)
 
     def abstention(self, precision: float) -> Abstention:
         if self.curve is None:

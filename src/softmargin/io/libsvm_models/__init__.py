@@ -4,7 +4,7 @@ import os
 from typing import Literal
 
 from softmargin.io.libsvm_models.formats import liblinear_text, libsvm_text
-from softmargin.io.libsvm_models.plain import is_linear, is_pairwise, plain_model
+from softmargin.io.libsvm_models.plain import is_linear, plain_model
 from softmargin.models.files import replacing
 from softmargin.models.model import Model
 
@@ -16,7 +16,7 @@ WRITERS = {"libsvm": libsvm_text, "liblinear": liblinear_text}
 
 def suitable_format(model: Model) -> Format:
     """LIBLINEAR's wherever it will do, since it predicts faster."""
-    return "liblinear" if is_linear(model.machines) and not is_pairwise(model) else "libsvm"
+    return "liblinear" if is_linear(model.machines) and not model.is_pairwise else "libsvm"
 
 
 def export_model(

@@ -37,11 +37,6 @@ def is_linear(machines: Machines) -> bool:
     return isinstance(machines, LinearMachines) or machines.kernel.name == "linear"
 
 
-def is_pairwise(model: Model) -> bool:
-    decision = model.decision
-    return isinstance(decision, OneLabel) and decision.pairwise and decision.outputs > 1
-
-
 def plain_model(model: Model, first_index: int) -> tuple[PlainModel, list[str]]:
     """Also return what its user should know."""
     columns = _numeric_columns(model.features)
@@ -64,7 +59,7 @@ def plain_model(model: Model, first_index: int) -> tuple[PlainModel, list[str]]:
                 "first index of 1, and add 1 to each index in the data."
             )
         vectors = vectors[:, 1:]
-    return PlainModel(kernel, vectors, duals, intercepts, labels, is_pairwise(model)), notes
+    return PlainModel(kernel, vectors, duals, intercepts, labels, model.is_pairwise), notes
 
 
 def _numeric_columns(features: Features) -> list[Number]:

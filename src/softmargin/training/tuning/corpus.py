@@ -79,10 +79,8 @@ class Corpus:
     def _count(self, texts: list[str], analysis: Analysis) -> Counts:
         family = text.Family(analysis, None, None, None)
         bags, terms = family.count(texts, as_text, True, True, self._supervision)
-        min_df, most_terms = (
-            1 + analysis.units.startswith("char"),
-            MOST_WEIGHTS // self._goal.outputs,
-        )
+        min_df = 2 if analysis.units.startswith("char") else 1
+        most_terms = MOST_WEIGHTS // self._goal.outputs
         if min_df == 1 and bags.shape[1] <= most_terms:
             return Counts(bags, Vocabulary(terms), min_df)
         frequencies = bags.frequencies(True, self._supervision)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from softmargin._core.arguments import Longs
 from softmargin.training.goals import Goal
-from softmargin.training.splits import assign_parts
+from softmargin.training.splits import LEFT_OUT, assign_parts
 
 FOLDS = 5
 ENOUGH_ROWS = 3000  # held out; further folds are not worth their time
@@ -50,10 +50,8 @@ def validation_folds(
 def _folds(parts: Longs, count: int, goal: Goal, copies: Longs) -> list[Fold]:
     folds = []
     for part in range(1, count + 1):
-        train, held_out = (
-            np.flatnonzero((parts != part) & (parts >= 0)),
-            np.flatnonzero(parts == part),
-        )
+        train = np.flatnonzero((parts != part) & (parts != LEFT_OUT))
+        held_out = np.flatnonzero(parts == part)
         firsts = np.sort(held_out[np.unique(copies[held_out], return_index=True)[1]])
         folds.append(Fold(train, firsts[~np.isin(copies[firsts], copies[train])]))
     return [fold for fold in folds if len(fold.held_out) and goal.can_train(fold.train)]

@@ -1,6 +1,6 @@
 """The settings of a linear or kernel machine on fixed features, and how they are chosen."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -56,7 +56,7 @@ class MachineChoice:
         own = {"linear": ["loss"], "rbf": ["gamma"], "sigmoid": ["gamma", "coef0"]}
         names = ["kernel", "C", *own.get(self.kernel, ["gamma", "degree", "coef0"])]
         names += [] if self.spread else ["multi_class", "class_weight"]
-        return (self.terms._asdict() if self.terms else {}) | {n: asdict(self)[n] for n in names}
+        return (self.terms._asdict() if self.terms else {}) | {n: getattr(self, n) for n in names}
 
 
 class MachinePlan:

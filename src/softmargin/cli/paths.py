@@ -1,15 +1,16 @@
-"""Making sure, before any work, that the results can be written and will harm no input."""
+"""The paths that a command is given. Before any work, outputs are checked to harm no input."""
 
 import errno
+import io
 import os
 import stat
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from softmargin.cli.options import UsageError
-from softmargin.io.streams import File
+from softmargin.io.streams import COMPRESSIONS, File, name_of
 
 STANDARD = Path("-")  # input or output
 
@@ -20,6 +21,21 @@ def input_file(path: Path) -> File:
 
 def is_pipe(path: Path) -> bool:
     return path == STANDARD or (path.exists() and not (path.is_file() or path.is_dir()))
+
+
+def rereadable(path: Path) -> Callable[[], File]:
+    """Gives the input from its start. A pipe is kept, or telling its format would use it up."""
+    if not is_pipe(path):
+        return lambda: path
+    file = input_file(path)
+    content = path.read_bytes() if file is path else sys.stdin.buffer.read()
+
+    def fresh() -> File:
+        stream = io.BytesIO(content)
+        stream.name = name_of(file)
+        return stream
+
+    return fresh
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
@@ -68,6 +84,6 @@ def stem_of(data: Path) -> str:
     if is_pipe(data):
         return "data"
     path = Path(os.path.abspath(data))
-    if path.suffix.lower() in (".gz", ".bz2", ".xz"):
+    if path.suffix.lower() in (compression.suffix for compression in COMPRESSIONS):
         path = path.with_suffix("")
     return (path.name if data.is_dir() else path.stem) or "data"
