@@ -1,3 +1,4 @@
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,22 @@ def pytest_report_header():
     from softmargin._core import INSTRUCTION_SET
 
     return f"softmargin instruction set: {INSTRUCTION_SET}"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """An empty working directory."""
+    with chdir(tmp_path):
+        yield tmp_path
+
+
+@pytest.fixture
+def trained(folder):
+    """The command's result, with tickets.csv and tickets.model in the working directory."""
+    from commands import run, table
+
+    table().to_csv("tickets.csv", index=False)
+    return run("train tickets.csv")
 
 
 @pytest.fixture(scope="session")

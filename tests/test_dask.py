@@ -12,6 +12,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from commands import run
 from dask import delayed
 from distributed import Client, LocalCluster, WorkerPlugin
 from problems import INTERCEPTS, blobs, documents, each
@@ -21,8 +22,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
-from test_cli import run
-from test_text_classifier import tickets
+from texts import tickets
 
 import softmargin
 from softmargin import SVC, LinearSVC, NuSVC, TextClassifier

@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import f1_score
 from sklearn.model_selection import cross_val_score
 from sklearn.preprocessing import MultiLabelBinarizer
+from texts import NAMES, tagged, tickets, write
 
 import softmargin
 from softmargin import LinearSVC, TextClassifier
@@ -23,7 +24,6 @@ from softmargin.selection import evaluate
 from softmargin.text import CountVectorizer, TfidfVectorizer
 from softmargin.training.tuning import corpus, doubts, text_plan
 
-NAMES = np.array(["billing", "delivery", "login", "returns"], object)
 PINNED = {
     "punctuation": False,
     "word_ngrams": 2,
@@ -34,29 +34,6 @@ PINNED = {
     "C": 1.0,
     "class_weight": None,
 }
-
-
-def write(topics, rng, signal):
-    """A text of common words and, now and then, a word of one of its topics."""
-    words = [
-        f"{NAMES[rng.choice(topics)]}{rng.integers(30)}"
-        if len(topics) and rng.random() < signal
-        else f"w{rng.zipf(1.4) % 500}"
-        for _ in range(12)
-    ]
-    return " ".join(words)
-
-
-def tickets(rows, seed=0, signal=0.15, shares=None):
-    rng = np.random.default_rng(seed)
-    classes = rng.choice(4, rows, p=shares)
-    return [write([k], rng, signal) for k in classes], NAMES[classes]
-
-
-def tagged(rows, seed=0):
-    rng = np.random.default_rng(seed)
-    sets = [np.flatnonzero(rng.random(4) < 0.35) for _ in range(rows)]
-    return [write(topics, rng, 0.5) for topics in sets], [list(NAMES[topics]) for topics in sets]
 
 
 TRAIN, TEST = tickets(2000), tickets(3000, seed=1)

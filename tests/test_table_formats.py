@@ -1,0 +1,165 @@
+"""Telling formats apart, and reading those other than CSV."""
+
+import gzip
+import io
+import json
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from tables import NAMES, TYPED, assert_is_the_sample, read, rows_of
+
+from softmargin.io import read_table
+from softmargin.io.tables import detect_format
+
+
+def workbook(**sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "format"),
+    [
+        ("hello, world\n", "lines"),
+        ("1 2:3\n", "lines"),
+        ("{braces} and [brackets]\n", "lines"),
+        ('id;"Text"\n1;a\n', "csv"),
+        ('{"text": "a"}\n', "jsonl"),
+        ("__label__a b\n", "fasttext"),
+    ],
+)
+def test_fallback(content, format):
+    table = read(content, "notes.txt", expect=["text"], fallback="lines")
+    assert (table.format, len(table)) == (format, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "format"),
+    [
+        ("a.TSV.gz", gzip.compress(b"1 2:3\n"), "csv"),
+        ("a", b"# note\n+1 qid:3 1:0.5 2:1e-3 # x\n-1\n1,2 3:4\n", "svmlight"),
+        ("a.txt", b"label\ttext\n1\t2:3\n", "csv"),
+        ("a.txt", b"first text\nsecond text\n", "lines"),
+        ("a.csv", workbook(one=[["a"]]), "xlsx"),
+    ],
+    ids=range(5),
+)
+def test_detect_format(tmp_path, name, content, format):
+    (tmp_path / name).write_bytes(content)
+    assert detect_format(tmp_path / name) == format
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "options", "message"),
+    [
+        ("1 2:3\n", "a", {}, "read_svmlight"),
+        ("\n \n", "a.csv", {}, "a.csv is empty"),
+        ("", "a.jsonl", {}, "a.jsonl is empty"),
+        ('{"a": 1}\n\n{"a": }\n', "a.jsonl", {}, "line 3: bad JSON"),
+        ('{"a": 1}\n3\n', "a.jsonl", {}, "line 2: expected an object"),
+        (b"PK\x03\x04 cut", "a.xlsx", {}, "not a workbook"),
+        (b"PAR1\x15 cut", "a.parquet", {}, "not Parquet"),
+        ("a\n", "a", {"format": "xml"}, "Unknown format"),
+        ("a\n", "a", {"format": "folder"}, "not a folder"),
+        ("a\n", "a", {"encoding": "klingon"}, "Unknown encoding"),
+        ("a\n", "a", {"date_order": "ydm"}, "date_order must be"),
+    ],
+)
+def test_refusals(content, name, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(content, name, **options)
+
+
+def test_json_lines():
+    records = [dict(zip(NAMES, row, strict=True)) for row in zip(*TYPED.values(), strict=True)]
+    assert_is_the_sample(read("\n".join(json.dumps(r, default=str) for r in records), "a.jsonl"))
+    assert_is_the_sample(read(json.dumps(records, default=str, indent=1), "a.json"))
+    table = read('{"a": ["x|y", 2]}\n\n{"b": true, "a": "z"}\n{"a": []}\n', "a.jsonl")
+    assert (table.kind("a"), table.lists("a")) == ("list", [["x|y", "2"], ["z"], []])
+    assert (table.texts("b"), table.place(1)) == (["", "true", ""], "line 3")
+
+
+def test_parquet(tmp_path, monkeypatch):
+    monkeypatch.setattr("softmargin.io.tables.parquet.BATCH_ROWS", 3)
+    path = tmp_path / "key=[1]" / "a*.parquet"
+    path.parent.mkdir()
+    pq.write_table(pa.table(TYPED), path, row_group_size=2)
+    assert_is_the_sample(read_table(path))
+    assert_is_the_sample(read(gzip.compress(path.read_bytes()), "<stdin>"))
+    columns = {
+        "tags": [["a", None, "b"], None],
+        "id": [2**62 + 1, None],
+        "small": pa.array([0.1, None], pa.float32()),
+        "class": pa.array(["x", None]).dictionary_encode(),
+        "when": [datetime(2024, 1, 1, tzinfo=UTC)] * 2,
+    }
+    pq.write_table(pa.table(columns), path)
+    table = read_table(path)
+    assert table.lists("tags") == [["a", "b"], []]
+    assert [row[1:4] for row in rows_of(table)] == [[str(2**62 + 1), "0.1", "x"], ["", "", ""]]
+    assert table.times("when")[0] == columns["when"][0].timestamp()
+
+
+def test_xlsx():
+    rows = [[], [None, "Tickets"], [], [None, *NAMES]]
+    rows += [[None, *row] for row in zip(*TYPED.values(), strict=True)]
+    rows.insert(6, [])
+    content = workbook(About=[["Read me"]], Data=rows)
+    for options in {}, {"expect": ["label"]}, {"sheet": "data"}, {"sheet": 2}:
+        table = read(content, **options)
+        assert_is_the_sample(table)
+        assert table.place(2) == "row 8"
+    assert "not the others: 'About'" in read(content).notes[0]
+    assert read(content, expect=["read me"]).names == ("Read me",)
+    with pytest.raises(ValueError, match="Its sheets are 'About', 'Data'"):
+        read(content, sheet="Other")
+
+
+def test_a_failed_formula_is_not_a_missing_value():
+    with pytest.raises(ValueError, match="row 3: '#DIV/0!' in column 'x'"):
+        read(workbook(Data=[["x"], [1], ["#DIV/0!"]])).numbers("x")
+
+
+def test_fasttext():
+    table = read("__label__007 a  b\n\nc __label__x\nno label\n", "train.txt")
+    assert rows_of(table) == [["007", "a  b"], ["x", "c"], ["", "no label"]]
+    assert table.kind("label") == "text"
+    table = read("__label__a __label__b c\n__label__a d\n", "train.txt")
+    assert (table.kind("label"), table.lists("label")) == ("list", [["a", "b"], ["a"]])
+
+
+def test_folder(tmp_path):
+    files = {"007/a.txt": "café".encode("cp1252"), "007/.hidden": b"", "b/c/d.txt": b"x\r\ny"}
+    for name, content in (files | {"loose": "é".encode("utf-16")}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    (tmp_path / "b" / "loop").symlink_to(tmp_path)
+    table = read_table(tmp_path)
+    expected = [["007", "café", "007/a.txt"], ["b", "x\ny", "b/c/d.txt"], ["", "é", "loose"]]
+    assert (rows_of(table), table.place(0)) == (expected, "file 007/a.txt")
+    assert "Skipped hidden files: '007/.hidden'." in table.notes
+
+
+def test_only_the_libraries_that_are_needed_are_imported(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b\n1,2\n")
+    pq.write_table(pa.table(TYPED), tmp_path / "a.parquet")
+    code = """if True:
+        import sys
+        from softmargin.io import read_table
+        read_table("a.csv")
+        assert not {"chardet", "duckdb", "python_calamine"} & set(sys.modules)
+        read_table("a.parquet")
+        assert not {"pandas", "pyarrow", "sklearn"} & set(sys.modules)
+    """
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

@@ -1,0 +1,49 @@
+"""Rows as CSV and JSON Lines."""
+
+import io
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tables import read
+
+from softmargin.io.tables import RowWriter
+
+
+def written(names, columns, format="csv"):
+    file = io.BytesIO()
+    RowWriter(file, names, format).write(columns)
+    return file.getvalue().decode()
+
+
+def test_csv_output_cannot_come_alive():
+    texts = ["=1+1", "-1", "+1.5e3", "-1+1", "@a", "\tb", "a;=b", "\x1b[2J\x9b\r", None, ["=", 2]]
+    assert written(["=x"], [texts]).split("\n")[:-1] == [
+        *["'=x", "'=1+1", "-1", "+1.5e3", "'-1+1", "'@a", '"\'\tb"', '"a;=b"'],
+        *[r"\x1b[2J\x9b\r", '""', "'=|2"],
+    ]
+
+
+@given(st.lists(st.text("a1 '\"=+-@,;|\t\né", max_size=6), min_size=1, max_size=10), st.booleans())
+def test_csv_output_is_read_back(texts, is_alone):
+    columns = {"=text": texts} | ({} if is_alone else {"label": ["z"] * len(texts)})
+    table = read(written(list(columns), list(columns.values())))
+    assert {name: table.texts(name) for name in table.names} == columns
+
+
+@given(st.lists(st.text(st.characters(codec=None) | st.sampled_from("\x1b\x9b\x7f%")), min_size=1))
+def test_json_output_is_exact(texts):
+    lines = written(["%s", "n"], [texts, np.arange(len(texts))], "jsonl").splitlines()
+    expected = json.loads(json.dumps([{"%s": text, "n": n} for n, text in enumerate(texts)]))
+    assert list(map(json.loads, lines)) == expected
+    assert not set("".join(lines)) & set("\x1b\x9b\x7f")
+
+
+def test_output_of_other_types():
+    columns = [np.array([0.5, np.nan]), np.array([[1, 2], [3, 4]]), [np.str_("a"), np.True_]]
+    assert written("abc", columns) == "a,b,c\n0.5,1|2,a\n,3|4,true\n"
+    assert written("abc", columns, "jsonl").split("\n")[1] == '{"a": null, "b": [3, 4], "c": true}'
+    with pytest.raises(ValueError, match="2 columns of one length"):
+        written("ab", [[1], []])
