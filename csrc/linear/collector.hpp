@@ -7,6 +7,7 @@
 #include <bit>
 
 #include "base/row_ops.hpp"
+#include "linear/train.hpp"
 #include "linear/working_matrix.hpp"
 
 namespace softmargin {
@@ -43,10 +44,8 @@ class Collector {
     LinearResult result;
     const size_t outputs = intercepts_.size(), features = x_.original_columns();
     const size_t nonzeros = std::reduce(nonzeros_.begin(), nonzeros_.end());
-    const size_t sparse_bytes =
-        nonzeros * (sizeof(Real) + sizeof(int32_t)) + features * sizeof(int64_t);
     const bool is_sparse =
-        may_be_sparse_ && 1.25 * sparse_bytes < features * outputs * sizeof(Real);
+        may_be_sparse_ && keeps_weights_sparse(nonzeros, features, outputs, sizeof(Real));
     result.weights = is_sparse ? merge_sparsely(team) : merge_densely(team);
     result.duals = compress(std::span(duals_), outputs, x_.shared().rows, team);
     result.intercepts = std::move(intercepts_);

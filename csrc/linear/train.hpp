@@ -66,6 +66,13 @@ struct LinearResult {
   std::vector<LinearOutcome> outcomes;  // by machine
 };
 
+// Whether a result holds its weights as a sparse matrix, where it may: only if that is clearly
+// smaller, since dense ones are quicker to read.
+inline bool keeps_weights_sparse(size_t nonzeros, size_t features, size_t outputs, size_t size) {
+  const size_t sparse_bytes = nonzeros * (size + sizeof(int32_t)) + features * sizeof(int64_t);
+  return 1.25 * sparse_bytes < features * outputs * size;
+}
+
 // Trains a machine for each contest, or the one ranking or regression machine. Infinite costs ask
 // for the hard margin. Outputs for a class without rows stay zero. No row of x may repeat a column.
 [[nodiscard]] LinearResult train_linear(const Matrix& x, const Labels& y,

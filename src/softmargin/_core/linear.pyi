@@ -27,6 +27,7 @@ def train(
 ) -> tuple[Matrix, Floats, Matrix, Outcomes, bool]:
     """Return weights, intercepts, duals, outcomes, and whether Newton's method ran."""
 
+def keeps_weights_sparse(nonzeros: int, features: int, outputs: int, size: int) -> bool: ...
 def scores(
     matrix: Matrix, weights: Matrix, intercepts: Floats, supervision: Supervision
 ) -> Floats: ...

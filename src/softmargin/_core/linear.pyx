@@ -57,6 +57,8 @@ cdef extern from "linear/train.hpp" namespace "softmargin" nogil:
         vector[double] intercepts
         vector[LinearOutcome] outcomes
 
+    cpdef bool keeps_weights_sparse(size_t nonzeros, size_t features, size_t outputs, size_t size)
+
     LinearResult train_linear(
         MatrixView, Labels, vector[Contest], LinearOptions, WarmStart, Supervision
     ) except +

@@ -74,10 +74,10 @@ def _join_linear(
 
 
 def _join_weights(shares: list[Matrix], outputs: list[Longs | None], count: int) -> Matrix:
-    """Sparse only if that is clearly smaller, as in csrc/linear/collector.hpp."""
+    """In the format that a local fit would choose."""
     shape, dtype = (shares[0].shape[0], count), shares[0].values.dtype
-    sparse_bytes = sum(share.nbytes for share in shares) + 8 * shape[0]
-    is_smaller = 1.25 * sparse_bytes < shape[0] * count * dtype.itemsize
+    nonzeros = sum(share.values.size for share in shares)
+    is_smaller = linear.keeps_weights_sparse(nonzeros, *shape, dtype.itemsize)
     if is_smaller and all(share.is_sparse for share in shares):
         return _add(shares)
     whole = np.zeros(shape, dtype)
