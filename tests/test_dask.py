@@ -22,13 +22,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
-from texts import tickets
+from texts import tagged, tickets
 
 import softmargin
 from softmargin import SVC, LinearSVC, NuSVC, TextClassifier
 from softmargin import dask as cluster
 from softmargin._core.arguments import Matrix, Supervision
 from softmargin.dask.spreading import Workers
+from softmargin.io import write_svmlight
 from softmargin.selection import PathSearchCV
 from softmargin.text import HashingVectorizer
 
@@ -230,6 +231,26 @@ def test_texts_are_hashed_trained_on_and_predicted_by_partition(client):
     series = dd.from_pandas(pd.Series(texts), 2)
     found = client.compute(cluster.predict_proba(whole, series), sync=True)
     assert (found == whole.predict_proba(texts)).all()
+
+
+def test_several_columns_of_text_get_lists_of_labels_by_partition(client):
+    texts, labels = tagged(60)
+    rows = pd.DataFrame({"subject": texts, "body": texts[::-1]})
+    model = TextClassifier(C=1, characters=None).fit(rows, labels)
+    found = client.compute(cluster.predict(model, dd.from_pandas(rows, 2)), sync=True)
+    assert found.tolist() == model.predict(rows)
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.svm"])
+def test_the_command_s_models_predict_by_partition(client, folder, name):
+    X, y = blobs(classes=2)
+    rows = pd.DataFrame(X, columns=list("abcde"))
+    rows.assign(label=y).to_csv("rows.csv", index=False)
+    write_svmlight(X, y, "rows.svm")
+    assert run(f"train {name} --kernel linear -C 1").code == 0
+    model = softmargin.load("rows.model")
+    whole, parts = (X, in_blocks(X)) if name == "rows.svm" else (rows, dd.from_pandas(rows, 2))
+    assert (client.compute(cluster.predict(model, parts), sync=True) == model.predict(whole)).all()
 
 
 @pytest.mark.parametrize("limit", [{"max_iter": 2}, {"max_time": 1e-6}])

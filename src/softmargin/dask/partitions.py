@@ -62,7 +62,7 @@ def row_count(partition: Any) -> int:
 def _by_partition(model: Any, method: str, collection: Any) -> Any:
     partitions = partitions_of(collection, "The input")
     # One made-up row shows the result's type and width, and whether the model is ready.
-    empty = getattr(model, method)(_blank_row(model, collection))[:0]
+    empty = _call(model, method, _blank_row(model, collection))[:0]
     sent, counts = delayed(model, traverse=False), row_counts(collection)
     blocks = [
         da.from_delayed(
@@ -74,8 +74,8 @@ def _by_partition(model: Any, method: str, collection: Any) -> Any:
 
 
 def _blank_row(model: Any, collection: Any) -> Any:
-    if not hasattr(model, "n_features_in_"):
-        return [""]
+    if not hasattr(model, "n_features_in_"):  # It reads texts, or columns that may be missing.
+        return {name: [None] for name in getattr(model, "feature_names_in_", ())} or [""]
     if hasattr(collection, "columns"):
         return collection._meta.reindex([0], fill_value=0)
     return np.zeros((1, model.n_features_in_))
@@ -83,4 +83,10 @@ def _blank_row(model: Any, collection: Any) -> Any:
 
 def _apply(model: Any, method: str, partition: Any, empty: Any) -> Any:
     rows = in_memory(partition)
-    return getattr(model, method)(rows) if row_count(rows) else empty
+    return _call(model, method, rows) if row_count(rows) else empty
+
+
+def _call(model: Any, method: str, rows: Any) -> Any:
+    """Lists of labels become an array of lists."""
+    result = getattr(model, method)(rows)
+    return np.fromiter(result, object, len(result)) if isinstance(result, list) else result

@@ -130,6 +130,12 @@ class Tuned(Savable):
         return decision.thresholds
 
     @property
+    def n_features_in_(self) -> int:
+        if not (width := self._fitted.model.features.given):
+            raise AttributeError("Only a model of a matrix has n_features_in_.")
+        return width
+
+    @property
     def feature_names_in_(self) -> NDArray[np.object_]:
         if not (names := self._fitted.model.features.names):
             raise AttributeError("The rows did not come in a table with named columns.")
