@@ -25,7 +25,7 @@ KINDS: dict[str, type[Savable]] = {
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model that `save` wrote, in this or any earlier release.
+    """Read the model that `save` wrote to `path`, in this or any earlier release.
 
     No code in the file is run, and the model does not depend on the file afterwards. A damaged,
     inconsistent, foreign or newer file raises ValueError.

@@ -27,7 +27,7 @@ __all__ = ["absolute", "hinge", "ranking", "squared", "squared_hinge", "zero_one
 def zero_one(
     y: Any, predicted: Any, *, sample_weight: ArrayLike | None = None, per_row: bool = False
 ) -> float | Floats:
-    """1 for a wrong prediction. Lists of labels must match as sets."""
+    """1 where `predicted` differs from y. Lists of labels must match as sets."""
     truth = read_targets(y, "y")
     guesses = read_like(truth, predicted, "predicted")
     check_rows(truth, len(guesses), "predicted")

@@ -43,6 +43,7 @@ class CountVectorizer(Vectorizer):
     strip_accents : {"unicode", "ascii"}, callable or None, default=None
         After NFKD, drop combining marks, or all but ASCII.
     lowercase : bool, default=True
+        Lower the case of every document.
     preprocessor : callable or None, default=None
         Takes the place of the two steps above.
     tokenizer : callable or None, default=None
@@ -65,6 +66,7 @@ class CountVectorizer(Vectorizer):
     binary : bool, default=False
         Count a term once in each document.
     dtype : dtype, default=np.int64
+        The type of the matrix's values.
     n_jobs : int or None, default=None
         Threads. None is every allowed core. The result does not depend on it.
 
@@ -73,6 +75,7 @@ class CountVectorizer(Vectorizer):
     vocabulary_ : dict
         Each term's column. It is built on first access; assign to it to change it.
     fixed_vocabulary_ : bool
+        Whether `vocabulary` was given.
     """
 
     __metadata_request__fit: ClassVar = {"raw_documents": metadata_routing.UNUSED}
@@ -220,6 +223,7 @@ class TfidfVectorizer(CountVectorizer):
     Parameters
     ----------
     dtype : {np.float64, np.float32}, default=np.float64
+        The type of the matrix's values.
     norm : {"l2", "l1"} or None, default="l2"
         Scale each row to length 1.
     use_idf : bool, default=True
@@ -232,6 +236,7 @@ class TfidfVectorizer(CountVectorizer):
     Attributes
     ----------
     idf_ : ndarray of shape (n_features,)
+        Each term's factor. Only with `use_idf`.
     """
 
     _rules: ClassVar = rules.COUNTING | rules.TFIDF
@@ -348,11 +353,13 @@ class HashingVectorizer(TransformerMixin, Vectorizer, auto_wrap_output_keys=None
     Parameters
     ----------
     n_features : int, default=2**20
+        The number of columns.
     norm : {"l2", "l1"} or None, default="l2"
         Scale each row to length 1.
     alternate_sign : bool, default=True
         Give a count its hash's sign, so that collisions tend to cancel.
     dtype : dtype, default=np.float64
+        The type of the matrix's values.
     """
 
     _rules: ClassVar = rules.HASHING

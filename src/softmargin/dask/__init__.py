@@ -1,4 +1,4 @@
-"""Training and prediction on a Dask cluster. See docs/dask.md."""
+"""Training and prediction on a Dask cluster."""
 
 try:
     import distributed  # noqa: F401

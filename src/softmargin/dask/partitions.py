@@ -11,23 +11,23 @@ from dask.delayed import delayed
 def transform(vectorizer: Any, texts: Any) -> Any:
     """A Dask array with a CSR block for each partition of a bag, series or array of texts.
 
-    A ``HashingVectorizer`` is ready as it is. Other vectorizers must have been fitted.
+    A ``HashingVectorizer`` is ready as it is. Any other vectorizer must have been fitted.
     """
     return _by_partition(vectorizer, "transform", texts)
 
 
 def predict(model: Any, X: Any) -> Any:
-    """A Dask array of the model's predictions for a collection of rows, or of texts."""
+    """A Dask array of the model's predictions for X, a collection of rows or texts."""
     return _by_partition(model, "predict", X)
 
 
 def decision_function(model: Any, X: Any) -> Any:
-    """A Dask array of the model's scores for a collection of rows, or of texts."""
+    """A Dask array of the model's scores for X, a collection of rows or texts."""
     return _by_partition(model, "decision_function", X)
 
 
 def predict_proba(model: Any, X: Any) -> Any:
-    """A Dask array of the model's probabilities for a collection of rows, or of texts."""
+    """A Dask array of the model's probabilities for X, a collection of rows or texts."""
     return _by_partition(model, "predict_proba", X)
 
 

@@ -39,6 +39,7 @@ def fit(
     model : LinearSVC
         It is fitted in place, and returned. Its ``max_iter`` and ``n_iter_`` count rounds.
     X : Dask array of dense or CSR blocks, or Dask dataframe
+        Each partition becomes a shard.
     y, sample_weight : Dask array, series or bag
         Partitioned as X is. If X's chunks have known sizes, any array will do.
     client : distributed.Client, default=None

@@ -58,9 +58,11 @@ class LinearSVC(OutOfCoreClassifier):
     Attributes
     ----------
     classes_, class_weight_ : ndarray of shape (n_classes,)
+        The sorted labels, and the factor on the weights of each one's rows.
     coef_ : ndarray or sparse matrix of shape (n_outputs, n_features)
         One row for two classes; otherwise one for each class, or for each pair.
     intercept_ : ndarray of shape (n_outputs,)
+        Each machine's b. Like `coef_`, it can be assigned.
     support_ : ndarray
         The rows with a non-zero dual variable in any machine, in rising order.
     margin_ : float or ndarray
@@ -68,9 +70,11 @@ class LinearSVC(OutOfCoreClassifier):
     dual_gap_ : float
         The worst machine's relative duality gap.
     converged_ : bool
+        Whether every machine reached `tol`.
     n_iter_ : int
         The most iterations that a machine took.
     n_features_in_ : int
+        The width of X.
     feature_names_in_ : ndarray
         Only if X had column names.
     """

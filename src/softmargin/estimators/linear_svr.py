@@ -23,13 +23,16 @@ class LinearSVR(Regressing[LinearFit], LinearEstimator):
     C : float, default=1.0
         The cost of larger errors.
     loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
+        Whether ξᵢ is squared.
     tol, fit_intercept, intercept_scaling, dual, verbose, random_state, max_iter, n_jobs, max_time
         As for `LinearSVC`.
 
     Attributes
     ----------
     coef_ : ndarray of shape (n_features,)
+        The weights w.
     intercept_ : ndarray of shape (1,)
+        The intercept b.
     support_, dual_gap_, converged_, n_iter_, n_features_in_, feature_names_in_
         As for `LinearSVC`.
     """

@@ -53,9 +53,11 @@ class SVC(KernelClassifier):
         "precomputed", X holds kernel values against the training rows. A callable returns
         that matrix for two sets of rows.
     degree : int, default=3
+        Of the polynomial kernel.
     gamma : float, "scale" or "auto", default="scale"
         "auto" is 1 / n_features, and "scale" divides that by the variance of X's entries.
     coef0 : float, default=0.0
+        The constant in the polynomial and sigmoid kernels.
     shrinking : bool, default=True
         Set aside rows that look settled. It changes the speed, not the tolerance.
     probability : bool, default=False
@@ -87,10 +89,13 @@ class SVC(KernelClassifier):
     Attributes
     ----------
     classes_, class_weight_ : ndarray of shape (n_classes,)
+        The sorted labels, and the factor on the weights of each one's rows.
     support_ : ndarray of shape (n_support_vectors,)
         The rows with a non-zero dual variable, by class.
     support_vectors_ : ndarray or sparse matrix of shape (n_support_vectors, n_features)
+        Those rows of X.
     n_support_ : ndarray of shape (n_classes,)
+        How many of them each class has.
     dual_coef_ : ndarray or sparse matrix
         yᵢ αᵢ, with a column for each support vector. Pairwise machines have scikit-learn's
         n_classes − 1 rows, and the others a row for each class.
@@ -103,11 +108,15 @@ class SVC(KernelClassifier):
     kkt_violation_ : float
         The worst machine's.
     converged_ : bool
+        Whether every machine reached `tol`.
     fit_status_ : int
         0 if converged, else 1.
     n_iter_ : ndarray of shape (n_machines,)
+        The steps that each machine took.
     shape_fit_ : tuple
+        The shape of X.
     n_features_in_ : int
+        The width of X.
     feature_names_in_ : ndarray
         Only if X had column names.
     """

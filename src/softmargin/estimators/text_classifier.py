@@ -42,11 +42,15 @@ class TextClassifier(Tuned):
     characters : {"char_wb", "char"}, None or "auto"
         Character n-grams within words, across them, or not at all.
     char_ngrams : (int, int) or "auto"
+        The fewest and the most characters in a term.
     weighting : {"idf", "divergence"} or "auto"
         "divergence" also weighs each term by how much it says about the class.
     loss : {"squared_hinge", "hinge", "ranking"} or "auto"
+        "ranking" is one machine for all classes; the others are one-against-all.
     C : float or "auto"
+        The cost of slack.
     class_weight : "balanced", None or "auto"
+        "balanced" gives every class the same total weight.
     random_state : int, RandomState or None, default=None
         Seeds the validation rows and the solver. None is a fixed seed.
     n_jobs : int or None, default=None
@@ -59,6 +63,7 @@ class TextClassifier(Tuned):
     Attributes
     ----------
     classes_ : ndarray
+        The sorted labels.
     settings_ : dict
         The eight settings from `punctuation` to `class_weight`, as chosen or pinned.
     trials_ : list of dict
@@ -70,6 +75,7 @@ class TextClassifier(Tuned):
     thresholds_ : ndarray
         Only with lists of labels: the score above which each label is given.
     converged_ : bool
+        Whether the last fit reached its tolerance.
     feature_names_in_ : ndarray
         Only if the texts came in a table.
     """

@@ -170,13 +170,22 @@ class Tuned(Savable):
 class TableModel(Tuned):
     """A model that `softmargin train` made of a table or an svmlight file, as `load` returns it.
 
-    It reads a data frame with the columns in `feature_names_in_`, or a matrix if it has none.
+    It reads a data frame, or a matrix if it came from svmlight. Its other attributes are
+    `TextClassifier`'s. A model that estimates a number has no classes or probabilities.
+
+    Attributes
+    ----------
+    feature_names_in_ : ndarray
+        The columns that it reads from a data frame.
+    n_features_in_ : int
+        Only for svmlight: the width of the matrix.
     """
 
     def __init__(self, *, n_jobs: int | None = None) -> None:
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any) -> None:
+        """Raises TypeError, since only the command trains such a model."""
         raise TypeError("A TableModel is trained by the command `softmargin train`.")
 
     def _check_parameters(self) -> None:

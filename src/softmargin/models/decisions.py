@@ -112,11 +112,21 @@ def top_classes(decision: OneLabel | ManyLabels, outputs: Floats, count: int) ->
 
 
 class Abstention(NamedTuple):
-    """What to expect from giving only the labels whose probability reaches the threshold."""
+    """What to expect from giving only the labels whose probability reaches the threshold.
+
+    Attributes
+    ----------
+    threshold : float
+        It is infinite if no threshold assures the precision that was asked for.
+    precision : float
+        Of those labels, on validation rows.
+    coverage : float
+        Their share of the labels that would be given otherwise.
+    """
 
     threshold: float
-    precision: float  # of those labels, on validation rows
-    coverage: float  # their share of the labels that would be given otherwise
+    precision: float
+    coverage: float
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,14 +26,14 @@ class DiskMatrix(StoredRows):
     """A sparse matrix in temporary files, which is built a batch of rows at a time.
 
     The files have no names, so they are gone once the matrix is closed or dropped, or the process
-    ends in any way.
+    ends in any way. It is a context manager.
 
     Parameters
     ----------
     n_features : int, optional
         The width that every batch must have. By default, the widest batch sets it.
     dtype : float32 or float64, default=float32
-        The type in which values are stored.
+        The type in which values are stored. An entry takes 8 bytes, or 12 in float64.
     folder : path, optional
         By default the system's temporary folder, or /var/tmp if that one is in memory.
     memory : float, optional
@@ -42,6 +42,7 @@ class DiskMatrix(StoredRows):
     Attributes
     ----------
     shape : tuple of int
+        The rows so far, and their width.
     nnz, nbytes : int
         The entries, and their size on disk.
     bytes_read : int

@@ -18,14 +18,25 @@ SHOWN_TERMS = 10
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """The intercept and the terms' weights add up to the score. The strongest term is first."""
+    """What makes up one row's score. It prints as a short table.
 
-    label: Any  # None for an estimate
+    Attributes
+    ----------
+    label : object
+        The class that is explained, or None for an estimate.
+    score, intercept : float
+        The intercept and the terms' weights add up to the score.
+    terms : list of `Term`
+        The strongest first.
+    """
+
+    label: Any
     score: float
     intercept: float
     terms: list[Term]
 
     def to_text(self, most_terms: int = SHOWN_TERMS) -> str:
+        """A line for the score, for each of the strongest terms, and for the rest."""
         shown, others = self.terms[:most_terms], self.terms[most_terms:]
         lines = [
             (self.score, "estimate" if self.label is None else f"score for {self.label!r}"),

@@ -36,10 +36,24 @@ class Rows(NamedTuple):
 
 
 class Term(NamedTuple):
+    """A feature, and what it adds to a score.
+
+    Attributes
+    ----------
+    text : str
+        The words or characters, or the feature's name.
+    weight : float
+        Its part of one row's score or, among top terms, its weight in the model.
+    kind : {"words", "characters", "feature"}
+        A "feature" is a number or a category.
+    column : str or None
+        For words that count within one of several columns of text, that column.
+    """
+
     text: str
     weight: float
-    kind: str  # "words", "characters" or "feature"
-    column: str | None  # None but for the words of one of several columns
+    kind: str
+    column: str | None
 
 
 @dataclass(frozen=True, eq=False)

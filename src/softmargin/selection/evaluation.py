@@ -25,17 +25,18 @@ def evaluate(
     sample_weight_train: ArrayLike | None = None,
     loss: Loss | None = None,
 ) -> Report:
-    """Report the test loss with a 95 % interval, a baseline, and figures for each class.
+    """A `Report` of the test loss with a 95 % interval, a baseline, and figures for each class.
 
     Parameters
     ----------
-    model : anything with ``predict``
-    X, y : the test rows
-        y holds classes, numbers or lists of labels.
-    X_train, y_train : the training rows, optional
-        With y_train the baseline is chosen on the training rows. With both, the report adds the
-        training loss and counts the test rows that also occur in training.
-    sample_weight, sample_weight_train : a weight for each row, optional
+    model : object
+        Anything with ``predict``.
+    X, y : matrix, data frame or texts; column
+        The test rows. y holds classes, numbers or lists of labels.
+    X_train, y_train : optional
+        The training rows. With y_train the baseline is chosen on them. With both, the report adds
+        the training loss and counts the test rows that also occur in training.
+    sample_weight, sample_weight_train : array-like, optional
         Losses and rates are weighted. Counts of rows are not.
     loss : "squared" or "absolute", optional
         For regression; squared by default. Classes are judged by the zero-one loss.

@@ -46,20 +46,50 @@ class Repeats:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
-    """Prints as a few tables, in a terminal or a notebook. `to_dict` has every figure."""
+    """What `evaluate` found. It prints as a few tables, in a terminal or a notebook.
+
+    Attributes
+    ----------
+    task : {"classification", "multilabel", "regression"}
+        What was predicted.
+    rows : int
+        The number of test rows.
+    loss_name, loss : str, float
+        Zero-one for classes and lists of labels; squared or absolute for regression.
+    interval : (float, float) or None
+        The loss's 95 % interval: Wilson's for zero-one, and otherwise Student's for the logarithm
+        of the mean. None if the rows cannot tell.
+    baseline : Baseline
+        The best constant `prediction`, its `rule` (the commonest class or set of labels, the mean
+        or the median) and its test `loss`. `source` says whether training or test labels chose it.
+    metrics : dict
+        Accuracy and macro F1; micro and macro F1 for lists; RMSE, MAE and R² for regression.
+    training_loss : float or None
+        Only with the training rows.
+    repeats : Repeats or None
+        Likewise: the test `rows` whose input also occurs in training, the `memorised` ones that
+        have the same answer there, and the `loss_on_new_rows`.
+    classes : list of ClassFigures
+        The `label`, `rows`, `precision`, `recall` and `f1` of each class that occurs or is
+        predicted. An undefined rate is None.
+    confusions : list of Confusion
+        The 100 commonest pairs of true `label` and `predicted` class, with their `rows`. For
+        lists, a missed label is paired with each wrong one of its row.
+    confusion_matrix : sparse matrix or None
+        Rows by true and predicted class, both in the order of `classes`.
+    """
 
     task: Task
     rows: int
     loss_name: str
     loss: float
-    interval: tuple[float, float] | None  # 95 %; None if the rows cannot tell
+    interval: tuple[float, float] | None
     baseline: Baseline
     metrics: dict[str, float | None]
     training_loss: float | None = None
     repeats: Repeats | None = None
     classes: list[ClassFigures] = field(default_factory=list)
-    confusions: list[Confusion] = field(default_factory=list)  # the commonest, in order
-    # Rows by true and predicted class, both in the order of `classes`.
+    confusions: list[Confusion] = field(default_factory=list)
     confusion_matrix: "sparse.csr_array[Any] | None" = None
 
     def to_dict(self) -> dict[str, Any]:

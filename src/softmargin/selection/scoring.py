@@ -46,8 +46,19 @@ def evaluate_predictions(
 ) -> Report:
     """`evaluate` for predictions that are already made.
 
-    ``predicted_train`` adds the training loss, and ``input_keys``, which is
-    ``repeats.input_keys(X, X_train)``, the count of repeated rows. Both need ``y_train``.
+    It does not import scikit-learn. The other parameters are `evaluate`'s.
+
+    Parameters
+    ----------
+    predicted : column
+        A prediction for each row of y.
+    predicted_train : column, optional
+        Adds the training loss. It needs `y_train`.
+    input_keys : pair of arrays of int, optional
+        A number for each test row and each training row, equal for equal inputs. It adds the
+        count of repeated rows, and needs `y_train`.
+    task : "classification", "regression" or "multilabel", optional
+        Settles whether whole numbers in y are classes.
     """
     truth = read_targets(y, "y")
     guesses = read_like(truth, predicted, "predicted")

@@ -42,7 +42,7 @@ def split(
     task: Task | None = None,
     random_state: int | None = None,
 ) -> Split:
-    """Divide the rows: ``train, validation, test = split(y)``.
+    """Divide the rows into a `Split`: ``train, validation, test = split(y)``.
 
     Parameters
     ----------

@@ -29,12 +29,23 @@ SEARCH_TIME = 0.6  # of a time limit
 
 
 class Suspect(NamedTuple):
-    """With lists of labels, one of the two is None: a label is either spurious or lacking."""
+    """A training row whose label the other rows contradict.
+
+    Attributes
+    ----------
+    row : int
+        Its position in training.
+    label, suggested : object
+        What it has, and what is likelier. With lists of labels, one of the two is None: a label
+        is either spurious or lacking.
+    margin : float
+        By which its label wins without the row's own help. It is below zero.
+    """
 
     row: int
     label: Any
     suggested: Any
-    margin: float  # by which the row's label wins without the row's own help; below zero
+    margin: float
 
 
 @dataclass(frozen=True, eq=False)

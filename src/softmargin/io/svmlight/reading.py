@@ -67,7 +67,7 @@ def read_svmlight_files(
     dtype: DTypeLike = np.float64,
     n_jobs: int | None = None,
 ) -> list[tuple[Any, ...]]:
-    """Return what `read_svmlight` does for each file, with one width and one type of y for all."""
+    """What `read_svmlight` returns for each of the `paths`, with one width and one type of y."""
     if isinstance(paths, str | os.PathLike):
         raise TypeError("paths must be a list of files. read_svmlight reads a single one.")
     return _read(paths, n_features, zero_based, multilabel, query_id, dtype, n_jobs)

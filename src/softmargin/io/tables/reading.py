@@ -66,14 +66,16 @@ def read_table(
     sheet: str | int | None = None,
     fallback: str | None = None,
 ) -> Table:
-    """Read a path, a folder or a binary stream, compressed or not.
+    """Read a `Table`.
 
     Parameters
     ----------
+    source : path or binary file
+        A file, compressed or not, or a folder.
     format : {"csv", "jsonl", "parquet", "xlsx", "fasttext", "folder", "lines"}, optional
         By default the suffix and the content tell. "csv" has any separator.
     encoding : str, optional
-        UTF-8, UTF-16 and Windows-1252 need not be named.
+        UTF-8, UTF-16 and Windows-1252 are detected. Any other must be named.
     expect : sequence of str
         Names of columns, which help to find the header and the sheet.
     date_order : {"dmy", "mdy"}, optional
@@ -81,7 +83,8 @@ def read_table(
     decimal : {".", ","}, optional
         The decimal mark, for numbers that do not show it themselves.
     sheet : str or int, optional
-        A sheet's name, or its number from 1.
+        A sheet's name, or its number from 1. By default, the first visible sheet with the expected
+        names, or else with a table.
     fallback : str, optional
         The format of a source without a telling suffix that is not JSON, fastText or a table
         with all the expected names.
@@ -111,7 +114,7 @@ def read_batches(
 
 
 def detect_format(path: File, *, encoding: str | None = None) -> str:
-    """One of the formats of `read_table`, or "svmlight"."""
+    """The format in which `read_table` would read `path`, or "svmlight"."""
     with closing(Source(path, Options(encoding))) as source:
         return _format_of(source, None)
 

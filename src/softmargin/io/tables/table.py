@@ -42,7 +42,17 @@ POINT = 0
 class Table:
     """Named columns, from `read_table` or `read_batches`.
 
-    `name` and `format` are those of the source. `notes` says what was skipped or assumed.
+    Cells stay as typed until a column is asked for as numbers or times. `len` counts the rows.
+
+    Attributes
+    ----------
+    name, format : str
+        Those of the source.
+    names : tuple of str
+        Distinct, and without outer spaces. An unnamed third column is "column3", and a second "a"
+        is "a_2".
+    notes : list of str
+        What was skipped or assumed.
     """
 
     def __init__(
@@ -74,7 +84,7 @@ class Table:
         return f"{part.unit} {part.places[row - self._starts[index]]}"
 
     def find(self, name: str) -> str:
-        """The column of that name, ignoring case and outer spaces."""
+        """The column of that name, ignoring case and outer spaces, as the other methods do."""
         if name in self._parts[-1].columns or name in self.names:
             return name
         for column in self.names:
@@ -103,7 +113,7 @@ class Table:
         return cls(batch.name, batch.format, parts, notes, batch._marks, batch._orders)
 
     def kind(self, name: str) -> Kind:
-        """What every filled cell of a column can be read as."""
+        """How all its filled cells read: "text", "number", "date", "list" or "empty"."""
         cells = self._cells(name)
         if any(run.lists is not None for run in cells):
             return "list"

@@ -21,7 +21,17 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 
 
 class RowWriter:
-    """Writes rows to a binary stream, which it flushes and leaves open. A CSV header goes first."""
+    """Writes rows in which text stays text.
+
+    Parameters
+    ----------
+    stream : binary file
+        It is flushed after each write, and left open.
+    names : sequence of str
+        Of the columns. A CSV header is written at once.
+    format : {"csv", "jsonl"}, default="csv"
+        CSV or JSON Lines.
+    """
 
     def __init__(self, stream: IO[bytes], names: Sequence[str], format: str = "csv") -> None:
         if format not in ("csv", "jsonl"):
@@ -31,7 +41,7 @@ class RowWriter:
             self.write([[name] for name in names])
 
     def write(self, columns: Sequence[Sequence[Any] | np.ndarray[Any, Any]]) -> None:
-        """One sequence for each name, all of one length."""
+        """Add rows: a sequence for each name, all of one length."""
         if len(columns) != len(self.names) or len(set(map(len, columns))) != 1:
             raise ValueError(f"Expected {len(self.names)} columns of one length.")
         if not len(columns[0]):

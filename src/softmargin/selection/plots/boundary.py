@@ -20,10 +20,10 @@ GRID_SIDE = 400
 
 
 def plot_boundary(model: Any, X: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """A classifier's regions, margins (dashed) and support vectors (ringed).
+    """Draw a model's regions, margins (dashed) and support vectors (ringed) on ``ax``.
 
-    X and y are the rows that it was trained on, with two features. Pairwise machines for three
-    or more classes have no single margin, so none is drawn.
+    X and y are the rows that it was trained on, with two features. Margins are drawn for two
+    classes, and for up to ten unless the machines are pairwise, which have no single margin.
     """
     is_narrow_and_sparse = np.shape(X)[1:] == (2,) and sparse.issparse(X)
     points = np.asarray(X.toarray() if is_narrow_and_sparse else X)

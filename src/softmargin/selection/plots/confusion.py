@@ -14,9 +14,10 @@ if TYPE_CHECKING:
 
 
 def plot_confusion(report: Report, *, most_classes: int = 20, ax: "Axes | None" = None) -> "Axes":
-    """Rows by true and predicted class, shaded by their share of the true class.
+    """Draw a report's rows by true and predicted class, shaded by their share of the true class.
 
-    Of more than ``most_classes`` classes, those in the top confusions are shown.
+    Of more than ``most_classes`` classes, those in the top confusions are shown. Like every
+    plot, it draws on ``ax`` or else in a new pyplot figure, and returns the Axes.
     """
     if report.task != "classification" or report.confusion_matrix is None:
         raise ValueError(f"A confusion matrix needs one class a row, but this is {report.task}.")

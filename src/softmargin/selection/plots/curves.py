@@ -26,11 +26,21 @@ def plot_validation_curve(
     metric: str = "score",
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """The score at each value of a parameter, with the best one marked. Higher is better.
+    """Draw the score at each value of a parameter on ``ax``, and mark the highest.
 
-    ``search`` is a fitted search with ``cv_results_``; each value is then shown with the other
-    settings that do best at it. Or it is the values, followed by a score, or a row of the folds'
-    scores, for each. ``metric`` labels the axis, and picks one of a search's several scorers.
+    A curve's band is one standard deviation over the folds.
+
+    Parameters
+    ----------
+    search : fitted search, or sequence
+        With ``cv_results_``, each value is shown with the other settings that do best at it.
+        Otherwise it is the values themselves.
+    validation_scores, training_scores : array-like, optional
+        For such values: a score, or a row of the folds' scores, for each.
+    parameter : str, default="C"
+        Its name. A pipeline's prefix may be left out.
+    metric : str, default="score"
+        Labels the axis, and picks one of a search's several scorers.
     """
     if validation_scores is not None:
         values, curves = list(search), _curves(len(search), validation_scores, training_scores)
@@ -65,7 +75,11 @@ def plot_learning_curve(
     metric: str = "score",
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """The scores by the number of training rows, as from scikit-learn's ``learning_curve``."""
+    """Draw the scores against the number of training rows on ``ax``.
+
+    ``sizes``, ``training_scores`` and ``validation_scores`` are what scikit-learn's
+    ``learning_curve`` returns. ``metric`` labels the axis.
+    """
     positions = np.asarray(sizes, np.float64)
     curves = _curves(len(positions), validation_scores, training_scores)
     ax = axes_or_new(ax)
