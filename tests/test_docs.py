@@ -1,18 +1,112 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import gzip
+import os
 import re
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
+from commands import table
+
+from softmargin.io import write_svmlight
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXAMPLES = [
-    pytest.param(code, id=page.name)
-    for page in PAGES
-    for code in re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-]
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("code", EXAMPLES)
+def examples(language):
+    return [
+        (page.name, code)
+        for page in PAGES
+        for own, code in FENCED.findall(page.read_text(encoding="utf-8"))
+        if own == language
+    ]
+
+
+def commands():
+    """Each example's lines that use the command or a cluster. .ci/run builds and installs."""
+    for name, code in examples("sh"):
+        if lines := re.findall(r"^(?:.*\| )?(?:softmargin|dask) .*", code, re.MULTILINE):
+            yield pytest.param("\n".join(lines), id=name)
+
+
+def prose(page):
+    return FENCED.sub("", page.read_text(encoding="utf-8"))
+
+
+def links(page):
+    """Those within the repository, each as a path and an anchor."""
+    for target in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", prose(page)):
+        path, _, anchor = target.partition("#")
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+def anchors(page):
+    """As GitHub makes them of the headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    counts = Counter(re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings)
+    return {*counts, *(f"{name}-{n}" for name in counts for n in range(1, counts[name]))}
+
+
+@pytest.mark.parametrize("code", [pytest.param(code, id=name) for name, code in examples("python")])
 def test_example_runs_and_its_assertions_hold(code):
     assert "assert" in code
     exec(code, {})
+
+
+@pytest.mark.skipif(os.name != "posix" or not shutil.which("bash"), reason="needs a Unix shell")
+@pytest.mark.parametrize("script", list(commands()))
+def test_commands_succeed(script, folder):
+    tickets = table(200)
+    tickets.to_csv("tickets.csv", index=False)
+    tickets.drop(columns="Category").to_csv("new.csv", index=False)
+    Path("posts.csv.gz").write_bytes(gzip.compress(Path("tickets.csv").read_bytes()))
+    clicks = np.random.default_rng(0).normal(size=(100, 3))
+    write_svmlight(clicks, clicks[:, 0] > 0, "clicks.svm", zero_based=False)
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port = unused.getsockname()[1]
+    script = script.replace(":8786", f":{port}").replace(":8787", ":0")
+    script = script.replace("dask scheduler", f"dask scheduler --port {port}")
+    python = shlex.quote(sys.executable)
+    programs = [f'{name}() {{ {python} -m {name} "$@"; }}' for name in ("softmargin", "dask")]
+    shell = ["bash", "-exo", "pipefail", "-c", "\n".join([*programs, script])]
+    with (
+        open("log", "wb") as log,
+        subprocess.Popen(shell, stdout=log, stderr=log, start_new_session=True) as process,
+    ):
+        try:
+            code = process.wait(300)
+        finally:
+            with suppress(ProcessLookupError):  # What the example left in the background.
+                os.killpg(process.pid, signal.SIGKILL)
+    assert code == 0, Path("log").read_text(errors="replace")
+
+
+def test_the_makefile_has_every_target_that_the_pages_name():
+    text = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
+    code = "\n".join([*re.findall(r"`(make [^`]*)`", text), *(code for _, code in examples("sh"))])
+    named = set(re.findall(r"^make ([a-z][\w-]*)", code, re.MULTILINE))
+    rules = re.findall(r"^([\w -]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
+    assert {"demo", "test"} <= named <= set(" ".join(rules).split())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_resolve(page):
+    for path, anchor in set(links(page)):
+        assert path.exists()
+        assert not anchor or anchor in anchors(path), f"{path.name} has no #{anchor}"
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs" / "README.md"
+    assert {page.resolve() for page in PAGES if page != index} <= dict(links(index)).keys()
