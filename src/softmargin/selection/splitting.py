@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softmargin.training.keys import Numbers
-from softmargin.training.splits import LEFT_OUT, assign_parts, group_numbers, time_numbers
+from softmargin.training.keys import Numbers, group_numbers
+from softmargin.training.splits import LEFT_OUT, assign_parts
 from softmargin.training.targets import Targets, Task, encode, flatten, plain, read_targets, task_of
+from softmargin.training.times import time_numbers
 
 
 class _Parts(NamedTuple):

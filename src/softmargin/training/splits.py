@@ -9,9 +9,6 @@ from scipy import sparse
 
 from softmargin._core.arguments import Floats
 from softmargin.training.keys import Numbers, group_numbers
-from softmargin.training.times import time_numbers
-
-__all__ = ["LEFT_OUT", "assign_parts", "group_numbers", "time_numbers"]
 
 LEFT_OUT = -1
 # A group that would fill more than this share of the smallest part is placed with care.
