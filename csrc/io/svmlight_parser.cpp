@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <cmath>
 #include <limits>
+
+#include "io/from_chars.hpp"
 
 namespace softmargin {
 namespace {
@@ -133,7 +134,7 @@ class Parser {
   template <class Number>
   std::errc read(Number& number) {
     if (end_ - at_ > 1 && at_[0] == '+' && at_[1] != '-') ++at_;  // from_chars takes no plus
-    const auto [next, error] = std::from_chars(at_, end_, number);
+    const auto [next, error] = softmargin::from_chars(at_, end_, number);
     at_ = next;
     return error;
   }
