@@ -1,4 +1,5 @@
 from contextlib import chdir
+import os
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,11 @@ def pytest_addoption(parser):
         metavar="[FIRST:]STOP",
         help="seeds of the generated problems to run",
     )
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("posix") and os.name != "posix":
+        pytest.skip("needs POSIX's pipes, terminals, signals, links or folders")
 
 
 def pytest_report_header():

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import signal
 import subprocess
 import sys
@@ -74,6 +73,7 @@ def test_an_interrupted_run_leaves_the_model(trained, monkeypatch):
     assert Path("tickets.model").read_bytes() == before
 
 
+@pytest.mark.posix
 def test_a_closed_pipe_is_quiet_and_scikit_learn_stays_unloaded(trained):
     Path("many.txt").write_text("login1\n" * 100_000)
     command = [
@@ -96,8 +96,9 @@ def test_a_closed_pipe_is_quiet_and_scikit_learn_stays_unloaded(trained):
     assert [line for line in lines if "sklearn" in line or not line.startswith("import time")] == []
 
 
+@pytest.mark.posix
 def test_progress_is_shown_on_a_terminal_only(trained):
-    leader, follower = pty.openpty()
+    leader, follower = os.openpty()
     environment = os.environ | {"TERM": "xterm"}
     with subprocess.Popen(
         [*COMMAND, "train", "tickets.csv"],
@@ -119,7 +120,7 @@ def test_completion_knows_the_commands():
     assert all(word in script for word in ("predict", "--top-k", "--multi-class"))
 
 
-@pytest.mark.parametrize("name", ["-", "/dev/stdin"])
+@pytest.mark.parametrize("name", ["-", pytest.param("/dev/stdin", marks=pytest.mark.posix)])
 def test_training_on_a_pipe_loses_no_row(name):
     data = table(assigned="x" * 3000).to_csv(index=False)  # More than one block.
     done = subprocess.run(
@@ -138,8 +139,9 @@ def test_closed_standard_streams_are_empty_ones(trained, monkeypatch):
         stream.close()
 
 
+@pytest.mark.posix
 def test_no_bar_cuts_into_piped_results(trained):
-    reader, terminal = pty.openpty()
+    reader, terminal = os.openpty()
     with open(reader, "rb", buffering=0) as screen:
         command = [*COMMAND, "predict", "tickets.model", "tickets.csv"]
         subprocess.run(command, stdout=subprocess.PIPE, stderr=terminal, check=True)
@@ -148,6 +150,7 @@ def test_no_bar_cuts_into_piped_results(trained):
     os.close(terminal)
 
 
+@pytest.mark.posix
 def test_a_killed_run_leaves_no_half_file(trained, folder):
     before = set(folder.iterdir())
     command = [*COMMAND, "predict", "tickets.model", "-o", "out.csv"]

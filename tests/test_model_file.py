@@ -275,6 +275,7 @@ def test_a_large_model_is_not_copied_and_outlives_its_file(path):
     assert np.array_equal(loaded.coef_, weights)
 
 
+@pytest.mark.posix
 def test_a_model_passes_through_a_pipe(path):
     os.mkfifo(path)
     model = fitted("SVC")

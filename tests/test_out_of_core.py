@@ -213,6 +213,7 @@ def test_the_files_have_no_names_and_go_with_the_matrix(tmp_path):
     assert not open_files(tmp_path)
 
 
+@pytest.mark.posix
 def test_a_temporary_folder_in_memory_is_avoided(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(disk, "MOUNTS", tmp_path / "mounts")
@@ -228,10 +229,10 @@ def full_disk(*arguments):
 
 
 def test_a_full_disk_loses_nothing(monkeypatch):
-    matrix, write = DiskMatrix(), os.pwrite
+    matrix, write = DiskMatrix(), disk.write_at
     matrix.append([[1, 2]])
     writes = iter([lambda file, data, at: write(file, data[:3], at), full_disk])
-    monkeypatch.setattr(os, "pwrite", lambda *arguments: next(writes, write)(*arguments))
+    monkeypatch.setattr(disk, "write_at", lambda *arguments: next(writes, write)(*arguments))
     with pytest.raises(OSError, match=r"No space left.*folder"):
         matrix.append([[3, 4]])
     matrix.append([[5, 6]])

@@ -314,6 +314,7 @@ def test_ctrl_c_stops_reading_and_leaves_no_threads():
     assert threading.active_count() == threads
 
 
+@pytest.mark.posix
 def test_pipe_to_redirected_output_without_scikit_learn(tmp_path):
     code = """
 import sys
@@ -380,6 +381,7 @@ def test_failed_write_leaves_the_old_file(X, y, query_id, cause, tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
+@pytest.mark.posix
 def test_writing_respects_links_and_permissions(tmp_path):
     path, link, plain = tmp_path / "data", tmp_path / "link", tmp_path / "plain"
     link.symlink_to(path)
@@ -392,6 +394,7 @@ def test_writing_respects_links_and_permissions(tmp_path):
     assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"1 0:2\n", 0o640)
 
 
+@pytest.mark.posix
 def test_named_pipe_is_written_not_replaced(tmp_path):
     os.mkfifo(path := tmp_path / "pipe")
     writer = threading.Thread(target=write_svmlight, args=([[2]], [1], path))
@@ -402,7 +405,7 @@ def test_named_pipe_is_written_not_replaced(tmp_path):
 
 
 def test_missing_folder_is_reported_by_the_given_path(tmp_path):
-    with pytest.raises(FileNotFoundError, match=r"absent/data\.svm"):
+    with pytest.raises(FileNotFoundError, match=r"absent\W+data\.svm"):
         write_svmlight([[1]], [1], tmp_path / "absent" / "data.svm")
 
 

@@ -139,6 +139,7 @@ def test_fasttext():
     assert (table.kind("label"), table.lists("label")) == ("list", [["a", "b"], ["a"]])
 
 
+@pytest.mark.posix
 def test_folder(tmp_path):
     files = {"007/a.txt": "café".encode("cp1252"), "007/.hidden": b"", "b/c/d.txt": b"x\r\ny"}
     for name, content in (files | {"loose": "é".encode("utf-16")}).items():

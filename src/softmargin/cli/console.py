@@ -42,7 +42,8 @@ def print_json(result: dict[str, Any]) -> None:
 def invite_typing() -> bool:
     """Say why nothing happens, if standard input is a keyboard. Returns whether it is."""
     if is_typed := sys.stdin.isatty():
-        say("Reading from the keyboard. End with Ctrl-D.")
+        keys = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
+        say(f"Reading from the keyboard. End with {keys}.")
     return is_typed
 
 

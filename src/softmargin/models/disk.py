@@ -16,6 +16,7 @@ from scipy import sparse
 
 from softmargin._core.arguments import Longs, Survey
 from softmargin.models.inputs import MOST_ROWS_OR_COLUMNS, check_shape, checked_matrix
+from softmargin.models.positioned import read_at, write_at
 from softmargin.models.stored_rows import StoredRows
 
 Folder = str | os.PathLike[str]
@@ -145,7 +146,7 @@ class DiskMatrix(StoredRows):
             for file, items in zip(self._files, arrays, strict=True):
                 rest, at = items.data.cast("B"), self.nnz * items.itemsize
                 while rest:
-                    written = os.pwrite(file.fileno(), rest, at)
+                    written = write_at(file, rest, at)
                     rest, at = rest[written:], at + written
         except OSError as error:
             advice = (
@@ -159,7 +160,7 @@ class DiskMatrix(StoredRows):
         for file, items in zip(self._files, (values, indices), strict=True):
             rest, at = items.data.cast("B"), start * items.itemsize
             while rest:
-                if not (count := os.preadv(file.fileno(), [rest], at)):
+                if not (count := read_at(file, rest, at)):
                     raise OSError(f"The temporary matrix in {self.folder} has been cut short.")
                 rest, at = rest[count:], at + count
 

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softmargin.models.files import replacing
+from softmargin.models.positioned import read_at
 from softmargin.models.resources import thread_count
 
 MAGIC = b"\x89SMGN\r\n\x1a"
@@ -104,7 +105,7 @@ class Container:
 
         def fill(at: int) -> bool:
             block = content[at : at + BLOCK]
-            size = os.preadv(self._file.fileno(), [block.data], stored.position + at)
+            size = read_at(self._file, block.data, stored.position + at)
             if size != len(block) or crc32(block.data) != checksums[at // BLOCK]:
                 raise self._damage(f"the checksum fails from byte {stored.position + at:,}")
             items = slice(at // array.itemsize, (at + BLOCK) // array.itemsize)

@@ -19,7 +19,8 @@ from softmargin.models.vocabulary import END_OF_TERM, Vocabulary
 
 COLLECTIONS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 PYTHON_TYPES = {"bool": bool, "int": int, "float": float, "complex": complex}
-NUMPY_TYPES = {np.dtype(code).name: np.dtype(code).type for code in "?bBhHiIlLefdFD"}
+NUMBER_CODES = ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16")
+NUMPY_TYPES = {np.dtype(code).name: np.dtype(code).type for code in NUMBER_CODES}
 TIMES = {date: "M8[D]", datetime: "M8[us]", timedelta: "m8[us]"}
 TWISTER_WORDS = 624
 MOST_ITEMS_IN_HEADER = 16
