@@ -134,6 +134,7 @@ BAD_MATRICES = {
     "nan": (spoiled(np.nan), "contains NaN, first in row 3"),
     "infinity": (spoiled(-np.inf), "contains infinity, first in row 3"),
     "sparse_nan": (sparse.csr_array(spoiled(np.nan)), "contains NaN, first in row 3"),
+    "nan_by_columns": (np.asfortranarray(spoiled(np.nan)), "contains NaN, first in row 3"),
     "huge": (spoiled(1e200), "too large"),
     "no_rows": (X[:0], "0 sample"),
     "no_sparse_rows": (sparse.csr_array((0, 4)), "0 sample"),

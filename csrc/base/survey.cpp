@@ -69,6 +69,17 @@ Survey survey_rows(const Matrix& x, size_t begin, size_t end, bool seek_duplicat
 
 }  // namespace
 
+bool has_sound_indices(const Matrix& x, size_t begin, size_t end) {
+  return x.visit_row(begin, [&](auto row) {
+    if constexpr (decltype(row)::kDense) {
+      return true;
+    } else {
+      row.size = x.ends[end - 1] - x.begins[begin];
+      return fits(row, x.columns);
+    }
+  });
+}
+
 Survey survey(const Matrix& x, bool seek_duplicates, const Supervision& supervision) {
   Team team(supervision);
   const size_t grain = std::max(grain_for(x.mean_row_size()), x.columns / 16 / x.mean_row_size());

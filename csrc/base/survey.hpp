@@ -20,4 +20,7 @@ struct Survey {
 // The row offsets must be sound already.
 [[nodiscard]] Survey survey(const Matrix& x, bool seek_duplicates, const Supervision& supervision);
 
+// Whether these rows, which must lie one after another, have only columns inside the matrix.
+[[nodiscard]] bool has_sound_indices(const Matrix& x, size_t begin, size_t end);
+
 }  // namespace softmargin

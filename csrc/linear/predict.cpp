@@ -1,22 +1,160 @@
 #include "linear/predict.hpp"
 
+#include <cmath>
+#include <stdexcept>
+
+#include "base/argmax.hpp"
 #include "base/scoring.hpp"
+#include "base/survey.hpp"
 #include "base/team.hpp"
+#include "base/tile.hpp"
 
 namespace softmargin {
+namespace {
 
-OwnedMatrix linear_scores(const Matrix& x, const Matrix& weights, const double* intercepts,
-                          const Supervision& supervision) {
-  const size_t outputs = weights.columns;
-  OwnedMatrix result = OwnedMatrix::dense<double>(x.rows, outputs);
-  Team team(supervision);
-  team.for_ranges(
-      x.rows, grain_for(x.mean_row_size() * ceil_div(outputs, 8)), [&](size_t begin, size_t end) {
-        for (size_t i = begin; i < end; ++i) {
-          score_row(x, i, weights, intercepts, result.typed_values<double>() + i * outputs);
-        }
+// A block of dense rows meets so many features' weights at a time, and both stay in the cache.
+constexpr size_t kBlockRows = 32, kBlockFeatures = 1024;
+
+// Adds the products of R rows and N outputs. Each sum runs through the features in order, so a
+// row's scores do not depend on its neighbours.
+template <int R, int N, class Value, class Weight>
+void add_products(Strided<Value> x, const Weight* weights, size_t outputs, size_t features,
+                  double* scores) {
+  using Scores = Pack<double, N>;
+  Scores sums[R];
+  for (int r = 0; r < R; ++r) sums[r] = Scores::load(scores + r * outputs);
+  for (size_t j = 0; j < features; ++j) {
+    const Scores factors = Scores::load(weights + j * outputs);
+#pragma GCC unroll 8
+    for (int r = 0; r < R; ++r) {
+      sums[r] += static_cast<double>(x.start[r * x.row_stride + j * x.depth_stride]) * factors;
+    }
+  }
+  for (int r = 0; r < R; ++r) sums[r].store(scores + r * outputs);
+}
+
+class Scorer : LinearProduct {
+ public:
+  explicit Scorer(const LinearProduct& product) : LinearProduct(product) {}
+
+  size_t block_rows() const { return is_tiled() ? kBlockRows : ceil_div(256, outputs_); }
+
+  size_t task_rows() const {
+    const size_t rows = 4 * grain_for(x.mean_row_size() * ceil_div(outputs_, 8) + outputs_);
+    return is_tiled() ? round_up(rows, kBlockRows) : rows;
+  }
+
+  void score(size_t begin, size_t end, double* scores) const {
+    require(has_sound_indices(x, begin, end));
+    if (is_tiled()) {
+      score_tiles(begin, end, scores);
+    } else {
+      score_rows(begin, end, scores);
+    }
+    // NaN and infinity show in every score, unless sparse weights pass them by.
+    for (size_t i = begin; i < end; ++i, scores += outputs_) {
+      require((!weights.is_sparse() && std::abs(*scores) < 1e100) || std::isfinite(squares(i)));
+    }
+  }
+
+ private:
+  // A lone output fills the vectors along the row, unless that is short.
+  bool is_tiled() const {
+    return !x.is_sparse() && !weights.is_sparse() && (outputs_ > 1 || x.columns < 32 || by_columns);
+  }
+
+  void score_rows(size_t begin, size_t end, double* scores) const {
+    if (outputs_ > 1 || weights.is_sparse()) {
+      for (size_t i = begin; i < end; ++i, scores += outputs_) {
+        score_row(x, i, weights, intercepts, scores);
+      }
+      return;
+    }
+    weights.visit_row(0, [&](auto table) {
+      for (size_t i = begin; i < end; ++i) {
+        x.visit_row(i, [&](auto row) SOFTMARGIN_INLINE {
+          scores[i - begin] = dot<double, 1>(row, table.values, 1)[0] + *intercepts;
+        });
+      }
+    });
+  }
+
+  void score_tiles(size_t begin, size_t end, double* scores) const {
+    for (size_t k = 0; k < outputs_; ++k) {
+      for (size_t i = 0; i < end - begin; ++i) scores[i * outputs_ + k] = intercepts[k];
+    }
+    x.visit_row(0, [&](auto first) {
+      weights.visit_row(0, [&](auto table) {
+        add_tiles(first.values, table.values, begin, end - begin, scores);
       });
+    });
+  }
+
+  template <class Value, class Weight>
+  void add_tiles(const Value* values, const Weight* table, size_t begin, size_t rows,
+                 double* scores) const {
+    for (size_t j = 0; j < x.columns; j += kBlockFeatures) {
+      const size_t features = std::min(kBlockFeatures, x.columns - j);
+      for_each_span<2 * kPerRegister<double>>(outputs_, [&]<int N>(size_t k) {
+        for_each_span<kTileRows>(rows, [&]<int R>(size_t i) {
+          add_products<R, N>(corner(values, begin + i, j), table + j * outputs_ + k, outputs_,
+                             features, scores + i * outputs_ + k);
+        });
+      });
+    }
+  }
+
+  template <class Value>
+  Strided<Value> corner(const Value* values, size_t i, size_t j) const {
+    if (by_columns) return {values + j * x.rows + i, 1, x.rows};
+    return {values + i * x.columns + j, x.columns, 1};
+  }
+
+  double squares(size_t i) const {
+    if (!by_columns) return x.visit_row(i, [](auto row) { return squared_norm(row); });
+    return x.visit_row(0, [&](auto first) {
+      double sum = 0;
+      for (size_t j = 0; j < x.columns; ++j) sum += std::pow(*corner(first.values, i, j).start, 2);
+      return sum;
+    });
+  }
+
+  static void require(bool is_sound) {
+    if (!is_sound) throw std::invalid_argument("X has an index or a value out of range.");
+  }
+
+  size_t outputs_ = weights.columns;
+};
+
+}  // namespace
+
+OwnedMatrix linear_scores(const LinearProduct& product, const Supervision& supervision) {
+  const Scorer scorer(product);
+  const size_t rows = product.x.rows, outputs = product.weights.columns, step = scorer.block_rows();
+  OwnedMatrix result = OwnedMatrix::dense<double>(rows, outputs);
+  Team(supervision).for_ranges(rows, scorer.task_rows(), [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; i += step) {
+      scorer.score(i, std::min(i + step, end), result.typed_values<double>() + i * outputs);
+    }
+  });
   return result;
+}
+
+Buffer<int64_t> linear_winners(const LinearProduct& product, const Supervision& supervision) {
+  const Scorer scorer(product);
+  const size_t rows = product.x.rows, outputs = product.weights.columns, step = scorer.block_rows();
+  Buffer<int64_t> winners(rows);
+  Team(supervision).for_ranges(rows, scorer.task_rows(), [&](size_t begin, size_t end) {
+    std::vector<double> scores(std::min(step, rows) * outputs);
+    for (size_t i = begin; i < end; i += step) {
+      const size_t count = std::min(step, end - i);
+      scorer.score(i, i + count, scores.data());
+      for (size_t r = 0; r < count; ++r) {
+        winners[i + r] = outputs == 1 ? scores[r] > 0 : argmax(&scores[r * outputs], outputs);
+      }
+    }
+  });
+  return winners;
 }
 
 }  // namespace softmargin

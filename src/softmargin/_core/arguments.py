@@ -17,7 +17,10 @@ Labels = tuple[Integers, int, Floats | None, Floats]
 
 
 class Matrix(NamedTuple):
-    """A dense or CSR matrix as the core reads it. Every array is C-contiguous and aligned."""
+    """A dense or CSR matrix as the core reads it.
+
+    Every array is C-contiguous and aligned, unless it `lies_by_columns`.
+    """
 
     shape: tuple[int, int]
     values: NDArray[np.floating]
@@ -43,6 +46,11 @@ class Matrix(NamedTuple):
         return self.offsets is not None
 
     @property
+    def lies_by_columns(self) -> bool:
+        """As a data frame's values do. The core can then read only the `transposed` matrix."""
+        return not self.values.flags.c_contiguous
+
+    @property
     def nbytes(self) -> int:
         return self.values.nbytes + (0 if self.indices is None else self.indices.nbytes)
 
@@ -55,6 +63,11 @@ class Matrix(NamedTuple):
 
     def transposed(self) -> "Matrix":
         return Matrix.of(self.array().T)
+
+    def row_sizes(self) -> Longs:
+        """Of a sparse matrix."""
+        assert self.offsets is not None
+        return self.offsets[1:] - self.offsets[:-1]
 
     def array(self, csr: Any = sparse.csr_array) -> Any:
         """The same values as a NumPy or SciPy array."""

@@ -28,6 +28,24 @@ cdef extern from "base/votes.hpp" namespace "softmargin" nogil:
     OwnedMatrix count_votes(const double*, size_t, size_t) except +
 
 
+cdef extern from "base/probabilities.hpp" namespace "softmargin" nogil:
+    cdef cppclass Calibration:
+        const double* knots
+        const double* slopes
+        size_t pieces
+        double score_factor
+        const bool* is_possible
+
+    OwnedMatrix calibrate "softmargin::log_probabilities"(
+        MatrixView, MatrixView, Calibration, Supervision
+    ) except +
+
+
+cdef extern from "base/rearrange.hpp" namespace "softmargin" nogil:
+    OwnedMatrix transpose "softmargin::transposed"(MatrixView, Supervision) except +
+    OwnedMatrix copy_rows "softmargin::take_rows"(MatrixView, const int32_t*, size_t) except +
+
+
 def survey(matrix, bool seek_duplicates, supervision):
     cdef MatrixView x = view_of(matrix)
     cdef Supervision limits = supervision_of(supervision)
@@ -44,6 +62,40 @@ def votes(pair_scores, size_t classes):
     with nogil:
         result = count_votes(scores, rows, classes)
     return adopt(result).values
+
+
+def log_probabilities(scores, margins, knots, slopes, score_factor, is_possible, supervision):
+    cdef Calibration calibration
+    calibration.knots = <const double*>address_of(knots)
+    calibration.slopes = <const double*>address_of(slopes)
+    calibration.pieces = len(slopes)
+    calibration.score_factor = score_factor
+    calibration.is_possible = <const bool*>address_of(is_possible)
+    cdef MatrixView score_view = view_of(scores), margin_view = view_of(margins)
+    cdef Supervision limits = supervision_of(supervision)
+    cdef OwnedMatrix result
+    with nogil:
+        result = calibrate(score_view, margin_view, calibration, limits)
+    return adopt(result).values
+
+
+def transposed(matrix, supervision):
+    cdef MatrixView x = view_of(matrix)
+    cdef Supervision limits = supervision_of(supervision)
+    cdef OwnedMatrix result
+    with nogil:
+        result = transpose(x, limits)
+    return adopt(result)
+
+
+def take_rows(matrix, rows):
+    cdef MatrixView x = view_of(matrix)
+    cdef const int32_t* listed = <const int32_t*>address_of(rows)
+    cdef size_t count = len(rows)
+    cdef OwnedMatrix result
+    with nogil:
+        result = copy_rows(x, listed, count)
+    return adopt(result)
 
 
 cdef const void* address_of(array) except? NULL:

@@ -3,7 +3,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softmargin._core.arguments import Floats, Integers, Labels, Matrix, Outcomes, Supervision
+from softmargin._core.arguments import (
+    Floats,
+    Integers,
+    Labels,
+    Longs,
+    Matrix,
+    Outcomes,
+    Supervision,
+)
 
 def train(
     matrix: Matrix,
@@ -29,8 +37,19 @@ def train(
 
 def keeps_weights_sparse(nonzeros: int, features: int, outputs: int, size: int) -> bool: ...
 def scores(
-    matrix: Matrix, weights: Matrix, intercepts: Floats, supervision: Supervision
+    matrix: Matrix,
+    is_transposed: bool,
+    weights: Matrix,
+    intercepts: Floats,
+    supervision: Supervision,
 ) -> Floats: ...
+def winners(
+    matrix: Matrix,
+    is_transposed: bool,
+    weights: Matrix,
+    intercepts: Floats,
+    supervision: Supervision,
+) -> Longs: ...
 def step(
     matrix: Matrix,
     labels: Labels,

@@ -8,9 +8,11 @@ from softmargin._core.base cimport (
     MatrixView,
     OwnedMatrix,
     Stop,
+    Storage,
     Supervision,
     address_of,
     adopt,
+    array_over,
     contests_of,
     labels_of,
     supervision_of,
@@ -65,7 +67,13 @@ cdef extern from "linear/train.hpp" namespace "softmargin" nogil:
 
 
 cdef extern from "linear/predict.hpp" namespace "softmargin" nogil:
-    OwnedMatrix linear_scores(MatrixView, MatrixView, const double*, Supervision) except +
+    cdef cppclass LinearProduct:
+        MatrixView x, weights
+        const double* intercepts
+        bool by_columns
+
+    OwnedMatrix linear_scores(LinearProduct, Supervision) except +
+    Storage linear_winners(LinearProduct, Supervision) except +
 
 
 cdef extern from "linear/block.hpp" namespace "softmargin" nogil:
@@ -143,14 +151,33 @@ def train(
     return adopt(result.weights), intercepts, adopt(result.duals), outcomes, used_newton
 
 
-def scores(matrix, weights, intercepts, supervision):
-    cdef MatrixView x = view_of(matrix), w = view_of(weights)
-    cdef const double* b = <const double*>address_of(intercepts)
+cdef LinearProduct product_of(matrix, by_columns, weights, intercepts) except *:
+    cdef LinearProduct product
+    product.x = view_of(matrix)
+    product.by_columns = by_columns
+    if by_columns:
+        product.x.columns, product.x.rows = matrix.shape
+    product.weights = view_of(weights)
+    product.intercepts = <const double*>address_of(intercepts)
+    return product
+
+
+def scores(matrix, is_transposed, weights, intercepts, supervision):
+    cdef LinearProduct product = product_of(matrix, is_transposed, weights, intercepts)
     cdef Supervision limits = supervision_of(supervision)
     cdef OwnedMatrix result
     with nogil:
-        result = linear_scores(x, w, b, limits)
+        result = linear_scores(product, limits)
     return adopt(result).values
+
+
+def winners(matrix, is_transposed, weights, intercepts, supervision):
+    cdef LinearProduct product = product_of(matrix, is_transposed, weights, intercepts)
+    cdef Supervision limits = supervision_of(supervision)
+    cdef Storage result
+    with nogil:
+        result = linear_winners(product, limits)
+    return array_over(result, np.int64)
 
 
 cdef Block block_of(matrix, labels, positive_classes, squared, state) except *:

@@ -27,8 +27,8 @@ from softmargin.models.file import pieces
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
 from softmargin.models.file.values import labels_record, read_labels
-from softmargin.models.inputs import checked_matrix
-from softmargin.models.machines import Machines
+from softmargin.models.inputs import checked_matrix, viewed_matrix
+from softmargin.models.machines import LinearMachines, Machines
 from softmargin.models.resources import thread_count
 from softmargin.training.calibration import fit_calibration
 from softmargin.training.data import TrainingRows
@@ -164,17 +164,23 @@ class Estimator(Savable, ABC, Generic[Fit]):
 
     def _score(self, X: Any, scorer: Scorer) -> NDArray[Any]:
         """Check X, and return scorer(rows, threads)."""
-        x, threads = self._checked(validation.as_array(X))
+        table = validation.as_array(X)
+        x, threads = self._checked(table)
         if not validation.has_names(X, self._names) or x.shape[1] != self.n_features_in_:
             validate_data(self, X, skip_check_array=True, reset=False)
         if x.shape[1] != self._fit.machines.features:
             raise ValueError(f"X has {x.shape[1]} features, not {self._fit.machines.features}.")
-        return scorer(x, threads)
+        try:
+            return scorer(x, threads)
+        except ValueError:
+            checked_matrix(table, threads, distinct_columns=False)  # which can name the row
+            raise
 
     def _checked(self, table: Any) -> tuple[Matrix, int]:
         threads = thread_count(self.n_jobs)
-        distinct_columns = self._fitted.machines.needs_distinct_columns
-        return checked_matrix(table, threads, distinct_columns=distinct_columns)[0], threads
+        if isinstance(self._fitted.machines, LinearMachines):
+            return viewed_matrix(table), threads
+        return checked_matrix(table, threads, distinct_columns=True)[0], threads
 
     def _outputs(self, X: Any) -> Floats:
         return self._score(X, self._fitted.machines.scores)
@@ -213,7 +219,8 @@ class Classifying(ClassifierMixin, Estimator[Fit]):
     @available_if(_offers_probabilities)
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability. The predicted class has the highest."""
-        return np.asarray(np.exp(self.predict_log_proba(X)))
+        logarithms = self.predict_log_proba(X)
+        return np.exp(logarithms, out=logarithms)
 
     @available_if(_offers_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:

@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from softmargin._core.arguments import Floats
+from softmargin._core import base
+from softmargin._core.arguments import Floats, Matrix, Supervision
 
-KNOTS = (-1e6, -1, 0, 1, 1e6)
+KNOTS = np.array([-1e6, -1, 0, 1, 1e6])
 SLOPES = len(KNOTS) - 1
-IMPOSSIBLE = -700.0  # a log probability whose exponential is just above zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Evidence:
 
         Equal factors on the first four make a single temperature.
         """
-        pieces = [self.margins.clip(low, high) for low, high in pairwise(KNOTS)]
+        pieces = [self.margins.clip(low, high) for low, high in pairwise(KNOTS.tolist())]
         votes = self.scores if self.are_votes else np.zeros_like(self.scores)
         return np.stack([*pieces, votes])
 
@@ -36,12 +36,14 @@ class Calibration:
     factors: Floats  # positive, one for each feature
     is_possible: NDArray[np.bool_]  # by class
 
-    def log_probabilities(self, evidence: Evidence) -> Floats:
-        logits = np.einsum("f,fik->ik", self.factors, evidence.features())
-        logits[:, ~self.is_possible] = -np.inf
-        logits = np.maximum(logits - logits.max(axis=1, keepdims=True), IMPOSSIBLE)
-        # Votes and margins can disagree, and rounding can tie. The predicted class then leads
-        # by a hair.
-        logits = np.minimum(logits, -1e-9)
-        logits[np.arange(len(logits)), evidence.scores.argmax(axis=1)] = 0
-        return np.asarray(logits - np.log(np.exp(logits).sum(axis=1, keepdims=True)))
+    def log_probabilities(self, evidence: Evidence, threads: int = 1) -> Floats:
+        """The log softmax of the factors times the evidence's `features`."""
+        return base.log_probabilities(
+            Matrix.of(np.asarray(evidence.scores, np.float64)),
+            Matrix.of(np.asarray(evidence.margins, np.float64)),
+            KNOTS,
+            self.factors[:SLOPES],
+            self.factors[SLOPES] if evidence.are_votes else 0,
+            self.is_possible,
+            Supervision(threads),
+        )

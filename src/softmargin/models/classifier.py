@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from softmargin._core import base
 from softmargin._core.arguments import Floats, Matrix
 from softmargin.models.calibration import Calibration, Evidence
-from softmargin.models.machines import Machines
+from softmargin.models.machines import LinearMachines, Machines
 
 SCORES_AT_A_TIME = 2**22
 
@@ -29,10 +29,14 @@ class Classifier:
 
     def scores(self, x: Matrix, threads: int) -> Floats:
         """A column for each class, or a single vector for two classes."""
-        scores = self._map_outputs(x, threads, self._by_class)
-        return np.ascontiguousarray(scores[:, 1]) if len(self.classes) == 2 else scores
+        if self.pairwise:
+            return self._map_outputs(x, threads, self._by_class)
+        outputs = self.machines.scores(x, threads)
+        return outputs[:, 0] if len(self.classes) == 2 else outputs
 
     def predict(self, x: Matrix, threads: int) -> NDArray[Any]:
+        if isinstance(self.machines, LinearMachines) and not self.pairwise:
+            return self.classes.take(self.machines.winners(x, threads))
         winners = self._map_outputs(x, threads, lambda out: self._by_class(out).argmax(axis=1))
         return self.classes.take(winners)
 
@@ -40,9 +44,12 @@ class Classifier:
         return self._map_outputs(x, threads, lambda out: highest(self._by_class(out), count))
 
     def log_probabilities(self, x: Matrix, threads: int, calibration: Calibration) -> Floats:
-        return self._map_outputs(
-            x, threads, lambda outputs: calibration.log_probabilities(self._evidence(outputs))
-        )
+        def calibrated(outputs: Floats) -> Floats:
+            return calibration.log_probabilities(self._evidence(outputs), threads)
+
+        if self.pairwise:
+            return self._map_outputs(x, threads, calibrated)
+        return calibrated(self.machines.scores(x, threads))
 
     def features(self, x: Matrix, threads: int) -> Floats:
         """What a calibration is fitted to: rows × classes × features."""
@@ -89,7 +96,9 @@ def output_count(classes: int, pairwise: bool) -> int:
 
 def class_scores(outputs: Floats, classes: int, pairwise: bool) -> Floats:
     if classes == 2:
-        return np.concatenate([np.zeros_like(outputs), outputs], axis=1)
+        scores = np.zeros((len(outputs), 2), outputs.dtype)
+        scores[:, 1] = outputs[:, 0]
+        return scores
     return base.votes(outputs, classes) if pairwise else outputs
 
 

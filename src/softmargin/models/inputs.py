@@ -16,10 +16,7 @@ def checked_matrix(X: Any, threads: int, *, distinct_columns: bool) -> tuple[Mat
 
     With `distinct_columns`, entries that share a position are summed, in a copy.
     """
-    check_shape(X)
-    if sparse.issparse(X):
-        X = as_csr(X)
-    matrix = Matrix.of(X)
+    matrix = by_rows(viewed_matrix(X), threads)
     survey = base.survey(matrix, distinct_columns, Supervision(threads))
     if survey.bad_index_row >= 0:
         raise ValueError(
@@ -33,6 +30,20 @@ def checked_matrix(X: Any, threads: int, *, distinct_columns: bool) -> tuple[Mat
         summed.sum_duplicates()
         return checked_matrix(summed, threads, distinct_columns=False)
     return matrix, survey
+
+
+def viewed_matrix(X: Any) -> Matrix:
+    """A matrix whose shape and row offsets are sound. Its entries are yet to be checked."""
+    check_shape(X)
+    if sparse.issparse(X):
+        return Matrix.of(as_csr(X))
+    return Matrix(X.shape, Matrix.of(X.T).values.T) if X.flags.fnc else Matrix.of(X)
+
+
+def by_rows(matrix: Matrix, threads: int) -> Matrix:
+    if not matrix.lies_by_columns:
+        return matrix
+    return base.transposed(matrix.transposed(), Supervision(threads))
 
 
 def check_shape(X: Any) -> None:

@@ -1,30 +1,40 @@
 """Sets of trained machines. Each gives a row one score for each of its outputs."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from softmargin._core import kernel, linear
-from softmargin._core.arguments import Floats, Kernel, Matrix, Supervision
+from softmargin._core.arguments import Floats, Kernel, Longs, Matrix, Supervision
+from softmargin.models.inputs import by_rows
 
 LARGEST_DENSE_COEFFICIENTS = 10**9  # bytes
 
 
 @dataclass(frozen=True, eq=False)
 class LinearMachines:
+    """They check the entries of x as they score it."""
+
     weights: Matrix  # features × outputs
     intercepts: Floats
-
-    needs_distinct_columns: ClassVar[bool] = False
 
     @property
     def features(self) -> int:
         return self.weights.shape[0]
 
     def scores(self, x: Matrix, threads: int) -> Floats:
-        return linear.scores(x, self.weights, self.intercepts, Supervision(threads))
+        return linear.scores(*self._product(x, threads))
+
+    def winners(self, x: Matrix, threads: int) -> Longs:
+        """Each row's highest output, or whether a lone output is positive."""
+        return linear.winners(*self._product(x, threads))
+
+    def _product(self, x: Matrix, threads: int) -> tuple[Matrix, bool, Matrix, Floats, Supervision]:
+        is_transposed = x.lies_by_columns and not self.weights.is_sparse
+        stored = x.transposed() if is_transposed else by_rows(x, threads)
+        return stored, is_transposed, self.weights, self.intercepts, Supervision(threads)
 
     def coefficients(self) -> Any:
         """The weights as outputs × features, sparse if dense ones would be too large."""
@@ -65,8 +75,6 @@ class KernelMachines:
     duals: Matrix  # support vectors × outputs, signed
     intercepts: Floats
     tol: float  # scores may be computed in single precision if their error is within it
-
-    needs_distinct_columns: ClassVar[bool] = True
 
     @property
     def features(self) -> int:

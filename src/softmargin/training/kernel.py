@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from softmargin._core import base
 from softmargin._core import kernel as core
-from softmargin._core.arguments import Floats, Integers, Kernel, Matrix
+from softmargin._core.arguments import Floats, Integers, Kernel, Matrix, Supervision
 from softmargin.models import resources
 from softmargin.models.machines import KernelMachines, LinearMachines, Machines
 from softmargin.training.cluster import spread_over
@@ -100,17 +101,16 @@ def fit_kernel(
         outcomes = outcomes._replace(iterations=iterations)
     convergence = Convergence(outcomes, "KKT violation", settings.tol)
 
-    by_row = duals.transposed()
-    support = np.flatnonzero(np.diff(by_row.array().indptr)).astype(np.int32)
-    support = support[np.argsort(data.labels[support], kind="stable")]
+    by_row = base.transposed(duals, Supervision())
+    support = by_row.row_sizes().nonzero()[0].astype(np.int32)
+    support = support[data.labels[support].argsort(kind="stable")]
     counts = np.bincount(data.labels[support], minlength=strategy.classes).astype(np.int32)
-    duals = Matrix.of(by_row.array()[support])
-    vectors = Matrix.of(
-        np.empty((0, 0)) if kernel.name == "precomputed" else data.x.array()[support]
-    )
+    duals = base.take_rows(by_row, support)
+    is_precomputed = kernel.name == "precomputed"
+    vectors = Matrix.of(np.empty((0, 0))) if is_precomputed else base.take_rows(data.x, support)
 
     machines: Machines
-    if kernel.name == "precomputed":
+    if is_precomputed:
         machines = LinearMachines(by_row, intercepts)
     elif kernel.name == "linear":
         machines = _as_weights(vectors, duals, intercepts, origin)
