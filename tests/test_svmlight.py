@@ -171,6 +171,18 @@ def test_dialects(text, block_bytes, monkeypatch):
     assert y.tolist() == [1, -1]
 
 
+@each("sign", ["", "-"])
+@each("digits", ["9", "0." + "0" * 400 + "1", "1" + "0" * 400], ids=["usual", "small", "large"])
+@each("exponent", ["", "e5", "e-5", "e+800", "E-800", "e-" + "9" * 400], ids=lambda text: text[:6])
+def test_numbers_out_of_range_are_read_as_python_reads_them(sign, digits, exponent):
+    word = sign + digits + exponent
+    if np.isinf(float(word)):
+        with pytest.raises(ValueError, match="is not finite"):
+            read(f"{word} 0:1".encode())
+    else:
+        assert read(f"{word} 0:1".encode())[1].item().hex() == float(word).hex()
+
+
 @each("text", [b"", b"\n", b"# nothing\n"])
 def test_empty_file_has_no_rows(text):
     X, y, query_ids = read(text, n_features=3, query_id=True)

@@ -17,6 +17,19 @@ bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\v' || c == '\f'; 
 bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 bool ends_word(char c) { return is_blank(c) || is_line_end(c) || c == '#'; }
 
+// Of a number that is out of range, since from_chars does not say at which end.
+bool is_below_one(std::string_view number) {
+  const std::string_view digits = number.substr(0, number.find_first_of("eE"));
+  const double point = std::min(digits.find('.'), digits.size());
+  const double places = point - digits.find_first_of("123456789");
+  const std::string_view tail = number.substr(digits.size());
+  double exponent = 0;
+  for (const char c : tail) {
+    if ('0' <= c && c <= '9') exponent = 10 * exponent + (c - '0');
+  }
+  return places + (tail.find('-') == tail.npos ? exponent : -exponent) < 0;
+}
+
 struct Refusal {
   const char* fault;
   std::string culprit;
@@ -121,13 +134,8 @@ class Parser {
     const char* start = at_;
     const std::errc error = read(number);
     if (error != std::errc::result_out_of_range) return error == std::errc{};
-    // from_chars does not say which end of the range was passed, but the exponent's sign does.
-    const std::string_view digits(start, at_);
-    const size_t exponent = digits.find_first_of("eE");
-    const bool is_tiny = exponent == std::string_view::npos
-                             ? digits[digits.find_first_not_of("+-0")] == '.'
-                             : digits[exponent + 1] == '-' && exponent < 308;
-    number = is_tiny ? 0 : std::numeric_limits<double>::infinity();
+    number = is_below_one({start, at_}) ? 0 : std::numeric_limits<double>::infinity();
+    if (*start == '-') number = -number;
     return true;
   }
 
