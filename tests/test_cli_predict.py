@@ -8,7 +8,7 @@ import pytest
 from commands import run, table
 
 import softmargin
-from softmargin.io import write_svmlight
+from softmargin.io import streams, write_svmlight
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -91,3 +91,22 @@ def test_identifiers_never_stand_in_for_a_missing_text(trained):
     result = run("predict tickets.model ids.csv")
     assert (result.code, result.out) == (2, "")
     assert "no column 'Message'" in result.err
+
+
+@pytest.mark.parametrize("block_bytes", [3, 1000])
+def test_svmlight_lines_without_a_result_are_named(block_bytes, monkeypatch):
+    monkeypatch.setattr(streams, "BLOCK_BYTES", block_bytes)
+    softmargin.LinearSVC().fit(np.eye(2), [5, 6]).save("m")
+    result = run("predict m --first-index 0", stdin="# top\n0 0:1\n\n0 1:1\r\n \n\n\n")
+    assert [row["label"] for row in result.rows] == ["5", "6"]
+    assert result.err == "Skipped blank lines and comments: line 1, line 3, line 5 and 2 more.\n"
+    assert run("predict m --first-index 0", stdin="0 0:1 # note\n0\n").err == ""
+
+
+def test_labels_that_json_lacks_are_spelt_out():
+    days = np.array(["2024-01-01", "2024-01-02"], "M8[D]")
+    softmargin.LinearSVC().fit(np.eye(2), days).save("days")
+    result = run("predict days --first-index 0 --json", stdin="0 1:1\n")
+    assert result.json == {"label": "2024-01-02"}
+    softmargin.LinearSVC(class_weight={np.int64(5): 2}).fit(np.eye(2), [5, 6]).save("weighted")
+    assert run("inspect weighted --json").json["settings"]["class_weight"] == {"5": 2}

@@ -36,7 +36,14 @@ def print_tables(*tables: Table) -> None:
 
 
 def print_json(result: dict[str, Any]) -> None:
-    print(json.dumps(result, indent=2, default=str))
+    print(json.dumps(_with_text_keys(result), indent=2, default=str))
+
+
+def _with_text_keys(value: Any) -> Any:
+    """JSON cannot spell the NumPy integers or dates that may be the keys of class weights."""
+    if isinstance(value, dict):
+        return {str(key): _with_text_keys(item) for key, item in value.items()}
+    return list(map(_with_text_keys, value)) if isinstance(value, list | tuple) else value
 
 
 def invite_typing() -> bool:

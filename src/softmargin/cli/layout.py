@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from softmargin.cli.console import say
 from softmargin.cli.options import Reading, UsageError
 from softmargin.cli.paths import input_file
 from softmargin.cli.roles import evident_text, is_named_text
 from softmargin.io.svmlight.reading import read_feature_batches
 from softmargin.io.tables import Table, detect_format, read_batches
 from softmargin.io.tables.dialect import SEPARATORS
+from softmargin.io.tables.source import Notes
 from softmargin.models.columns import Category, Number
 from softmargin.models.features import Features, Rows
 from softmargin.models.text_features import fields_of
@@ -90,8 +92,11 @@ class Layout:
             self.check_format(path, reading)
             if keep:
                 raise UsageError("An svmlight file has no columns to keep.")
-            for matrix in read_feature_batches(file, self.width, zero_based=self.first_index == 0):
+            notes, is_zero_based = Notes(), self.first_index == 0
+            for matrix, skipped in read_feature_batches(file, self.width, zero_based=is_zero_based):
+                notes.add_lines("Skipped blank lines and comments", skipped)
                 yield None, Rows([], matrix=matrix)
+            say(*notes.drain())
             return
         fallback = "lines" if self.is_one_text and set(keep) <= {"text"} else None
         layout = None

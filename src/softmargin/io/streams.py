@@ -23,6 +23,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 BLOCK_BYTES = 1 << 20
+LONGEST_LINE = 1 << 30
 WRITE_BYTES = 1 << 18  # xz does not hear Ctrl-C during a write, and takes a second a megabyte.
 
 
@@ -67,7 +68,7 @@ def name_of(file: File) -> str:
 def blocks_of_lines(file: File) -> Generator[bytes, None, None]:
     """A text file's content, in blocks that end where a line does."""
     unfinished: list[bytes | memoryview] = []
-    for number, block in enumerate(blocks_of(file)):
+    for number, block in enumerate(with_bounded_lines(blocks_of(file), name_of(file))):
         marks = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         if number == 0 and (block.startswith(marks) or 0 in block[:4]):
             raise ValueError(f"{name_of(file)} is UTF-16, UTF-32 or binary. Save it as UTF-8 text.")
@@ -78,6 +79,16 @@ def blocks_of_lines(file: File) -> Generator[bytes, None, None]:
             unfinished.clear()
         unfinished.append(block[end:])
     yield b"".join(unfinished)
+
+
+def with_bounded_lines(blocks: Iterable[bytes], name: str) -> Iterator[bytes]:
+    """A line is held whole, and a kilobyte of bzip2 can stand for gigabytes of one."""
+    length = 0
+    for block in blocks:
+        length = 0 if b"\n" in block or b"\r" in block else length + len(block)
+        if length > LONGEST_LINE:
+            raise ValueError(f"{name} has a line that is over 1 GiB long.")
+        yield block
 
 
 def blocks_of(file: File) -> Generator[bytes, None, None]:

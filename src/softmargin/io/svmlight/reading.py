@@ -95,14 +95,21 @@ def read_svmlight_batches(
             yield _features(rows, width, name), y
 
 
-def read_feature_batches(file: File, n_features: int, *, zero_based: bool) -> Iterator[Matrix]:
-    """A file's rows without their labels, in bounded memory. Only the first drop is warned of."""
-    has_warned = False
+def read_feature_batches(
+    file: File, n_features: int, *, zero_based: bool
+) -> Iterator[tuple[Matrix, list[int]]]:
+    """A file's rows without their labels, and the lines that are no rows, in bounded memory.
+
+    Only the first drop is warned of.
+    """
+    has_warned, first_line = False, 1
     for rows in _batches(file, zero_based, False, np.float64, None):
         with warnings.catch_warnings(action="ignore" if has_warned else None):
             X = _features(rows, n_features, name_of(file))
         has_warned |= X.nnz < len(rows.values)
-        yield Matrix.of(X)
+        row_counts = np.bincount(rows.lines - first_line, minlength=rows.lines_read)
+        yield Matrix.of(X), (first_line + np.flatnonzero(row_counts == 0)).tolist()
+        first_line += rows.lines_read
 
 
 def _read(

@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
-from softmargin.io.streams import COMPRESSIONS, File, blocks_of, name_of
+from softmargin.io.streams import COMPRESSIONS, File, blocks_of, name_of, with_bounded_lines
 
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 MOST_PLACES = 3  # In one note.
@@ -40,6 +40,12 @@ class Notes:
         if place and count < MOST_PLACES:
             places.append(place)
         self._found[message] = count + 1, places
+
+    def add_lines(self, message: str, numbers: Sequence[int]) -> None:
+        count, places = self._found.get(message, (0, []))
+        places += [f"line {number}" for number in numbers[: MOST_PLACES - len(places)]]
+        if numbers:
+            self._found[message] = count + len(numbers), places
 
     def drain(self) -> list[str]:
         found, self._found = self._found, {}
@@ -105,7 +111,8 @@ class Source:
     def _whole_lines(self) -> Iterator[str]:
         unfinished: list[str] = []
         line_end = ""
-        for text in decoded(self._bytes, self.name, self.options.encoding, self.notes):
+        blocks = with_bounded_lines(self._bytes, self.name)
+        for text in decoded(blocks, self.name, self.options.encoding, self.notes):
             # Unless the first line ends in one, a lone CR is a part of the text.
             if not line_end and (found := _LINE_END.search(text)):
                 line_end = found[0]

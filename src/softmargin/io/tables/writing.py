@@ -17,7 +17,7 @@ _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 # A spreadsheet may split at a semicolon or a tab, and a cell could then start after one.
 _NEEDS_QUOTES = re.compile('[",;\t\n]')
 _NEEDS_CARE = re.compile(f"{_CONTROL.pattern}|{_NEEDS_QUOTES.pattern}|^[-=+@']")
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=spelling)
 
 
 class RowWriter:
