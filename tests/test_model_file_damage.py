@@ -1,4 +1,4 @@
-"""A bad model file gets a clear error. Files are read and forged here from the documents alone."""
+"""A bad model file gets a clear error."""
 
 import gzip
 import json
@@ -6,49 +6,18 @@ import pickle
 import random
 import struct
 import tracemalloc
-import zlib
-from contextlib import suppress
 
 import numpy as np
 import pytest
-from saved_models import FOLDER, RECIPES, visible
+from forgery import MAGIC, fields_of, forged, framed, mutate
+from model_trials import is_working_model
+from saved_models import FOLDER, RECIPES
 
 import softmargin
 
-MAGIC = b"\x89SMGN\r\n\x1a"
-
 
 def parsed(name):
-    """A kept file's header, with the arrays in their places."""
-    contents = (FOLDER / f"{name}.model").read_bytes()
-    start = 24 + struct.unpack_from("<Q", contents, 16)[0]
-
-    def with_array(fields):
-        if "array" not in fields:
-            return fields
-        count, offset = np.prod(fields["shape"]), start + fields["offset"]
-        return np.frombuffer(contents, fields["array"], count, offset).reshape(fields["shape"])
-
-    return json.loads(contents[24:start], object_hook=with_array)
-
-
-def framed(header, arrays=(), version=1):
-    header += b" " * (-(24 + len(header)) % 64)
-    preamble = MAGIC + struct.pack("<IIQ", version, zlib.crc32(header), len(header))
-    checksums = [struct.pack("<I", zlib.crc32(array)) for array in arrays if array]
-    return b"".join([preamble, header, *arrays, *checksums])
-
-
-def forged(fields):
-    """A file with sound checksums, whose arrays must each fit in one block."""
-    arrays = []
-
-    def describe(array):
-        offset = sum(map(len, arrays))
-        arrays.append(array.tobytes() + bytes(-array.nbytes % 64))
-        return {"array": array.dtype.str, "shape": array.shape, "offset": offset}
-
-    return framed(json.dumps(fields, default=describe).encode(), arrays)
+    return fields_of((FOLDER / f"{name}.model").read_bytes())
 
 
 @pytest.fixture
@@ -122,6 +91,10 @@ def test_a_foreign_or_malformed_file_is_named_and_takes_no_memory(contents, mess
         tracemalloc.stop()
 
 
+A_TIME_SPAN = {"type": "numpy_scalar", "values": np.ones(1, "m8[us]")}
+A_SURROGATE = {"form": "each", "values": ["\ud800"]}
+
+
 def with_item(value, at=0):
     def change(array):
         array = array.copy()
@@ -142,6 +115,11 @@ def utf8(contents):
         ("SVC", "parameters.depth", 3, "parameter 'depth'.*Upgrade"),
         ("SVC", "parameters.C", {"type": "decimal"}, "type 'decimal'.*Upgrade"),
         ("SVC", "parameters.n_jobs", "many", "'n_jobs' parameter"),
+        ("SVC", "parameters.n_jobs", A_TIME_SPAN, "'n_jobs' parameter"),
+        ("SVC", "parameters.degree", A_TIME_SPAN, "'degree' parameter"),
+        ("SVC", "parameters.C", A_TIME_SPAN, "'C' parameter"),
+        ("SVC", "parameters.kernel", {"type": "python_type", "name": "int"}, "not be a type"),
+        ("SVC", "classes", {"form": "strings", "items": A_SURROGATE}, "valid Unicode"),
         ("SVC", "pairwise", False, "method does not match"),
         ("SVC", "machines.kernel.gamma", float("nan"), "gamma must be a finite"),
         ("SVC", "machines.kernel.name", "precomputed", "name must be 'rbf'"),
@@ -186,49 +164,27 @@ def test_an_inconsistent_or_newer_model_is_refused(name, place, change, message,
         load(forged(fields))
 
 
+@pytest.mark.parametrize("name", ["encoding", "token_pattern"])
+def test_a_parameter_that_fails_only_in_use_is_named(name, load):
+    fields = parsed("CountVectorizer")
+    fields["parameters"][name] = "("
+    with pytest.raises(ValueError, match=name):
+        load(forged(fields)).transform([b"parcel"])
+
+
 def test_a_parameter_that_a_file_lacks_takes_its_default(load):
     fields = parsed("OneClassSVM")
     del fields["parameters"]["tol"]
     assert repr(load(forged(fields))) == "OneClassSVM(nu=0.3)"
 
 
-def places(holder):
-    for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
-        yield holder, key
-        if isinstance(value, dict | list):
-            yield from places(value)
-
-
-def mutated(array, rng):
-    if array.size == 0 or rng.random() < 0.5:
-        other = rng.choice(["i4", "i8", "f4", "u1", "U2"])
-        retyped = np.zeros(array.shape, other)
-        return rng.choice([array[1:], array[:0], array[::-1], array.T, array.ravel(), retyped])
-    contents = bytearray(array.tobytes())
-    contents[rng.randrange(len(contents))] = rng.choice([0, 1, 2, 0x7F, 0x80, 0xFF])
-    return np.frombuffer(contents, array.dtype).reshape(array.shape)
-
-
 @pytest.mark.parametrize("name", RECIPES)
-def test_a_mutated_model_is_refused_or_works(name, load):
-    rng, refused, rounds = random.Random(name), 0, 100
-    oddities = [None, True, -1, 0, 1, 2, 2**31, 10**400, 0.5, np.nan, "", "csr", "ovo", [], {}]
-    for _ in range(rounds):
+def test_a_mutated_model_is_refused_or_works(name, tmp_path):
+    rng = random.Random(name)
+    outcomes = set()
+    for number in range(40):
         fields = parsed(name)
-        holder, key = rng.choice(list(places(fields)))
-        if isinstance(holder[key], np.ndarray) and rng.random() < 0.9:
-            holder[key] = mutated(holder[key], rng)
-        elif rng.random() < 0.2:
-            del holder[key]
-        else:
-            other, its_key = rng.choice(list(places(parsed(name))))
-            holder[key] = rng.choice([other[its_key], rng.choice(oddities)])
-        model = None
-        with suppress(ValueError):
-            model = load(forged(fields))
-        refused += model is None
-        if model is not None:
-            # It may be a sound model of other rows, which it refuses as any model would.
-            with suppress(ValueError, UserWarning), np.errstate(all="ignore"):
-                visible(model, RECIPES[name][1])
-    assert 0 < refused < rounds
+        mutate(fields, parsed(rng.choice([name, *RECIPES])), rng)
+        (path := tmp_path / f"{number}.model").write_bytes(forged(fields))
+        outcomes.add(is_working_model(path))
+    assert outcomes == {False, True}

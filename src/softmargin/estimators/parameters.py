@@ -27,14 +27,18 @@ def one_of(*names: str) -> Rule:
 
 
 def number(description: str, allows: Callable[[float], bool]) -> Rule:
-    return Rule(description, lambda v: isinstance(v, REAL) and allows(float(v)))
+    return Rule(description, lambda v: _is(v, REAL) and allows(float(v)))
 
 
 def integer(least: int, most: int = 2**62) -> Rule:
     return Rule(
         f"an integer from {least}" + ("" if most == 2**62 else f" to {most}"),
-        lambda v: isinstance(v, INTEGRAL) and least <= int(v) <= most,
+        lambda v: _is(v, INTEGRAL) and least <= int(v) <= most,
     )
+
+
+def _is(value: Any, kinds: tuple[type, ...]) -> bool:
+    return isinstance(value, kinds) and type(value) is not np.timedelta64  # an integer to NumPy
 
 
 def _is_numeric_type(value: Any) -> bool:
@@ -57,7 +61,7 @@ SEED = (
     | integer(0, 2**32 - 1)
     | Rule("a RandomState", lambda v: isinstance(v, np.random.RandomState))
 )
-THREADS = NONE | Rule("an integer other than 0", lambda v: isinstance(v, INTEGRAL) and v != 0)
+THREADS = NONE | Rule("an integer other than 0", lambda v: _is(v, INTEGRAL) and v != 0)
 STRING = Rule("a string", lambda v: isinstance(v, str))
 STRINGS = Rule(
     "a collection of strings",

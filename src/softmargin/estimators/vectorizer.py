@@ -78,7 +78,10 @@ class Vectorizer(Savable):
         """Read a document as `input` says, and turn bytes into text."""
         if self.input != "content":
             doc = Path(doc).read_bytes() if self.input == "filename" else doc.read()
-        return doc.decode(self.encoding, self.decode_error) if isinstance(doc, bytes) else doc
+        try:
+            return doc.decode(self.encoding, self.decode_error) if isinstance(doc, bytes) else doc
+        except LookupError:
+            raise ValueError(f"Unknown encoding {self.encoding!r}.") from None
 
     def get_stop_words(self) -> frozenset[str] | None:
         """The tokens that are dropped before n-grams are formed."""
@@ -109,7 +112,10 @@ class Vectorizer(Savable):
             return self.tokenizer
         if (units := self._native_units) is not None:
             return Plan([], Analysis(units)).terms
-        pattern = re.compile(self.token_pattern or "")
+        try:
+            pattern = re.compile(self.token_pattern or "")
+        except re.error as error:
+            raise ValueError(f"token_pattern is not a regular expression: {error}.") from None
         if pattern.groups > 1:
             raise ValueError("More than 1 capturing group in token pattern. It may have one.")
         return pattern.findall

@@ -43,7 +43,10 @@ def parameters_record(parameters: Mapping[str, Any]) -> Fields:
 def read_parameters(record: Record, known: Collection[str]) -> dict[str, Any]:
     if unknown := sorted(record.fields.keys() - set(known)):
         raise record.too_new(f"the parameter {unknown[0]!r:.50}")
-    return {name: read_value(record, name) for name in record.fields}
+    parameters = {name: read_value(record, name) for name in record.fields}
+    for name, value in parameters.items():
+        record.require(name == "dtype" or not callable(value), "must not be a type", name)
+    return parameters
 
 
 def value_record(value: Any) -> Any:
@@ -109,7 +112,10 @@ def read_labels(record: Record, count: int | None = None) -> NDArray[Any]:
     items = _read_items(record, "items")
     record.require(count in (None, len(items)), f"has {len(items)} items, not {count}")
     record.require(all(item is None or np.isscalar(item) for item in items), "must be flat")
-    return np.array(items, object if form == "objects" else np.dtypes.StringDType())
+    try:
+        return np.array(items, object if form == "objects" else np.dtypes.StringDType())
+    except UnicodeError:
+        raise record.fault("must be valid Unicode") from None
 
 
 def read_strings(parent: Record, name: str) -> Vocabulary:
