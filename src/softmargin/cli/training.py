@@ -19,7 +19,7 @@ from softmargin.cli.paths import STANDARD, check_outputs, stem_of
 from softmargin.cli.splitting import SHARES, divide
 from softmargin.models.file.container import write_container
 from softmargin.models.file.values import parameters_record
-from softmargin.models.resources import thread_count
+from softmargin.models.resources import check_width, thread_count
 from softmargin.selection.splitting import Split
 from softmargin.training.goals import estimation_of, labelling_of
 from softmargin.training.learning import Learner, Learnt
@@ -54,6 +54,7 @@ def train(
     with console.progress("Reading"):
         large = large_file(job.data, columns, pins, reading, storage, job.seed)
         data = large.sample if large else training_data(job.data, columns, reading)
+        check_width(data.name, data.layout.width, 16)
         test = matching_data(job.test, data.layout, data.labels, reading) if job.test else None
     pinned = _pinned(linear_pins(large, pins) if large else pins, has_text=bool(data.layout.text))
     division = divide(data, SHARES_WITH_A_TEST_FILE if test else SHARES, job.seed)

@@ -18,6 +18,7 @@ from softmargin.dask.rounds import Rounds
 from softmargin.dask.shard import Answer, Census, Problem, Question, census_of, checked_shard
 from softmargin.estimators import LinearSVC, validation
 from softmargin.models.machines import LinearMachines
+from softmargin.models.resources import check_width
 from softmargin.training.blockwise.quasi_newton import Descent, Evidence, penalty_gradient
 from softmargin.training.convergence import Convergence
 from softmargin.training.data import TrainingRows
@@ -114,6 +115,7 @@ def _train(
 ) -> LinearFit:
     strategy = Strategy("ovr", len(summary.classes))
     features, outputs = summary.x.shape[1], len(strategy.contests)
+    check_width("X", features, 8 * outputs)
     points = np.zeros((features + 1, outputs))
     outcomes = Outcomes(np.zeros(outputs), np.zeros(outputs, np.int64), np.zeros(outputs, np.int64))
     positives = [int(p) for p in strategy.contests[:, 0] if summary.has_rows[p]]

@@ -49,8 +49,9 @@ class LinearEstimator(Estimator[LinearFit]):
     def support_(self) -> Integers:
         if not self._fitted.duals.shape[1]:
             raise AttributeError("A model that was trained on shards does not list its rows.")
-        counts = np.bincount(self._fitted.duals.array().indices)
-        return np.flatnonzero(counts).astype(np.int32)
+        rows = self._fitted.duals.array().indices
+        is_dense = self._fit.duals.shape[1] <= 16 * len(rows)  # Counting is faster than sorting.
+        return (np.flatnonzero(np.bincount(rows)) if is_dense else np.unique(rows)).astype(np.int32)
 
     def sparsify(self) -> Self:
         """Store the weights, and show ``coef_``, as a sparse matrix."""

@@ -9,6 +9,7 @@ from scipy import sparse
 from softmargin._core import kernel, linear
 from softmargin._core.arguments import Floats, Kernel, Longs, Matrix, Supervision
 from softmargin.models.inputs import by_rows
+from softmargin.models.resources import check_width
 
 LARGEST_DENSE_COEFFICIENTS = 10**9  # bytes
 
@@ -81,6 +82,7 @@ class KernelMachines:
         return self.support_vectors.shape[1]
 
     def scores(self, x: Matrix, threads: int) -> Floats:
+        check_width("The model", self.features, 4)
         model = (self.kernel, self.support_vectors, self.duals, self.intercepts, self.tol)
         scores = kernel.scores(x, *model, Supervision(threads))
         if not np.isfinite(scores).all():

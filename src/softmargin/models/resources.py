@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 MEMBERSHIPS = Path("/proc/self/cgroup")
 CONTROL_GROUPS = Path("/sys/fs/cgroup")
+FEW_COLUMNS = 2**20
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -36,11 +37,25 @@ def cpu_quota() -> float:
 
 @cache
 def memory_limit() -> int:
-    """The machine's memory in bytes, or the container's if that is less."""
+    """The machine's memory in bytes, or less where a container or `ulimit -v` says so."""
     limits = [_physical_memory()]
     for group in _control_groups("memory"):
         limits += _numbers(group / "memory.max") + _numbers(group / "memory.limit_in_bytes")
-    return min(limits)
+    if sys.platform != "win32":
+        import resource
+
+        limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+    return min(limit for limit in limits if limit >= 0)
+
+
+def check_width(name: str, columns: int, bytes_each: int) -> None:
+    """Refuse tables by column that cannot fit, as one stray index in sparse data asks for."""
+    if columns > FEW_COLUMNS and (need := columns * bytes_each) > memory_limit():
+        raise ValueError(
+            f"{name} has {columns:,} columns, which need {need / 1e9:,.1f} GB however few are in "
+            f"use, but this process may use {memory_limit() / 1e9:,.1f} GB. Number the columns "
+            "without gaps, or hash them into fewer."
+        )
 
 
 def _physical_memory() -> int:

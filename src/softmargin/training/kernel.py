@@ -69,6 +69,7 @@ def fit_kernel(
     settings = replace(settings, tol=meaningful_tol(settings.tol, settings.C))
     strategy = Strategy(settings.multi_class, len(data.classes))
     check_size(data, strategy, has_weights=settings.kernel == "linear")
+    resources.check_width("X", data.x.shape[1], 16 if settings.kernel == "linear" else 4)
     kernel = kernel_of(settings, data)
     near = _near_solution(data, settings, supervisor)
     # Only the ranking machine reads the scores, and it cannot start without them.

@@ -89,6 +89,7 @@ def _solve(
     check_size(data, strategy, has_weights=True, has_free_intercept=settings.intercept == "free")
     costs = data.costs(settings.C * strategy.cost_factor)
     is_l1 = settings.penalty == "l1"
+    resources.check_width("X", data.x.shape[1], 32 if is_l1 else 4 if strategy.classes == 2 else 16)
     single_precision = not is_l1 and single_precision_suffices(data, costs, settings.tol)
     loss = "hinge" if settings.multi_class == "crammer_singer" else settings.loss
 

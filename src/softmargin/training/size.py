@@ -8,6 +8,7 @@ from softmargin.training.multiclass import Strategy
 
 BYTES_PER_MACHINE = 200
 BYTES_PER_ENTRY = 20  # of a sparse matrix while it is assembled
+MOST_PAIRWISE_CLASSES = 2**16  # whose pairs 31 bits can number
 SMALL = 2**28  # cells of a rows × classes or features × classes table
 
 
@@ -22,6 +23,11 @@ def check_size(
     if strategy.is_ranking and has_free_intercept:
         least += 8 * classes**2  # the flows between classes
     if least <= (limit := resources.memory_limit()):
+        if strategy.is_pairwise and classes > MOST_PAIRWISE_CLASSES:
+            raise ValueError(
+                f"Pairwise training takes at most {MOST_PAIRWISE_CLASSES:,} classes, not "
+                f"{classes:,}. Use multi_class='ovr'."
+            )
         return
     method = "Pairwise" if strategy.is_pairwise else "Ranking" if strategy.is_ranking else None
     alternative = (
