@@ -6,7 +6,7 @@ export PATH := $(abspath $(BIN)):$(PATH)
 CPP := $(wildcard csrc/*/*.cpp csrc/*/*.hpp)
 CYTHON := $(wildcard src/softmargin/_core/*.pyx src/softmargin/_core/*.pxd)
 
-.PHONY: demo test lint format benchmark clean
+.PHONY: demo test lint format fuzz benchmark clean
 .PRECIOUS: .venv/group-%
 
 demo: .venv/installed
@@ -29,11 +29,14 @@ lint: .venv/installed .venv/group-lint
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/cython-lint $(CYTHON)
-	$(BIN)/clang-format --dry-run --Werror $(CPP)
+	$(BIN)/clang-format --dry-run --Werror $(CPP) fuzz/*pp
 
 format: .venv/group-lint
 	$(BIN)/ruff format
-	$(BIN)/clang-format -i $(CPP)
+	$(BIN)/clang-format -i $(CPP) fuzz/*pp
+
+fuzz: .venv/installed .venv/group-fuzz
+	$(MAKE) -C fuzz $(ARGS)
 
 benchmark: .venv/installed .venv/group-benchmark
 	$(BIN)/pytest benchmarks -q --data="$(or $(DATA),../shared/data)" $(ARGS)
