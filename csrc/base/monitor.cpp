@@ -18,8 +18,8 @@ void Monitor::checkpoint() {
   last_poll_ = Clock::now();
 }
 
-double Monitor::seconds_left() const {
-  return supervision_.seconds - std::chrono::duration<double>(Clock::now() - start_).count();
+double Monitor::seconds_spent() const {
+  return std::chrono::duration<double>(Clock::now() - start_).count();
 }
 
 void Monitor::advance(double share) { done_ += std::llround(share / kProgressUnit); }

@@ -47,7 +47,8 @@ class Monitor {
   void checkpoint();
   void abandon() { abandoned_ = true; }
 
-  double seconds_left() const;
+  double seconds_spent() const;
+  double seconds_left() const { return supervision_.seconds - seconds_spent(); }
   void advance(double share);
 
  private:

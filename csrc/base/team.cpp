@@ -1,19 +1,33 @@
 #include "base/team.hpp"
 
-#include <system_error>
-
 namespace softmargin {
 namespace {
 
+// A call that ends sooner than this would spend more on starting and joining a thread than it
+// saves.
+constexpr double kSecondsAlone = 200e-6;
+
+// A thread's first exception makes the C library allocate, and abort if it cannot. So that is
+// done early, not when the exception is to say that memory has run out.
+void prepare_to_throw() { (void)std::current_exception(); }
+
 // Sleeping and waking costs more than most gaps between tasks, so look for a moment first.
-// Yielding keeps that harmless when another process wants the core.
+// Yielding meanwhile would lose the core to a busy process for the whole of its turn.
 template <class Ready>
 void linger(Ready ready) {
-  const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(500);
-  while (!ready() && std::chrono::steady_clock::now() < until) std::this_thread::yield();
+  const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
+  while (!ready() && std::chrono::steady_clock::now() < until);
 }
 
 }  // namespace
+
+Team::Team(const Supervision& supervision)
+    : monitor_(supervision),
+      threads_(std::max(supervision.threads, 1)),
+      share_(supervision.share),
+      shares_(supervision.shares) {
+  prepare_to_throw();
+}
 
 Team::~Team() {
   {
@@ -32,11 +46,7 @@ void Team::for_each(size_t count, const std::function<void(size_t)>& task) {
     }
     return;
   }
-  try {
-    while (workers_.size() + 1 < std::min(threads_, count)) workers_.emplace_back([&] { serve(); });
-  } catch (const std::system_error&) {
-    threads_ = workers_.size() + 1;  // The system allows no more.
-  }
+  hire(count - 1);
 
   std::unique_lock lock(mutex_);
   busy_ = true;
@@ -65,6 +75,18 @@ void Team::for_each(size_t count, const std::function<void(size_t)>& task) {
   checkpoint();
 }
 
+void Team::hire(size_t waiting_tasks) {
+  if (workers_.empty()) is_hiring_deferred_ = monitor_.seconds_spent() < kSecondsAlone;
+  if (is_hiring_deferred_) return;
+  try {
+    while (workers_.size() < std::min(threads_ - 1, waiting_tasks)) {
+      workers_.emplace_back([this] { serve(); });
+    }
+  } catch (const std::exception&) {
+    // The system allows no more, so the threads that exist do the work.
+  }
+}
+
 void Team::drain(std::unique_lock<std::mutex>& lock) {
   while (started_ < count_) {
     const size_t index = started_++;
@@ -89,6 +111,7 @@ void Team::drain(std::unique_lock<std::mutex>& lock) {
 }
 
 void Team::serve() {
+  prepare_to_throw();
   const auto wanted = [&] { return closing_ || started_ < count_; };
   while (!closing_) {
     linger(wanted);

@@ -1,7 +1,8 @@
 // Threads that live for one call, so that nothing is left over to hang after a fork.
 //
 // Results never depend on the number of threads, because callers cut work into tasks by
-// its size alone and combine the tasks' results in a fixed order.
+// its size alone and combine the tasks' results in a fixed order. A task must never wait
+// for another, since the caller may have to run them all.
 #pragma once
 
 #include <algorithm>
@@ -20,15 +21,17 @@ namespace softmargin {
 
 class Team {
  public:
-  explicit Team(const Supervision& supervision)
-      : monitor_(supervision),
-        threads_(std::max(supervision.threads, 1)),
-        share_(supervision.share),
-        shares_(supervision.shares) {}
+  explicit Team(const Supervision& supervision);
   ~Team();
 
   size_t threads() const { return threads_; }
-  void checkpoint() { monitor_.checkpoint(); }
+
+  // Throws Interrupted once the work is abandoned. A long task must call it every few rows,
+  // which is also when a call that has proved long starts its threads.
+  void checkpoint() {
+    if (is_hiring_deferred_) hire(count_ - started_);
+    monitor_.checkpoint();
+  }
 
   // Calls task(0), ..., task(count - 1), and rethrows the first exception. A call from
   // inside a task runs on that task's thread, unless it is the only task.
@@ -46,12 +49,14 @@ class Team {
                             const std::function<void(size_t, size_t, double*)>& task);
 
  private:
+  void hire(size_t waiting_tasks);
   void serve();
   void drain(std::unique_lock<std::mutex>& lock);
 
   Monitor monitor_;
-  size_t threads_, share_, shares_;
+  const size_t threads_, share_, shares_;
   std::vector<std::thread> workers_;
+  bool is_hiring_deferred_ = false;  // written only while there are no workers
 
   std::mutex mutex_;
   std::condition_variable wake_, finished_;
@@ -60,6 +65,20 @@ class Team {
   // Written under the mutex, and atomic so that a waiting thread can watch them without it.
   std::atomic<size_t> count_ = 0, started_ = 0, done_ = 0;
   std::atomic<bool> busy_ = false, closing_ = false;
+};
+
+// Checkpoints for a loop whose steps are too short to pay for one each. It needs no team.
+class Pulse {
+ public:
+  explicit Pulse(Team* team) : team_(team) {}
+
+  SOFTMARGIN_INLINE void operator()() {
+    if (++steps_ == 0 && team_) team_->checkpoint();
+  }
+
+ private:
+  Team* team_;
+  uint16_t steps_ = 0;
 };
 
 // How many items make a task that is worth handing to a thread.
