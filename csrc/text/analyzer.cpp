@@ -23,7 +23,9 @@ void Analyzer::lay_out(std::string_view text, const Analysis& analysis) {
 
 void Analyzer::lay_out_tokens(std::string_view text, const Analysis& analysis) {
   const TermTable* stop_words = analysis.stop_words;
+  Pulse pulse(team_);
   const auto add = [&](std::string_view token) SOFTMARGIN_INLINE {
+    pulse();
     if (stop_words && stop_words->find(Fingerprint::of(token)) != TermTable::kAbsent) return;
     units_.append_padded({token.data(), token.size() + 1});
     units_.end()[-1] = ' ';
@@ -42,7 +44,9 @@ void Analyzer::lay_out_characters(std::string_view text) {
     if (end == gap_end) return;
     units_.append(character_before(gap_end) == end ? peek(end) : U' ');
   };
+  Pulse pulse(team_);
   Tokenizer(text).by_spaces([&](std::string_view word) {
+    pulse();
     add_gap(word.data());
     units_.append_padded(word);
     end = word.data() + word.size();
@@ -53,7 +57,9 @@ void Analyzer::lay_out_characters(std::string_view text) {
 
 // Each word has a space on either side, and is a passage of its own.
 void Analyzer::lay_out_words(std::string_view text) {
+  Pulse pulse(team_);
   Tokenizer(text).by_spaces([&](std::string_view word) {
+    pulse();
     units_.append(U' ');
     units_.append_padded(word);
     units_.append(U' ');
@@ -63,6 +69,7 @@ void Analyzer::lay_out_words(std::string_view text) {
   if (cuts_.size() == units_.size() + 1) return;
   uint32_t unit = 0;
   for (uint32_t& end : passage_ends_) {
+    pulse();
     while (cuts_[unit] < end) ++unit;
     end = unit;
   }

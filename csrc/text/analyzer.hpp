@@ -31,8 +31,9 @@ class Analyzer {
   // Calls consume(terms) on batches of padded strings, which last until it returns.
   template <class Consume>
   SOFTMARGIN_INLINE void analyze(std::string_view document, const Analysis& analysis,
-                                 Consume consume) {
-    lay_out(normalizer_(document, analysis.normalization), analysis);
+                                 Consume consume, Team* team = nullptr) {
+    team_ = team;
+    lay_out(normalizer_(document, analysis.normalization, team), analysis);
     const char* text = units_.begin();
     const size_t separator = analysis.units < Units::characters;
     std::string_view* next = batch_;
@@ -63,6 +64,7 @@ class Analyzer {
   void lay_out_words(std::string_view text);
   void cut_characters();
 
+  Team* team_ = nullptr;
   Normalizer normalizer_;
   Text units_;                          // a space follows each token
   std::vector<uint32_t> cuts_;          // where each unit begins, and the last one ends

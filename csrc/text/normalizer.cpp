@@ -2,7 +2,9 @@
 
 namespace softmargin {
 
-std::string_view Normalizer::operator()(std::string_view document, const Normalization& steps) {
+std::string_view Normalizer::operator()(std::string_view document, const Normalization& steps,
+                                        Team* team) {
+  team_ = team;
   text_.clear();
   text_.append(document);
   text_.seal();
@@ -26,7 +28,9 @@ template <class Applies, class Replace>
 void Normalizer::rewrite(Applies applies, Replace replace) {
   rewritten_.clear();
   const char *copied = text_.begin(), *at = copied;
+  Pulse pulse(team_);
   while ((at = is_ascii(*at) ? skip_ascii(at) : at) < text_.end()) {
+    pulse();
     const char* begin = at;
     if (!applies(unicode_[decode(at)])) continue;
     rewritten_.append_padded({copied, begin});

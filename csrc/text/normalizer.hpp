@@ -1,6 +1,7 @@
 // What happens to a document before it is cut up.
 #pragma once
 
+#include "base/team.hpp"
 #include "text/unicode.hpp"
 #include "text/utf8.hpp"
 
@@ -18,7 +19,8 @@ struct Normalization {
 class Normalizer {
  public:
   // The result is sealed, and lasts until the next call.
-  std::string_view operator()(std::string_view document, const Normalization& steps);
+  std::string_view operator()(std::string_view document, const Normalization& steps,
+                              Team* team = nullptr);
 
  private:
   template <class Applies, class Replace>
@@ -30,6 +32,7 @@ class Normalizer {
   bool is_final_sigma(const char* sigma, const char* next) const;
 
   const Unicode& unicode_ = Unicode::tables();
+  Team* team_ = nullptr;
   Text text_, rewritten_;
   std::u32string codes_;
 };

@@ -15,13 +15,14 @@ template <class Numbering>
 std::span<Occurrence> Reader::list(std::string_view document, const Analysis& analysis,
                                    Numbering&& numbering, Team& team) {
   size_t count = 0;
-  analyzer_.analyze(document, analysis, [&](Analyzer::Terms terms) {
-    if (++batches_ % 256 == 0) team.checkpoint();
+  const auto number = [&](Analyzer::Terms terms) {
+    if (++batches_ % 32 == 0) team.checkpoint();
     if (count + terms.size() > occurrences_.size()) {
       occurrences_.resize(count + count / 2 + Analyzer::kBatch);
     }
     count = numbering(terms, occurrences_.data() + count) - occurrences_.data();
-  });
+  };
+  analyzer_.analyze(document, analysis, number, &team);
   return {occurrences_.data(), count};
 }
 
