@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from functools import partial, reduce
 from operator import add
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from distributed import Future, get_worker
 
 from softmargin.dask.shard import Anchors, Answer, Problem, Question, Shard
+from softmargin.models.threads import Pool
 from softmargin.training.blockwise.quasi_newton import Moments
 
 ATTEMPTS = 5
@@ -70,5 +71,5 @@ class Rounds:
 
 
 def _add_calls(method: Callable[..., Any], calls: list[list[Any]]) -> Any:
-    with ThreadPoolExecutor(get_worker().state.nthreads) as pool:
+    with Pool(get_worker().state.nthreads) as pool:
         return reduce(add, pool.map(lambda arguments: method(*arguments), calls))

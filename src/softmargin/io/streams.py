@@ -8,7 +8,7 @@ import os
 import zlib
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import partial
 from io import TextIOBase
@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar
 
 from softmargin.models.files import replacing
+from softmargin.models.threads import Pool
 
 File = str | os.PathLike[str] | IO[bytes]
 Item = TypeVar("Item")
@@ -151,7 +152,7 @@ def map_ahead(
         yield from map(function, items)
         return
     pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
+    with Pool(threads) as pool:
         for item in items:
             pending.append(pool.submit(function, item))
             while pending and (len(pending) > 2 * threads or pending[0].done()):

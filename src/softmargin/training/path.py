@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from threading import Event, Lock
@@ -13,6 +13,7 @@ from scipy import sparse
 
 from softmargin._core import kernel as core
 from softmargin._core.arguments import Kernel, Matrix, Supervision
+from softmargin.models.threads import Pool
 from softmargin.training.data import TrainingRows
 from softmargin.training.kernel import KernelFit, KernelSettings, cache_bytes, fit_kernel, kernel_of
 from softmargin.training.linear import LinearFit, LinearSettings, fit_linear
@@ -160,7 +161,7 @@ def side_by_side(
     supervisor = _Follower(math.ceil(threads / len(fits)))
     if timed:
         supervisor = replace(supervisor, max_time=timed.max_time, started=timed.started)
-    with ThreadPoolExecutor(len(fits)) as pool:
+    with Pool(len(fits)) as pool:
         try:
             others = [pool.submit(fit, supervisor) for fit in fits[1:]]
             return [fits[0](supervisor), *(other.result() for other in others)]

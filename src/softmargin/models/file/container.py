@@ -6,7 +6,6 @@ import os
 import re
 import struct
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import IO, Any
 from zlib import crc32
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 from softmargin.models.files import replacing
 from softmargin.models.positioned import read_at
 from softmargin.models.resources import thread_count
+from softmargin.models.threads import Pool
 
 MAGIC = b"\x89SMGN\r\n\x1a"
 FORMAT_VERSION = 1
@@ -65,7 +65,7 @@ def write_container(
     header = json.dumps(fields, default=describe, allow_nan=False).encode()
     header = header.ljust(_aligned(PREAMBLE.size + len(header)) - PREAMBLE.size)
     blocks = [content[at : at + BLOCK] for content in contents for at in _starts(len(content))]
-    with replacing(path) as file, ThreadPoolExecutor(_threads()) as pool:
+    with replacing(path) as file, Pool(_threads()) as pool:
         checking = pool.submit(check)
         checksums = pool.map(lambda block: crc32(_padding(block), crc32(block.data)), blocks)
         file.write(PREAMBLE.pack(MAGIC, FORMAT_VERSION, crc32(header), len(header)) + header)
@@ -184,7 +184,7 @@ def map_blocks(function: Callable[[int], Any], starts: range) -> Iterator[Any]:
         return
     step = -(-len(starts) // threads)
     runs = [starts[at : at + step] for at in range(0, len(starts), step)]
-    with ThreadPoolExecutor(threads) as pool:
+    with Pool(threads) as pool:
         for results in pool.map(lambda run: list(map(function, run)), runs):
             yield from results
 

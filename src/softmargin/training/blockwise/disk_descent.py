@@ -10,7 +10,6 @@ against the duals that it leaves, and those weights are the result if the gap is
 
 import math
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
@@ -21,6 +20,7 @@ from scipy import sparse
 
 from softmargin._core.arguments import Floats, Longs, Matrix, Outcomes, Stop, Supervision
 from softmargin.models.stored_rows import StoredRows
+from softmargin.models.threads import Pool
 from softmargin.training.blockwise.blocks import (
     Block,
     Iterate,
@@ -147,7 +147,7 @@ class Descent:
     def _blocks(self) -> Iterator[tuple[Longs, Matrix]]:
         """Each has one piece from every stretch of the matrix, and is read during the last."""
         pieces = np.arange(len(self._cuts) - 1).reshape(PIECES, -1)
-        with ThreadPoolExecutor(1) as reader:
+        with Pool(1) as reader:
             pending = None
             for own in self._random.permuted(pieces, axis=1).T:
                 ready = pending and pending.result()

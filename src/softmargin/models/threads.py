@@ -1,0 +1,31 @@
+"""The pool for work that Python shares among threads."""
+
+import mmap
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import ParamSpec, TypeVar
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+ROOM_FOR_A_THREAD = 2**25  # bytes of address space: a stack, and some to spare
+
+
+class Pool(ThreadPoolExecutor):
+    """A thread that cannot start is a `MemoryError`, and an error drops the tasks that wait."""
+
+    def submit(
+        self, fn: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Future[Result]:
+        try:
+            if len(self._threads) < self._max_workers:
+                # Python waits for ever for a thread that got its stack but nothing more.
+                mmap.mmap(-1, ROOM_FOR_A_THREAD).close()
+            return super().submit(fn, *args, **kwargs)
+        except (OSError, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and "can't start new thread" not in str(error):
+                raise
+            raise MemoryError("The system has no room for another thread.") from error
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.shutdown(cancel_futures=kind is not None)
