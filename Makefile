@@ -6,7 +6,17 @@ export PATH := $(abspath $(BIN)):$(PATH)
 CPP := $(wildcard csrc/*/*.cpp csrc/*/*.hpp)
 CYTHON := $(wildcard src/softmargin/_core/*.pyx src/softmargin/_core/*.pxd)
 
-.PHONY: demo test lint format fuzz benchmark clean
+# Vector code is ten times as slow under -O1, and five times with checks of each variable's scope.
+# The four checks left out take a third of the compile time, and find little that ASan does not.
+SANITIZE_address := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
+	-fno-sanitize-address-use-after-scope -fno-sanitize=null,vptr,object-size,pointer-overflow \
+	-D_GLIBCXX_ASSERTIONS
+SANITIZE_thread := -fsanitize=thread
+THREADED_TESTS := tests/test_threads.py tests/test_stopping.py
+# Python links to neither a sanitizer nor the C++ library that the sanitizer wraps.
+preload = LD_PRELOAD="$(foreach name,$(1) stdc++,$(shell $(CXX) -print-file-name=lib$(name).so))"
+
+.PHONY: demo test test-asan test-tsan lint format fuzz benchmark clean
 .PRECIOUS: .venv/group-%
 
 demo: .venv/installed
@@ -22,7 +32,17 @@ endif
 	@echo "The report is $(DEMO)/report.html"
 
 test: .venv/installed .venv/group-test
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q $(ARGS)
+
+# A sanitizer ends the process, and with it whatever pytest has captured of its report.
+test-asan: build/address/installed
+	$(call preload,asan) ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:abort_on_error=1 \
+		UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1 \
+		$(<D)/bin/python -m pytest -q --capture=sys $(ARGS)
+
+test-tsan: build/thread/installed
+	$(call preload,tsan) TSAN_OPTIONS=halt_on_error=1 OPENBLAS_NUM_THREADS=1 \
+		$(<D)/bin/python -m pytest -q --capture=sys $(or $(ARGS),$(THREADED_TESTS))
 
 lint: .venv/installed .venv/group-lint
 	$(BIN)/ruff check
@@ -55,4 +75,15 @@ clean:
 
 .venv/installed: .venv/group-build CMakeLists.txt $(CPP) $(CYTHON)
 	$(BIN)/pip install -q --no-build-isolation -Cbuild-dir=build -e .
+	touch $@
+
+# A sanitized core has an environment of its own, which borrows every other package.
+build/%/installed: .venv/group-build .venv/group-test CMakeLists.txt $(CPP) $(CYTHON)
+	$(BIN)/python -m venv --without-pip $(@D)
+	$(BIN)/python -c 'import sys; print(*sys.path, sep="\n")' \
+		> "$$(echo $(@D)/lib/*/site-packages)/borrowed.pth"
+	$(BIN)/pip --python $(@D)/bin/python install -q --no-build-isolation --no-deps -e . \
+		-Cbuild-dir=$(@D)/core -Ccmake.build-type=None \
+		-Ccmake.define.SOFTMARGIN_INSTRUCTION_SETS=baseline \
+		-Ccmake.define.CMAKE_CXX_FLAGS="-O2 -g1 -DSOFTMARGIN_INLINE= $(SANITIZE_$*)"
 	touch $@

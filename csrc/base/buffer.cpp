@@ -10,13 +10,27 @@
 #include <sys/mman.h>
 #endif
 
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>  // Its macros do nothing in an ordinary build.
+#else
+#define ASAN_POISON_MEMORY_REGION(begin, size)
+#define ASAN_UNPOISON_MEMORY_REGION(begin, size)
+#endif
+
 namespace softmargin {
 namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
 
-void* align(void* address, size_t unit) {
-  return reinterpret_cast<void*>(round_up(reinterpret_cast<uintptr_t>(address), unit));
+// Where `bytes` start on a multiple of `unit` within an allocation. AddressSanitizer learns that
+// the rest is out of bounds.
+void* carve(void* allocation, [[maybe_unused]] size_t allocated, [[maybe_unused]] size_t bytes,
+            size_t unit) {
+  const size_t before = -reinterpret_cast<uintptr_t>(allocation) % unit;
+  char* address = static_cast<char*>(allocation) + before;
+  ASAN_POISON_MEMORY_REGION(allocation, before);
+  ASAN_POISON_MEMORY_REGION(address + bytes, allocated - before - bytes);
+  return address;
 }
 
 #ifdef __linux__
@@ -32,14 +46,14 @@ Storage::Storage(size_t bytes) : bytes_(bytes) {
     allocation_ = mmap(nullptr, mapped_size(bytes), PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (allocation_ == MAP_FAILED) throw std::bad_alloc();
-    address_ = align(allocation_, kHugePage);
+    address_ = carve(allocation_, mapped_size(bytes), bytes, kHugePage);
     madvise(address_, round_up(bytes, kHugePage), MADV_HUGEPAGE);
     return;
   }
 #endif
   allocation_ = std::calloc(bytes + kLineBytes, 1);
   if (!allocation_) throw std::bad_alloc();
-  address_ = align(allocation_, kLineBytes);
+  address_ = carve(allocation_, bytes + kLineBytes, bytes, kLineBytes);
 }
 
 Storage& Storage::operator=(Storage&& other) noexcept {
@@ -52,6 +66,7 @@ Storage& Storage::operator=(Storage&& other) noexcept {
 Storage::~Storage() {
 #ifdef __linux__
   if (is_mapped(bytes_)) {
+    ASAN_UNPOISON_MEMORY_REGION(allocation_, mapped_size(bytes_));
     munmap(allocation_, mapped_size(bytes_));
     return;
   }

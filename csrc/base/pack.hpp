@@ -11,7 +11,9 @@
 #include <immintrin.h>
 #endif
 
+#ifndef SOFTMARGIN_INLINE
 #define SOFTMARGIN_INLINE __attribute__((always_inline))
+#endif
 
 namespace softmargin {
 
