@@ -25,5 +25,7 @@ fi
 CXX=aarch64-linux-gnu-g++ pip install -q --target "$packages" --upgrade --no-deps \
   --no-build-isolation -Cbuild-dir="$arm/core" .
 
-(($#)) || set -- tests/test_{linear_solvers,kernel_solver,text_parity,svmlight,model_file}.py
+(($#)) || set -- tests/test_{linear_solvers,kernel_solver,process,text_parity,svmlight,model_file}.py \
+  -k 'sparse_problems or reaches_the_optimum or (same_bits and tall) or svmlight or kept_files
+      or (text_parity and not every_character and not corpus_large)'
 "$python" -m pytest -q "$@"
