@@ -27,7 +27,7 @@ def pytest_addoption(parser):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("posix") and os.name != "posix":
-        pytest.skip("needs POSIX's pipes, terminals, signals, links or folders")
+        pytest.skip("needs POSIX's pipes, terminals, signals, links or paths")
 
 
 def pytest_report_header():

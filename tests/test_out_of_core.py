@@ -204,6 +204,7 @@ def test_what_cannot_be_done_is_refused():
 
 
 @pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="needs /proc")
+@pytest.mark.posix
 def test_the_files_have_no_names_and_go_with_the_matrix(tmp_path):
     with DiskMatrix(folder=tmp_path) as matrix:
         matrix.append([[1.0]])

@@ -90,6 +90,7 @@ def test_json_lines():
     assert (table.texts("b"), table.place(1)) == (["", "true", ""], "line 3")
 
 
+@pytest.mark.posix
 def test_parquet(tmp_path, monkeypatch):
     monkeypatch.setattr("softmargin.io.tables.parquet.BATCH_ROWS", 3)
     path = tmp_path / "key=[1]" / "a*.parquet"
