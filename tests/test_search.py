@@ -26,6 +26,7 @@ from softmargin.selection import PathSearchCV
 from softmargin.text import TfidfVectorizer
 from softmargin.training import path
 from softmargin.training.linear import LinearSettings
+from softmargin.training.parallel import side_by_side
 from softmargin.training.supervision import Supervisor
 
 X, y = make_classification(
@@ -318,7 +319,7 @@ def test_an_interrupt_stops_the_fits_on_other_threads():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        path.side_by_side([interrupted, endless], 2)
+        side_by_side([interrupted, endless], 2)
 
 
 def test_regression_resumes_in_the_units_of_its_targets():

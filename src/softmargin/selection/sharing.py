@@ -20,7 +20,8 @@ from softmargin.models import resources
 from softmargin.selection.folds import Fold, take
 from softmargin.selection.trials import Candidate, Experiment, Sample, Trial
 from softmargin.training.data import TrainingRows
-from softmargin.training.path import KernelPath, KernelTable, LinearPath, side_by_side
+from softmargin.training.parallel import side_by_side
+from softmargin.training.path import KernelPath, KernelTable, LinearPath
 from softmargin.training.supervision import Supervisor
 
 MEMORY_SHARE = 1 / 4  # for the paths that run side by side

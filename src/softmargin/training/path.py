@@ -1,26 +1,18 @@
-"""Fits that differ only in C, each building on the last, and how several paths share threads."""
+"""Fits that differ only in C, each building on the last."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from threading import Event, Lock
-from typing import TypeVar
+from dataclasses import replace
+from threading import Lock
 
 import numpy as np
 from scipy import sparse
 
 from softmargin._core import kernel as core
-from softmargin._core.arguments import Kernel, Matrix, Supervision
-from softmargin.models.threads import Pool
+from softmargin._core.arguments import Kernel, Matrix
 from softmargin.training.data import TrainingRows
 from softmargin.training.kernel import KernelFit, KernelSettings, cache_bytes, fit_kernel, kernel_of
 from softmargin.training.linear import LinearFit, LinearSettings, fit_linear
 from softmargin.training.multiclass import Strategy
 from softmargin.training.supervision import Supervisor
-
-Result = TypeVar("Result")
 
 DUAL_GROWTH = 1.3  # Found best on text, for a C that doubles.
 WIDE_ROW = 128  # Below this many entries, computing a kernel value is faster than looking it up.
@@ -136,34 +128,3 @@ class KernelPath:
             return None
         shape = (duals.shape[1], self._data.x.shape[0])
         return Matrix.of(sparse.csr_array((duals.data, (duals.col, rows)), shape))
-
-
-@dataclass(frozen=True)
-class _Follower(Supervisor):
-    """Only the main thread hears Ctrl-C, so fits on the others watch for its word."""
-
-    cancelled: Event = field(default_factory=Event)
-
-    @contextmanager
-    def watching(self, title: str) -> Iterator[Supervision]:
-        with super().watching(title) as supervision:
-            yield supervision._replace(on_progress=self._check)
-
-    def _check(self, done: float) -> None:
-        if self.cancelled.is_set():
-            raise CancelledError
-
-
-def side_by_side(
-    fits: Sequence[Callable[[Supervisor], Result]], threads: int, timed: Supervisor | None = None
-) -> list[Result]:
-    """Run the fits at once, dividing the threads. A lone machine could not use them all."""
-    supervisor = _Follower(math.ceil(threads / len(fits)))
-    if timed:
-        supervisor = replace(supervisor, max_time=timed.max_time, started=timed.started)
-    with Pool(len(fits)) as pool:
-        try:
-            others = [pool.submit(fit, supervisor) for fit in fits[1:]]
-            return [fits[0](supervisor), *(other.result() for other in others)]
-        finally:
-            supervisor.cancelled.set()

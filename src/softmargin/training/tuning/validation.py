@@ -14,7 +14,8 @@ from softmargin.training.data import TrainingRows
 from softmargin.training.goals import Goal
 from softmargin.training.kernel import KernelSettings, fit_kernel
 from softmargin.training.linear import LinearSettings
-from softmargin.training.path import LinearPath, side_by_side
+from softmargin.training.parallel import side_by_side
+from softmargin.training.path import LinearPath
 from softmargin.training.search import Candidate, Outcome
 from softmargin.training.supervision import Supervisor
 from softmargin.training.tuning.corpus import TermChoice
