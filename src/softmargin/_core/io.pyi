@@ -1,3 +1,6 @@
+import numpy as np
+from numpy.typing import NDArray
+
 from softmargin._core.arguments import BadLine, Floats, Longs, Matrix, ParsedRows
 
 def parse_svmlight(
@@ -12,3 +15,14 @@ def format_svmlight(
     first_index: int,
     marks_width: bool,
 ) -> bytes: ...
+def crc_remainder(message: NDArray[np.uint8]) -> bytes: ...
+
+class Grid:
+    """See csrc/io/grid.hpp."""
+
+    def split(
+        self, text: str, separator: str, is_spaced: bool, is_quoted: bool, width: int
+    ) -> bool: ...
+    def __len__(self) -> int: ...
+    def texts(self, column: int) -> list[str]: ...
+    def numbers(self, column: int) -> tuple[Floats, int] | None: ...

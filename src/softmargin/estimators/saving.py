@@ -1,6 +1,7 @@
 """An estimator's way into a model file, and out again."""
 
 import os
+from functools import cache
 from typing import Self
 
 from sklearn.base import BaseEstimator
@@ -13,6 +14,12 @@ from softmargin.models.file.values import parameters_record, read_parameters
 
 class Savable(BaseEstimator):
     """A kind of model defines `_record` and `_restore`, and is listed in softmargin.loading."""
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """Inspecting the signature for every `get_params` and `clone` would be slow."""
+        return list(super()._get_param_names())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, for `softmargin.load` in this or any later release.

@@ -12,7 +12,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import partial
 from io import TextIOBase
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar
 
@@ -148,9 +148,9 @@ def map_ahead(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Generator[Result, None, None]:
     """`map` on threads, which work while the caller reads or writes. Few items are held at once."""
-    if threads == 1:
-        yield from map(function, items)
-        return
+    items = iter(items)
+    # A lone item is not worth starting a thread for.
+    yield from map(function, items if threads == 1 else islice(items, 1))
     pending: deque[Future[Result]] = deque()
     with Pool(threads) as pool:
         for item in items:

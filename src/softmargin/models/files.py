@@ -4,6 +4,7 @@ import errno
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -42,6 +43,15 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def start_syncing(file: BinaryIO, size: int) -> None:
+    """Set the disk to work on the last `size` bytes, and do not wait for it."""
+    file.flush()
+    if sys.platform == "linux":
+        with suppress(OSError):  # A pipe has no position.
+            # This advice starts the writing, and drops only pages that are on the disk by now.
+            os.posix_fadvise(file.fileno(), max(0, file.tell() - size), 0, os.POSIX_FADV_DONTNEED)
 
 
 def _sync_folder(folder: Path) -> None:

@@ -18,6 +18,8 @@ class Cells(NamedTuple):
     texts: Callable[[], list[str]]
     numbers: NDArray[Any] | None = None
     lists: list[list[str]] | None = None
+    # If the texts are plain numbers: those, and what they say of the decimal mark.
+    parse: Callable[[], tuple[NDArray[np.float64], int] | None] = lambda: None
 
 
 class Part(NamedTuple):
@@ -58,6 +60,8 @@ def typed_cells(values: Sequence[Any]) -> Cells:
         return text_cells([value or "" for value in values])
     if list in types:
         return list_cells([_items(value) for value in values])
+    if types == {float}:
+        return number_cells(np.array(values, np.float64))
     texts = packed_cells([spelling(value) for value in values])
     if types and types <= {int, float}:
         with suppress(OverflowError):

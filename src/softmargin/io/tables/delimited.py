@@ -1,17 +1,18 @@
 """CSV and its relatives."""
 
-import csv
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, repeat
+from functools import partial
+from itertools import chain, islice
 
+from softmargin._core.io import Grid
 from softmargin.io.tables.cells import Cells, Part, packed_cells, text_cells
 from softmargin.io.tables.dialect import NO_SEPARATOR, Dialect, Record, lines_of, sniff
 from softmargin.io.tables.formulas import GUARDED, unguarded
 from softmargin.io.tables.header import EMPTY_ROWS, SAMPLE_ROWS, is_blank, read_header
 from softmargin.io.tables.source import Source
-from softmargin.io.tables.wide import WIDE, numeric_columns
 
+WIDE = 16  # Columns.
 SAMPLE_CHARACTERS = 1 << 16
 LONGEST_RECORD = 1 << 24  # A quote that is open for longer was never meant to be closed.
 _DECLARATION = re.compile(r'"?sep=(.)"?\n')  # For Excel.
@@ -54,46 +55,40 @@ class _Body:
         """The rows, and the text of a last one that is not finished."""
         if not self.is_settled and '"' in text:
             self.dialect, self.is_settled = self.dialect.settled(text, self.width), True
-        count, rest = text.count("\n"), ""
-        places: Sequence[int] = range(self.line, self.line + count)
-        columns = self._numeric(text) or self._regular(text, count)
-        if not columns:
+        places: Sequence[int]
+        if (grid := self._grid(text)) is not None:
+            columns = [self._grid_column(grid, column) for column in range(self.width)]
+            places, rest = range(self.line, self.line + len(grid)), ""
+            self.line += len(grid)
+        else:
             columns, places, rest = self._irregular(lines_of(text), is_last)
-        self.line += count - rest.count("\n")
-        if self.dialect.separator in (",", NO_SEPARATOR) and GUARDED.search(text):
+            self.line += text.count("\n") - rest.count("\n")
+        if self.dialect.separator in (",", NO_SEPARATOR) and "'" in text and GUARDED.search(text):
             columns = [_unguarded(cells) for cells in columns]
         return Part(dict(zip(self.names, columns, strict=True)), places, "line", self.decimal), rest
 
-    def _numeric(self, text: str) -> list[Cells] | None:
-        mark = self.source.options.decimal or self.decimal
-        if self.width < WIDE or not text or (mark != "." and "." in text):
+    def _grid(self, text: str) -> Grid | None:
+        """The cells, if each line is a full row."""
+        grid, dialect = Grid(), self.dialect
+        if not dialect.separator.isascii() or (dialect.is_quoted and "\r" in text and '"' in text):
             return None
-        return numeric_columns(text, self.dialect, self.width)
+        if not grid.split(
+            text, dialect.separator, dialect.is_spaced, dialect.is_quoted, self.width
+        ):
+            return None
+        may_repeat_header = self.width > 1 and self.names[0].partition('"')[0] in text
+        if may_repeat_header and all(name in grid.texts(at) for at, name in enumerate(self.names)):
+            return None
+        return grid
 
-    def _regular(self, text: str, count: int) -> list[Cells] | None:
-        """The columns, if each line is a full row."""
-        separator, width = self.dialect.separator, self.width
-        if self.dialect.is_spaced or (self.dialect.is_quoted and '"' in text):
-            cells: list[str] = []
-            try:
-                for row in self.dialect.reader(lines_of(text)):
-                    if len(row) != width:
-                        return None
-                    cells += row
-            except csv.Error:
-                return None
-        elif set(map(str.count, text.split("\n")[:-1], repeat(separator))) == {width - 1}:
-            cells = text[:-1].replace("\n", separator).split(separator)
-        else:
-            return None
-        if len(cells) != count * width:
-            return None
-        # A row is empty only if both of its ends are.
-        if not any(all(map(str.strip, cells[end::width])) for end in (0, width - 1)):
-            return None
-        if all(name in cells[column::width] for column, name in enumerate(self.names)):
-            return None  # The header may be there again.
-        return self._columns(cells)
+    def _grid_column(self, grid: Grid, column: int) -> Cells:
+        """A wide table cannot afford to compare its columns' decimal marks."""
+        texts = partial(grid.texts, column)
+        if self.width >= WIDE and (found := grid.numbers(column)):
+            numbers, points = found
+            if not points or (self.source.options.decimal or self.decimal) == ".":
+                return Cells(texts, numbers)
+        return Cells(texts, parse=partial(grid.numbers, column))
 
     def _irregular(self, lines: list[str], is_last: bool) -> tuple[list[Cells], list[int], str]:
         records, rest = list(self.dialect.records(lines, is_last)), ""

@@ -11,7 +11,8 @@ MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"])
 # What a failed calculation leaves. It does not make a column text, and it is not a number.
 FAILED = re.compile(r"\s*([+-]?inf(inity)?|#(div/0|value|ref|num)!|#name\?)\s*", re.IGNORECASE)
 LEADING_ZERO = re.compile(r"\n\s*0[0-9]")
-DECIMAL_POINT = re.compile(r"\.(?![0-9]{3}\b)")  # One that cannot be separating thousands.
+NO_POINTS, DOUBTFUL_POINTS, EVIDENT_POINTS = range(3)  # See csrc/io/grid.hpp.
+_DECIMAL_POINT = re.compile(r"\.(?![0-9]{3}\b)")  # One that cannot be separating thousands.
 PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
 _NOT_PLAIN = re.compile(r"[^-+0-9.eE\n ]")
@@ -41,14 +42,17 @@ def read_number(text: str) -> tuple[float | None, float | None]:
     return _value(parts, "."), _value(parts, ",")
 
 
-def plain_numbers(texts: list[str]) -> NDArray[np.float64] | None:
+def plain_numbers(texts: list[str]) -> tuple[NDArray[np.float64], int] | None:
     """The quick way, for a column of nothing but numbers as programs write them."""
-    if _NOT_PLAIN.search("\n".join(texts)):
+    if _NOT_PLAIN.search(joined := "\n".join(texts)):
         return None
     try:
-        return np.array([text or "nan" for text in texts], dtype=np.float64)
+        numbers = np.array([text or "nan" for text in texts], dtype=np.float64)
     except ValueError:
         return None
+    if "." not in joined:
+        return numbers, NO_POINTS
+    return numbers, EVIDENT_POINTS if _DECIMAL_POINT.search(joined) else DOUBTFUL_POINTS
 
 
 def _value(parts: re.Match[str], mark: str) -> float | None:

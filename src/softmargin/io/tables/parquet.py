@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from softmargin.io.tables.cells import Cells, Part, number_cells, typed_cells
+from softmargin.io.tables.cells import Cells, Part, number_cells, text_cells, typed_cells
 from softmargin.io.tables.header import distinct_names
 from softmargin.io.tables.source import Source
 
@@ -79,4 +79,6 @@ def _cells(array: Any) -> Cells:
     if array.dtype != object:
         return number_cells(array)
     values = array.tolist()
+    if set(map(type, values)) == {str}:
+        return text_cells(values)
     return typed_cells([item.tolist() if isinstance(item, np.ndarray) else item for item in values])

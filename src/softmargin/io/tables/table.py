@@ -4,7 +4,7 @@ import copy
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate, chain, islice
+from itertools import accumulate, chain, islice, takewhile
 from typing import Literal, Self, TypeVar
 
 import numpy as np
@@ -22,10 +22,11 @@ from softmargin.io.tables.conventions import Convention, Readings, evident, is_a
 from softmargin.io.tables.dates import read_date
 from softmargin.io.tables.header import folded
 from softmargin.io.tables.numbers import (
-    DECIMAL_POINT,
+    EVIDENT_POINTS,
     FAILED,
     LEADING_ZERO,
     MISSING,
+    NO_POINTS,
     plain_numbers,
     read_number,
 )
@@ -119,6 +120,8 @@ class Table:
             return "list"
         if (known := self._known_numbers(cells)) is not None:
             return "empty" if np.isnan(known).all() else "number"
+        if (parsed := self._parsed_by_reader(cells)) and not np.isnan(parsed[0]).all():
+            return "number"
         texts = self.texts(name)
         if not any(map(str.strip, texts)):
             return "empty"
@@ -189,8 +192,16 @@ class Table:
 
     def _known_numbers(self, cells: list[Cells]) -> NDArray[np.float64] | None:
         runs = [run.numbers for run in cells if run.numbers is not None]
-        if len(runs) < len(cells):
+        return self._joined(runs) if len(runs) == len(cells) else None
+
+    def _parsed_by_reader(self, cells: list[Cells]) -> tuple[NDArray[np.float64], int] | None:
+        runs = list(takewhile(bool, (run.parse() for run in cells)))
+        if not runs or len(runs) < len(cells):
             return None
+        numbers, points = zip(*filter(None, runs), strict=True)
+        return self._joined(numbers), max(points)
+
+    def _joined(self, runs: Iterable[NDArray[np.float64]]) -> NDArray[np.float64]:
         numbers = np.concatenate([np.empty(0), *runs], dtype=np.float64)
         return numbers if self._rows is None else numbers[self._rows]
 
@@ -200,13 +211,12 @@ class Table:
             is_usual = self._parts[0].decimal == "." and "." in ambiguous
             return POINT if hint is None and is_usual else hint
 
-        texts = self.texts(name)
-        if (numbers := plain_numbers(texts)) is not None:
-            joined, mark = "\n".join(texts), self._marks.known(name)
-            if "." not in joined:
+        if plain := self._parsed_by_reader(self._cells(name)) or plain_numbers(self.texts(name)):
+            (numbers, points), mark = plain, self._marks.known(name)
+            if points == NO_POINTS:
                 return numbers
             if mark is None:
-                mark = POINT if DECIMAL_POINT.search(joined) else guess(joined)
+                mark = POINT if points == EVIDENT_POINTS else guess(".")
             if mark == POINT:
                 self._marks.settled[name] = POINT
                 return numbers

@@ -13,7 +13,8 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from softmargin.models.files import replacing
+from softmargin._core.io import crc_remainder
+from softmargin.models.files import replacing, start_syncing
 from softmargin.models.positioned import read_at
 from softmargin.models.resources import thread_count
 from softmargin.models.threads import Pool
@@ -23,6 +24,7 @@ FORMAT_VERSION = 1
 PREAMBLE = struct.Struct("<8sIIQ")  # magic, version, the header's checksum and length
 ALIGNMENT = 64
 BLOCK = 2**20  # bytes to a checksum: few enough to be checked while they are in the cache
+SHORT_BLOCK = 2**15  # see csrc/io/checksum.hpp
 CHECKSUM = np.dtype("<u4")
 MOST_THREADS = 8  # which use up the memory's bandwidth
 DTYPES = re.compile(
@@ -49,7 +51,7 @@ Test = Callable[[NDArray[Any]], Any]
 def write_container(
     path: str | os.PathLike[str], fields: Fields, check: Callable[[], object] = lambda: None
 ) -> None:
-    """`check` runs beside the writing. If it raises, an existing file stays as it was."""
+    """`check` runs while the disk is at work. If it raises, an existing file stays as it was."""
     contents: list[Bytes] = []
     end = 0
 
@@ -64,16 +66,27 @@ def write_container(
 
     header = json.dumps(fields, default=describe, allow_nan=False).encode()
     header = header.ljust(_aligned(PREAMBLE.size + len(header)) - PREAMBLE.size)
-    blocks = [content[at : at + BLOCK] for content in contents for at in _starts(len(content))]
-    with replacing(path) as file, Pool(_threads()) as pool:
-        checking = pool.submit(check)
-        checksums = pool.map(lambda block: crc32(_padding(block), crc32(block.data)), blocks)
+    checksums = []
+    with replacing(path) as file:
         file.write(PREAMBLE.pack(MAGIC, FORMAT_VERSION, crc32(header), len(header)) + header)
         for content in contents:
-            file.write(content.data)
-            file.write(_padding(content))
-        file.write(np.fromiter(checksums, CHECKSUM).data)
-        checking.result()
+            for at in _starts(len(content)):
+                block = content[at : at + BLOCK]
+                checksums.append(crc32(_padding(block), checksum_of(block)))
+                file.write(block.data)
+                file.write(_padding(block))
+                if len(block) == BLOCK:
+                    start_syncing(file, BLOCK)
+        file.write(np.array(checksums, CHECKSUM).data)
+        start_syncing(file, BLOCK)
+        check()
+
+
+def checksum_of(block: Bytes) -> int:
+    """zlib's CRC-32, many times faster."""
+    if len(block) < SHORT_BLOCK:
+        return crc32(block.data)
+    return crc32(crc_remainder(block), 0xFFFFFFFF)
 
 
 class Container:
@@ -106,7 +119,7 @@ class Container:
         def fill(at: int) -> bool:
             block = content[at : at + BLOCK]
             size = read_at(self._file, block.data, stored.position + at)
-            if size != len(block) or crc32(block.data) != checksums[at // BLOCK]:
+            if size != len(block) or checksum_of(block) != checksums[at // BLOCK]:
                 raise self._damage(f"the checksum fails from byte {stored.position + at:,}")
             items = slice(at // array.itemsize, (at + BLOCK) // array.itemsize)
             return test is None or array[items].size == 0 or bool(test(array[items]))
@@ -178,7 +191,7 @@ class StoredArray:
 
 def map_blocks(function: Callable[[int], Any], starts: range) -> Iterator[Any]:
     """Call a function on the start of each block, with a run of blocks for each thread."""
-    threads = min(_threads(), len(starts) // 4)
+    threads = min(_threads(), len(starts) // 4) if len(starts) >= 8 else 1
     if threads < 2:
         yield from map(function, starts)
         return
