@@ -29,10 +29,10 @@ def recipe():
     return make_pipeline(make_union(words, characters), LinearSVC(C=0.5))
 
 
-def search():
+def search(jobs):
     grid = {"featureunion__tfidfvectorizer-2": ["drop", recipe()[0].transformer_list[1][1]]}
     grid["linearsvc__C"] = [0.5, 2, 8]
-    return GridSearchCV(recipe(), grid, cv=ShuffleSplit(1, random_state=0), n_jobs=THREADS)
+    return GridSearchCV(recipe(), grid, cv=ShuffleSplit(1, random_state=0), n_jobs=jobs)
 
 
 def sample(load, rows, classes):
@@ -47,7 +47,8 @@ def sample(load, rows, classes):
 def test_fit(sweep, load, settings, rows, classes):
     texts, y, test, y_test = sample(load, rows, classes)
     ours = TextClassifier(**PINNED) if settings == "pinned" else TextClassifier()
-    theirs = recipe() if settings == "pinned" else search()
+    theirs = recipe() if settings == "pinned" else search(THREADS if rows > 100 else 1)
+    theirs.fit(texts[:100], y[:100])  # A search starts its processes.
     seconds, peer = (sweep.time(lambda m=model: m.fit(texts, y))[0] for model in (ours, theirs))
     accuracy, rival = ((model.predict(test) == y_test).mean() for model in (ours, theirs))
     assert accuracy > rival - 0.03

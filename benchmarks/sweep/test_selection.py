@@ -1,11 +1,13 @@
 """Splits, reports and searches."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import sklearnex.svm
 from linear_peers import THREADS
 from sklearn import metrics, svm
-from sklearn.model_selection import GridSearchCV, GroupShuffleSplit, train_test_split
+from sklearn.model_selection import GridSearchCV, StratifiedGroupKFold, train_test_split
 
 import softmargin
 from softmargin.selection import PathSearchCV, evaluate, split
@@ -18,28 +20,27 @@ def split_twice(y):
     return train_test_split(rest, test_size=0.5, stratify=y[rest])
 
 
-def split_groups_twice(groups):
-    _, rest = next(GroupShuffleSplit(test_size=0.2).split(groups, groups=groups))
-    return next(GroupShuffleSplit(test_size=0.5).split(rest, groups=groups[rest]))
+def split_groups(y, groups):
+    """Ten folds make the three parts."""
+    return list(StratifiedGroupKFold(10, shuffle=True).split(y, y, groups))
 
 
 @each_size
 def test_split(sweep, rows):
     random = np.random.default_rng(0)
-    y, groups = random.permutation(rows) % 5, random.integers(rows // 4, size=rows)
+    y = random.permutation(rows) % 5
     names = np.array([f"class {number}" for number in range(5)], object)[y[:100_000]]
 
-    def race(case, ours, theirs, note=""):
-        sweep.race("selection", "split", case, ours, {"scikit-learn": theirs}, note)
+    def race(case, ours, theirs):
+        sweep.race("selection", "split", case, ours, {"scikit-learn": theirs})
 
     race(f"{rows:,} rows", lambda: split(y), lambda: split_twice(y))
     race(f"{len(names):,} rows, strings", lambda: split(names), lambda: split_twice(names))
-    note = "the peer does not stratify"
+    few = y[:5000], random.integers(len(y[:5000]) // 4, size=len(y[:5000]))
     race(
-        f"{rows:,} rows in groups",
-        lambda: split(y, groups=groups),
-        lambda: split_groups_twice(groups),
-        note,
+        f"{len(few[0]):,} rows in groups",
+        lambda: split(few[0], groups=few[1]),
+        lambda: split_groups(*few),
     )
 
 
@@ -65,10 +66,12 @@ def test_evaluate(sweep, name, rows):
 
 
 def race_searches(sweep, case, X, y, grid, estimator, rivals):
-    peers = {
-        f"GridSearchCV({name})": lambda r=rival, n=jobs: GridSearchCV(r, grid, n_jobs=n).fit(X, y)
-        for name, (rival, jobs) in rivals.items()
-    }
+    peers = {}
+    for name, (rival, jobs) in rivals.items():
+        GridSearchCV(rival, {}, cv=2, n_jobs=jobs).fit(
+            X[:100], y[:100]
+        )  # This starts its processes.
+        peers[f"GridSearchCV({name})"] = partial(GridSearchCV(rival, grid, n_jobs=jobs).fit, X, y)
     search = PathSearchCV(estimator, grid)
     _, theirs = sweep.race("PathSearchCV", "fit", case, lambda: search.fit(X, y), peers)
     assert search.best_score_ > max(peer.best_score_ for peer in theirs.values()) - 0.02
@@ -92,5 +95,5 @@ def test_linear_search(sweep, load):
 def test_rbf_search(sweep, load):
     X, y = (part[:3000] for part in load("a9a")[:2])
     case, grid = "SVC, 3,000 rows of a9a, 3 × 2 values", {"C": [0.5, 2, 8], "gamma": [0.02, 0.1]}
-    rivals = {"intelex": (sklearnex.svm.SVC(), 1)}
+    rivals = {"intelex": (sklearnex.svm.SVC(), THREADS)}
     race_searches(sweep, case, X, y, grid, softmargin.SVC(), rivals)

@@ -40,8 +40,8 @@ class Scorer : LinearProduct {
   size_t block_rows() const { return is_tiled() ? kBlockRows : ceil_div(256, outputs_); }
 
   size_t task_rows() const {
-    const size_t rows = 4 * grain_for(x.mean_row_size() * ceil_div(outputs_, 8) + outputs_);
-    return is_tiled() ? round_up(rows, kBlockRows) : rows;
+    const size_t rows = grain_for(x.mean_row_size() * ceil_div(outputs_, 8) + outputs_);
+    return is_tiled() ? round_up(4 * rows, kBlockRows) : rows;
   }
 
   void score(size_t begin, size_t end, double* scores) const {
@@ -95,6 +95,13 @@ class Scorer : LinearProduct {
                  double* scores) const {
     for (size_t j = 0; j < x.columns; j += kBlockFeatures) {
       const size_t features = std::min(kBlockFeatures, x.columns - j);
+      if (by_columns && outputs_ == 1) {  // The rows then take the lanes.
+        for_each_span<kBlockRows>(rows, [&]<int N>(size_t i) {
+          add_products<1, N>(Strided<Weight>{table + j, 0, 1}, corner(values, begin + i, j).start,
+                             x.rows, features, scores + i);
+        });
+        continue;
+      }
       for_each_span<2 * kPerRegister<double>>(outputs_, [&]<int N>(size_t k) {
         for_each_span<kTileRows>(rows, [&]<int R>(size_t i) {
           add_products<R, N>(corner(values, begin + i, j), table + j * outputs_ + k, outputs_,

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from softmargin._core.arguments import Floats
+from softmargin._core import base
+from softmargin._core.arguments import Floats, Matrix, Supervision
+from softmargin.models.resources import thread_count
 from softmargin.training.keys import Numbers
 from softmargin.training.targets import (
     as_numbers,
@@ -19,7 +21,7 @@ from softmargin.training.targets import (
     read_like,
     read_targets,
 )
-from softmargin.training.weights import checked_sample_weights
+from softmargin.training.weights import given_weights, mean_square, weighted_mean
 
 __all__ = ["absolute", "hinge", "ranking", "squared", "squared_hinge", "zero_one"]
 
@@ -28,8 +30,11 @@ def zero_one(
     y: Any, predicted: Any, *, sample_weight: ArrayLike | None = None, per_row: bool = False
 ) -> float | Floats:
     """1 where `predicted` differs from y. Lists of labels must match as sets."""
-    truth = read_targets(y, "y")
-    guesses = read_like(truth, predicted, "predicted")
+    if _are_fixed_strings(y) and _are_fixed_strings(predicted):
+        truth, guesses = y, predicted
+    else:
+        truth = read_targets(y, "y")
+        guesses = read_like(truth, predicted, "predicted")
     check_rows(truth, len(guesses), "predicted")
     return _reduce(truth != guesses, sample_weight, per_row)
 
@@ -39,7 +44,9 @@ def squared(
 ) -> float | Floats:
     """(y − predicted)²."""
     errors = _errors(y, predicted)
-    return _reduce(np.square(errors, out=errors), sample_weight, per_row)
+    if per_row:
+        return _reduce(np.square(errors, out=errors), sample_weight, per_row)
+    return mean_square(errors, given_weights(sample_weight, len(errors)))
 
 
 def absolute(
@@ -99,10 +106,16 @@ def ranking(
 
 
 def _reduce(losses: Any, sample_weight: ArrayLike | None, per_row: bool) -> float | Floats:
-    weights = None if sample_weight is None else checked_sample_weights(sample_weight, len(losses))
+    weights = given_weights(sample_weight, len(losses))
     if per_row:
         return np.asarray(losses if weights is None else losses * weights, np.float64)
-    return float(np.average(losses, weights=weights))
+    return weighted_mean(losses, weights)
+
+
+def _are_fixed_strings(labels: Any) -> bool:
+    """Whether they are sound as they stand, and need not become objects."""
+    is_vector = type(labels) is np.ndarray and labels.ndim == 1 and labels.size > 0
+    return is_vector and labels.dtype.kind == "U"
 
 
 def _errors(y: Any, predicted: Any) -> Floats:
@@ -125,13 +138,15 @@ def _slacks(y: Any, scores: ArrayLike, classes: Any) -> Floats:
 
 def _scores_and_columns(y: Any, scores: ArrayLike, classes: Any) -> tuple[Floats, Numbers]:
     """A 2-D copy of the scores, and each row's position among the classes."""
-    truth, table = read_targets(y, "y"), np.array(scores, np.float64)
+    truth, table = read_targets(y, "y"), np.asarray(scores, np.float64)
     if has_sets(truth):
         raise ValueError("A margin loss needs one label for each row, but y holds lists.")
     if table.ndim not in (1, 2):
         raise ValueError(f"scores must be a vector or a matrix, but has shape {table.shape}.")
     check_rows(truth, len(table), "scores")
-    table = table.reshape(len(table), -1)
+    # NumPy is slow to reduce short rows, unless they lie by columns.
+    by_rows = Matrix.of(table.reshape(len(table), -1))
+    table = np.asarray(base.transposed(by_rows, Supervision(thread_count(None))).values.T)
     if not np.isfinite(table).all():
         raise ValueError(f"Row {np.isfinite(table).all(axis=1).argmin()} of scores is not finite.")
     found, codes = encode(truth)

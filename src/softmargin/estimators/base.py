@@ -177,9 +177,10 @@ class Estimator(Savable, ABC, Generic[Fit]):
             raise
 
     def _checked(self, table: Any) -> tuple[Matrix, int]:
-        threads = thread_count(self.n_jobs)
         if isinstance(self._fitted.machines, LinearMachines):
-            return viewed_matrix(table), threads
+            x = viewed_matrix(table)
+            return x, thread_count(self.n_jobs) if x.shape[0] > 1 else 1
+        threads = thread_count(self.n_jobs)
         return checked_matrix(table, threads, distinct_columns=True)[0], threads
 
     def _outputs(self, X: Any) -> Floats:
@@ -220,7 +221,8 @@ class Classifying(ClassifierMixin, Estimator[Fit]):
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability. The predicted class has the highest."""
         logarithms = self.predict_log_proba(X)
-        return np.exp(logarithms, out=logarithms)
+        np.exp(logarithms, out=logarithms)
+        return logarithms
 
     @available_if(_offers_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:

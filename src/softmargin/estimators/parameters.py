@@ -144,9 +144,13 @@ HASHING = VECTORIZER | {
 
 
 def check_parameters(estimator: object, rules: Mapping[str, Rule]) -> None:
+    # Our own defaults are sound, and most parameters keep them.
+    constructor = type(estimator).__init__
+    is_ours = constructor.__module__.startswith("softmargin.")
+    defaults = constructor.__kwdefaults__ or {} if is_ours else {}
     for name, rule in rules.items():
         value = getattr(estimator, name)
-        if not rule.allows(value):
+        if not (name in defaults and value is defaults[name]) and not rule.allows(value):
             raise ValueError(
                 f"The {name!r} parameter of {type(estimator).__name__} must be "
                 f"{rule.description}. Got {value!r} instead."

@@ -9,25 +9,28 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from softmargin._core.arguments import Floats
 from softmargin.estimators.validation import plain_column
-from softmargin.training.targets import are_all
-from softmargin.training.weights import checked_sample_weights, weighted_mean
+from softmargin.training.targets import are_all, has_fractions
+from softmargin.training.weights import given_weights, mean_square, weighted_mean
 
 
 def accuracy(y: Any, predicted: NDArray[Any], sample_weight: Any) -> float:
     truth = plain_column(y)
     if truth is not None and len(truth) == len(predicted) and _are_labels_like(truth, predicted[0]):
-        return weighted_mean(truth == predicted, _weights(sample_weight, len(truth)))
+        return weighted_mean(truth == predicted, given_weights(sample_weight, len(truth)))
     return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
 
 def r_squared(y: Any, predicted: Floats, sample_weight: Any) -> float:
     truth = plain_column(y)
     if truth is not None and len(truth) == len(predicted) and truth.dtype.kind in "iuf":
-        truth, weights = truth.astype(np.float64, copy=False), _weights(sample_weight, len(truth))
+        truth, weights = (
+            truth.astype(np.float64, copy=False),
+            given_weights(sample_weight, len(truth)),
+        )
         with np.errstate(all="ignore"):
-            variance = _mean_square(truth - weighted_mean(truth, weights), weights)
+            variance = mean_square(truth - weighted_mean(truth, weights), weights)
         if len(truth) > 1 and 0 < variance < math.inf:
-            return 1 - _mean_square(truth - predicted, weights) / variance
+            return 1 - mean_square(truth - predicted, weights) / variance
     return float(r2_score(y, predicted, sample_weight=sample_weight))
 
 
@@ -37,13 +40,5 @@ def _are_labels_like(labels: NDArray[Any], example: Any) -> bool:
     if not isinstance(example, np.number | np.bool_):
         return False
     if labels.dtype.kind == "f":
-        return bool((np.isfinite(labels) & (np.trunc(labels) == labels)).all())
+        return bool(np.isfinite(labels).all()) and not has_fractions(labels)
     return labels.dtype.kind in "biu"
-
-
-def _weights(sample_weight: Any, rows: int) -> Floats | None:
-    return None if sample_weight is None else checked_sample_weights(sample_weight, rows)
-
-
-def _mean_square(errors: Floats, weights: Floats | None) -> float:
-    return weighted_mean(np.square(errors, out=errors), weights)

@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import type_of_target
 from softmargin._core.arguments import Floats, Integers
 from softmargin.models.inputs import checked_matrix
 from softmargin.training.data import TrainingRows
-from softmargin.training.targets import are_all, encode
+from softmargin.training.targets import are_all, encode, has_fractions
 from softmargin.training.weights import balancing_weights, check_weights, checked_sample_weights
 
 ClassWeight = Mapping[Any, float] | str | None
@@ -129,7 +129,7 @@ def _labels(y: ArrayLike | None, rows: int) -> NDArray[Any]:
     if column.dtype.kind == "f":
         if not np.isfinite(column).all():
             raise ValueError("Input y contains NaN or infinity.")
-        is_whole = (np.trunc(column) == column).all() and float(np.abs(column).max()) < 2**63
+        is_whole = not has_fractions(column) and float(np.abs(column).max()) < 2**63
         kind = "multiclass" if is_whole else "continuous"
     elif column.dtype.kind in "biuOUT":
         kind = "multiclass"

@@ -6,6 +6,7 @@ The core does every step that is not given as a callable or as a pattern of the 
 import re
 import warnings
 from collections.abc import Callable, Iterable
+from copy import copy
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -15,7 +16,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.utils import Tags
 
 from softmargin._core import text
-from softmargin._core.arguments import Analysis, Hashing, Supervision, Weighting
+from softmargin._core.arguments import Analysis, Hashing, Matrix, Supervision, Weighting
 from softmargin.estimators.base import sparse_type
 from softmargin.estimators.parameters import Rule, check_parameters
 from softmargin.estimators.saving import Savable
@@ -27,6 +28,7 @@ from softmargin.models.resources import thread_count
 from softmargin.models.vocabulary import Vocabulary
 
 SCIKIT_LEARN_PATTERNS = (r"(?u)\b\w\w+\b", r"\b\w\w+\b")
+ONE_THREAD = Supervision()
 Step = Callable[[Any], Any]
 
 
@@ -147,6 +149,10 @@ class Vectorizer(Savable):
     def _supervision(self) -> Supervision:
         return Supervision(thread_count(self.n_jobs))
 
+    def _supervision_of(self, rows: int | None) -> Supervision:
+        """Counting the cores would take longer than reading one document."""
+        return ONE_THREAD if rows == 1 else self._supervision
+
     def _overrides(self, method: str) -> bool:
         return getattr(getattr(self, method), "__func__", None) is not getattr(Vectorizer, method)
 
@@ -159,10 +165,11 @@ class Vectorizer(Savable):
         if units is None or (analyzer == "word" and self._overrides("build_tokenizer")):
             steps = [self.build_preprocessor(), self.build_tokenizer()]
             return Plan(steps, Analysis("given_tokens", self.ngram_range), stop_words)
-        analysis = Analysis(units, self.ngram_range, compose=self._uses_default_tokenizer)
+        compose = self._uses_default_tokenizer
         if self.preprocessor or callable(strip) or self._overrides("build_preprocessor"):
+            analysis = Analysis(units, self.ngram_range, compose=compose)
             return Plan([self.build_preprocessor()], analysis, stop_words)
-        analysis = analysis._replace(lowercase=self.lowercase, strip_accents=strip)
+        analysis = Analysis(units, self.ngram_range, self.lowercase, strip, compose)
         return Plan([], analysis, stop_words)
 
     def _count(
@@ -184,14 +191,17 @@ class Vectorizer(Savable):
             return plan.prepare(item if is_decoded else self.decode(item), row)
 
         takes_strings = not plan.steps and self.input == "content" and not self._overrides("decode")
+        supervision = self._supervision_of(len(source) if type(source) is list else None)
         bags, terms = plan.family(columns).count(
-            documents, convert, takes_strings, columns is None, self._supervision
+            documents, convert, takes_strings, columns is None, supervision
         )
         return bags, Vocabulary(terms)
 
     def _matrix(self, bags: text.Bags, weighting: Weighting, dtype: Any) -> Any:
         native = dtype if dtype in (np.float32, np.int64) else np.float64
-        weighed = text.weigh([(bags, weighting)], np.dtype(native).type, self._supervision)
+        weighed = text.weigh(
+            [(bags, weighting)], np.dtype(native).type, self._supervision_of(bags.shape[0])
+        )
         if np.dtype(dtype).kind in "iu" and dtype != native and weighed.values.size > 0:
             limits, counts = np.iinfo(dtype), (weighed.values.min(), weighed.values.max())
             if counts[0] < limits.min or counts[1] > limits.max:
@@ -199,10 +209,7 @@ class Vectorizer(Savable):
                     f"The counts range from {counts[0]:.0f} to {counts[1]:.0f}, "
                     f"which dtype={np.dtype(dtype)} cannot hold."
                 )
-        values = weighed.values.astype(dtype, copy=False)
-        matrix = weighed._replace(values=values).array(sparse_type())
-        matrix.has_canonical_format = True
-        return matrix
+        return _canonical_csr(weighed, dtype)
 
     def _check_parameters(self) -> None:
         check_parameters(self, self._rules)
@@ -256,12 +263,34 @@ class Vectorizer(Savable):
     def _tokens_that_stop_words_miss(self) -> list[str]:
         if not (stop_words := self.get_stop_words()):
             return []
+        if not (plan := self._plan()).steps:
+            words = Plan([], plan.analysis._replace(ngram_range=(1, 1))).terms(" ".join(stop_words))
+            return sorted(set(words) - stop_words)
         preprocess, tokenize = self.build_preprocessor(), self.build_tokenizer()
         try:
             tokens = {token for word in stop_words for token in tokenize(preprocess(word))}
         except Exception:  # The user's functions may take only records, say.
             return []
         return sorted(tokens - stop_words)
+
+
+def _canonical_csr(rows: Matrix, dtype: Any) -> Any:
+    """SciPy's constructor would take longer than all the rest for one document."""
+    assert rows.indices is not None
+    assert rows.offsets is not None
+    index_type = np.int32 if len(rows.indices) < 2**31 else np.int64
+    matrix = copy(_empty(sparse_type(), rows.shape))
+    matrix.data = rows.values.astype(dtype, copy=False)
+    matrix.indices = rows.indices.astype(index_type, copy=False)
+    matrix.indptr = rows.offsets.astype(index_type)
+    return matrix
+
+
+@lru_cache(maxsize=8)
+def _empty(kind: Any, shape: tuple[int, int]) -> Any:
+    matrix = kind(shape)
+    matrix.has_canonical_format = True
+    return matrix
 
 
 def _unchanged(document: Any) -> Any:

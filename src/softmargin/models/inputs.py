@@ -80,7 +80,7 @@ def _check_offsets(X: Any) -> None:
         fault = "indices and indptr must be integers"
     elif offsets.shape != (rows + 1,) or offsets[0] != 0:
         fault = f"indptr must start at 0 and have {rows + 1} entries"
-    elif (offsets[1:] < offsets[:-1]).any():
+    elif np.count_nonzero(offsets[1:] < offsets[:-1]):
         fault = "indptr must not fall"
     elif X.data.ndim != 1 or X.indices.shape != X.data.shape or offsets[-1] > len(X.data):
         fault = "data and indices must be equally long, and reach the end of indptr"

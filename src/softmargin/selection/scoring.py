@@ -18,15 +18,17 @@ from softmargin.training.targets import (
     check_rows,
     encode,
     flatten,
+    has_fractions,
     has_sets,
     plain,
     read_like,
     read_targets,
     task_of,
 )
-from softmargin.training.weights import checked_sample_weights
+from softmargin.training.weights import given_weights, mean_square, weighted_mean
 
 Loss = Literal["zero_one", "squared", "absolute"]
+Weights = Floats | None
 
 QUANTILE = 0.975  # of a two-sided 95 % interval
 CONFUSIONS_KEPT = 100
@@ -63,31 +65,33 @@ def evaluate_predictions(
     truth = read_targets(y, "y")
     guesses = read_like(truth, predicted, "predicted")
     check_rows(truth, len(guesses), "predicted")
-    weights = checked_sample_weights(sample_weight, len(truth))
+    weights = given_weights(sample_weight, len(truth))
     task, loss = _task_and_loss(truth, guesses, task, loss)
     row_losses = _row_losses(loss, truth, guesses)
 
     training_loss, repeats = None, None
     if y_train is not None:
         known = read_like(truth, y_train, "y_train")
-        known_weights = checked_sample_weights(sample_weight_train, len(known))
+        known_weights = given_weights(sample_weight_train, len(known))
         rule, constant = _best_constant(loss, known, known_weights)
         if predicted_train is not None:
-            training_loss = _mean(_row_losses(loss, known, predicted_train), known_weights)
+            training_loss = weighted_mean(_row_losses(loss, known, predicted_train), known_weights)
         if input_keys is not None:
             repeats = _repeats(input_keys, truth, known, row_losses, weights)
     elif any(given is not None for given in (predicted_train, input_keys, sample_weight_train)):
         raise ValueError("The training rows can be used only with their labels: pass y_train.")
     else:
         rule, constant = _best_constant(loss, truth, weights)
-    baseline_loss = _mean(_row_losses(loss, truth, np.repeat(constant, len(truth))), weights)
+    baseline_loss = weighted_mean(
+        _row_losses(loss, truth, np.broadcast_to(constant, len(truth))), weights
+    )
     source: Literal["training", "test"] = "test" if y_train is None else "training"
 
     report = Report(
         task=task,
         rows=len(truth),
         loss_name=loss,
-        loss=_mean(row_losses, weights),
+        loss=weighted_mean(row_losses, weights),
         interval=(_wilson_interval if loss == "zero_one" else _log_t_interval)(row_losses, weights),
         baseline=Baseline(rule, plain(constant[0]), source, baseline_loss),
         metrics={},
@@ -102,11 +106,12 @@ def evaluate_predictions(
 def _task_and_loss(
     truth: Targets, guesses: Targets, task: Task | None, loss: Loss | None
 ) -> tuple[Task, Loss]:
-    has_fractions = guesses.dtype.kind == "f" and (guesses % 1).any()
     if task is None and not has_sets(truth):
         if loss == "zero_one":
             task = "classification"
-        elif has_fractions or loss in ("squared", "absolute"):
+        elif loss in ("squared", "absolute") or (
+            guesses.dtype.kind == "f" and has_fractions(guesses)
+        ):
             task = "regression"
     task = task_of(truth, task)
     options: list[Loss] = ["squared", "absolute"] if task == "regression" else ["zero_one"]
@@ -119,14 +124,10 @@ def _row_losses(loss: Loss, truth: Targets, guesses: Any) -> Floats:
     return np.asarray(getattr(losses, loss)(truth, guesses, per_row=True))
 
 
-def _mean(values: Floats, weights: Floats) -> float:
-    return float(np.average(values, weights=weights))
-
-
-def _best_constant(loss: Loss, targets: Targets, weights: Floats) -> tuple[str, Targets]:
+def _best_constant(loss: Loss, targets: Targets, weights: Weights) -> tuple[str, Targets]:
     """The rule's name, and its prediction as an array of one."""
     if loss == "squared":
-        return "mean", np.array([_mean(as_numbers(targets, "y"), weights)])
+        return "mean", np.array([weighted_mean(as_numbers(targets, "y"), weights)])
     if loss == "absolute":
         numbers = as_numbers(targets, "y")
         # Both ends of the stretch on which the absolute loss is least.
@@ -140,27 +141,30 @@ def _best_constant(loss: Loss, targets: Targets, weights: Floats) -> tuple[str, 
     return f"commonest {'set of labels' if has_sets(targets) else 'class'}", targets[[row]]
 
 
-def _effective_rows(weights: Floats) -> float:
+def _effective_rows(rows: int, weights: Weights) -> float:
     """Kish's count: as many equal weights would give a mean of the same variance."""
-    return float(1 / np.square(weights / weights.sum()).sum())
+    return rows if weights is None else float(1 / np.square(weights / weights.sum()).sum())
 
 
-def _wilson_interval(errors: Floats, weights: Floats) -> tuple[float, float]:
-    rate = _mean(errors, weights)
-    pull = float(special.ndtri(QUANTILE)) ** 2 / _effective_rows(weights)
+def _wilson_interval(errors: Floats, weights: Weights) -> tuple[float, float]:
+    rate = weighted_mean(errors, weights)
+    pull = float(special.ndtri(QUANTILE)) ** 2 / _effective_rows(len(errors), weights)
     centre = (rate + pull / 2) / (1 + pull)
     reach = (pull * rate * (1 - rate) + pull**2 / 4) ** 0.5 / (1 + pull)
     return min(rate, max(0.0, centre - reach)), max(rate, min(1.0, centre + reach))
 
 
-def _log_t_interval(row_losses: Floats, weights: Floats) -> tuple[float, float] | None:
+def _log_t_interval(row_losses: Floats, weights: Weights) -> tuple[float, float] | None:
     """Student's interval for the logarithm of the mean, since losses are positive and skewed."""
-    mean, freedom = _mean(row_losses, weights), _effective_rows(weights) - 1
+    mean, freedom = (
+        weighted_mean(row_losses, weights),
+        _effective_rows(len(row_losses), weights) - 1,
+    )
     if freedom < 0.99:
         return None
     if mean == 0:
         return 0.0, 0.0
-    relative_error = np.sqrt(_mean(np.square(row_losses / mean - 1), weights) / freedom)
+    relative_error = np.sqrt(mean_square(row_losses / mean - 1, weights) / freedom)
     with np.errstate(over="ignore"):
         factor = float(np.exp(special.stdtrit(freedom, QUANTILE) * relative_error))
     return (mean / factor, mean * factor) if np.isfinite(mean * factor) else None
@@ -171,7 +175,7 @@ def _repeats(
     truth: Targets,
     known: Targets,
     row_losses: Floats,
-    weights: Floats,
+    weights: Weights,
 ) -> Repeats:
     check_rows(truth, len(keys[0]), "X")
     check_rows(known, len(keys[1]), "X_train")
@@ -181,26 +185,32 @@ def _repeats(
     # Numbered by first appearance, so the training rows come first.
     pair_numbers = group_numbers(np.roll(pairs, len(known)))
     is_memorised = pair_numbers[len(known) :] <= pair_numbers[: len(known)].max()
-    new_loss = _mean(row_losses, weights * is_new) if weights[is_new].any() else None
+    new_weights = is_new.astype(np.float64) if weights is None else weights * is_new
+    new_loss = weighted_mean(row_losses, new_weights) if new_weights.any() else None
     return Repeats(int((~is_new).sum()), int(is_memorised.sum()), new_loss)
 
 
 def _regression_metrics(
-    truth: Targets, guesses: Targets, weights: Floats
+    truth: Targets, guesses: Targets, weights: Weights
 ) -> dict[str, float | None]:
-    squared, absolute = (
-        _mean(_row_losses(loss, truth, guesses), weights) for loss in ("squared", "absolute")
-    )
     numbers = as_numbers(truth, "y")
-    variance = _mean(np.square(numbers - _mean(numbers, weights)), weights)
+    errors = numbers - as_numbers(guesses, "predicted")
+    squared, absolute = (
+        mean_square(errors, weights),
+        weighted_mean(np.abs(errors, out=errors), weights),
+    )
+    variance = mean_square(
+        np.subtract(numbers, weighted_mean(numbers, weights), out=errors), weights
+    )
+    varies = variance and np.ptp(numbers if weights is None else numbers[weights > 0])
     return {
         "root_mean_squared_error": squared**0.5,
         "mean_absolute_error": absolute,
-        "r2": 1 - squared / variance if variance and np.ptp(numbers[weights > 0]) else None,
+        "r2": 1 - squared / variance if varies else None,
     }
 
 
-def _with_classes(report: Report, truth: Targets, guesses: Targets, weights: Floats) -> Report:
+def _with_classes(report: Report, truth: Targets, guesses: Targets, weights: Weights) -> Report:
     (true_rows, true_labels), (guess_rows, guess_labels) = flatten(truth), flatten(guesses)
     classes, codes = encode(np.concatenate([true_labels, guess_labels]))
     names = [plain(name) for name in classes]
@@ -211,7 +221,7 @@ def _with_classes(report: Report, truth: Targets, guesses: Targets, weights: Flo
         for rows, columns in ((true_rows, true_codes), (guess_rows, guess_codes))
     )
     actual, claimed, hits = (
-        np.asarray(weights @ marks).tolist()
+        np.asarray(marks.sum(axis=0) if weights is None else weights @ marks).tolist()
         for marks in (is_true, is_guessed, is_true * is_guessed)
     )
     counts = np.bincount(true_codes, minlength=len(names)).tolist()

@@ -31,6 +31,8 @@ def read_targets(values: Any, name: str) -> Targets:
     is_numpy = isinstance(getattr(values, "dtype", None), np.dtype)
     if is_numpy and values.dtype.kind in "biuf":
         targets = np.asarray(values)
+    elif is_numpy and values.dtype.kind == "U":
+        targets = np.asarray(values, object)
     else:
         targets = _from_items(list(documents_in(values)), name)
     if len(targets) == 0:
@@ -76,9 +78,16 @@ def task_of(targets: Targets, given: Task | None = None) -> Task:
         return given
     if targets.dtype.kind in "Ob":
         return "multilabel" if has_sets(targets) else "classification"
+    if targets.dtype.kind == "f" and has_fractions(targets):
+        return "regression"
     values = np.unique(targets).astype(np.float64)
     is_scattered = len(values) > max(20, len(targets) / 5) and np.ptp(values) >= 1.25 * len(values)
-    return "regression" if is_scattered or (values % 1).any() else "classification"
+    return "regression" if is_scattered else "classification"
+
+
+def has_fractions(numbers: NDArray[Any]) -> bool:
+    # The first few settle most cases.
+    return any((np.trunc(part) != part).any() for part in (numbers[:100], numbers))
 
 
 def encode(labels: NDArray[Any]) -> tuple[NDArray[Any], Numbers]:

@@ -22,12 +22,18 @@ def checked_sample_weights(sample_weight: ArrayLike | None, rows: int) -> Floats
     return weights
 
 
+def given_weights(sample_weight: ArrayLike | None, rows: int) -> Floats | None:
+    """None stays None, which spares a mean its products."""
+    return None if sample_weight is None else checked_sample_weights(sample_weight, rows)
+
+
 def check_weights(weights: Floats, name: str) -> None:
-    if not np.isfinite(weights).all():
+    least, most = weights.min(), weights.max()
+    if not -np.inf < least <= most < np.inf:
         raise ValueError(f"{name} contains NaN or infinity.")
-    if weights.min() < 0:
-        raise ValueError(f"{name} contains a negative value, {weights.min():g}.")
-    if weights.max() == 0:
+    if least < 0:
+        raise ValueError(f"{name} contains a negative value, {least:g}.")
+    if most == 0:
         raise ValueError(f"{name} must contain at least one non-zero weight.")
 
 
@@ -36,7 +42,13 @@ def weighted_mean(values: NDArray[Any], weights: Floats | None) -> float:
     if weights is None:
         total = np.count_nonzero(values) if values.dtype == bool else values.sum()
         return float(total / len(values))
-    return float((values * weights).sum() / weights.sum())
+    return float(np.einsum("i,i", values, weights) / weights.sum())
+
+
+def mean_square(values: Floats, weights: Floats | None) -> float:
+    if weights is None:
+        return float(np.einsum("i,i", values, values) / len(values))
+    return float(np.einsum("i,i,i", values, values, weights) / weights.sum())
 
 
 def balancing_weights(labels: Integers, row_weights: Floats, classes: int) -> Floats:
