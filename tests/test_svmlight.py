@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+import zlib
 
 import numpy as np
 import pytest
@@ -439,3 +440,12 @@ def test_indicators_in_lists_are_not_taken_for_labels():
 def test_csv_is_not_taken_for_labels():
     with pytest.raises(ValueError, match="looks like CSV"):
         read(b"1,0.5,3\n0,0.25,7\n")
+
+
+def test_gzip_of_many_pieces_is_one_stream_whatever_the_threads(tmp_path):
+    X, y = np.random.default_rng(0).random((1000, 40)), np.arange(1000)
+    for name, n_jobs in {"plain": 1, "one.gz": 1, "three.gz": 3}.items():
+        write_svmlight(X, y, tmp_path / name, n_jobs=n_jobs)
+    content = (tmp_path / "three.gz").read_bytes()
+    assert content == (tmp_path / "one.gz").read_bytes()
+    assert zlib.decompress(content, wbits=31) == (tmp_path / "plain").read_bytes()

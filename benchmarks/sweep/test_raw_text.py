@@ -70,5 +70,6 @@ def test_predict(sweep, load, tmp_path):
             sweep.time(lambda m=model, b=batch: m.predict(b))[0] for model in (ours, theirs, fast)
         )
         note = f"fastText, without characters, takes {fast_seconds:.3g} s"
-        case = f"{len(batch):,} short texts, 30 classes"
-        sweep.add("TextClassifier", "predict", case, seconds, {"scikit-learn": peer}, note)
+        case = f"{len(batch):,} × a short text, 30 classes"
+        peers = {"scikit-learn": peer} | ({"fastText": fast_seconds} if len(batch) > 1 else {})
+        sweep.add("TextClassifier", "predict", case, seconds, peers, note)

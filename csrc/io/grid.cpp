@@ -98,6 +98,14 @@ std::string_view Grid::cell(size_t row, size_t column, std::string& scratch) con
   return scratch;
 }
 
+bool Grid::holds(size_t column, std::string_view wanted) const {
+  std::string scratch;
+  for (size_t row = 0, count = rows(); row < count; ++row) {
+    if (cell(row, column, scratch) == wanted) return true;
+  }
+  return false;
+}
+
 Points Grid::read_numbers(size_t column, double* numbers) const {
   Points points = Points::none;
   std::string scratch;

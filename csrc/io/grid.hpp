@@ -30,6 +30,8 @@ class Grid {
   // The view lasts until `scratch` changes.
   std::string_view cell(size_t row, size_t column, std::string& scratch) const;
 
+  bool holds(size_t column, std::string_view wanted) const;
+
   // Takes only numbers as programs write them, so not 007. A missing one is NaN.
   [[nodiscard]] Points read_numbers(size_t column, double* numbers) const;
 

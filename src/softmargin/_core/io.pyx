@@ -56,6 +56,7 @@ cdef extern from "io/grid.hpp" namespace "softmargin" nogil:
         bool split(string_view, Dialect, size_t) except +
         size_t rows()
         string_view cell(size_t, size_t, string&) except +
+        bool holds(size_t, string_view) except +
         Points read_numbers(size_t, double*) except +
 
 
@@ -143,6 +144,10 @@ cdef class Grid:
             cell = self.native.cell(row, column, scratch)
             texts.append(PyUnicode_DecodeUTF8(cell.data(), cell.size(), "surrogatepass"))
         return texts
+
+    def holds(self, size_t column, text):
+        cdef bytes wanted = text.encode("utf-8", "surrogatepass")
+        return self.native.holds(column, string_view(<const char*>wanted, len(wanted)))
 
     def numbers(self, size_t column):
         numbers = np.empty(self.native.rows())

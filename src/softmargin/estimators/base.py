@@ -220,7 +220,7 @@ class Classifying(ClassifierMixin, Estimator[Fit]):
     @available_if(_offers_probabilities)
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability. The predicted class has the highest."""
-        logarithms = self.predict_log_proba(X)
+        logarithms: Floats = self.predict_log_proba(X)
         np.exp(logarithms, out=logarithms)
         return logarithms
 

@@ -2,14 +2,14 @@
 
 import bz2
 import codecs
-import gzip
 import lzma
 import os
+import struct
 import zlib
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from io import TextIOBase
 from itertools import chain, islice
@@ -20,19 +20,21 @@ from softmargin.models.files import replacing
 from softmargin.models.threads import Pool
 
 File = str | os.PathLike[str] | IO[bytes]
+Piece = bytes | memoryview
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 BLOCK_BYTES = 1 << 20
 LONGEST_LINE = 1 << 30
-WRITE_BYTES = 1 << 18  # xz does not hear Ctrl-C during a write, and takes a second a megabyte.
+WRITE_BYTES = 1 << 18  # xz does not hear Ctrl-C during a call, and takes a second a megabyte.
+GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"  # With no name or time, equal data make equal files.
 
 
 class Compression(NamedTuple):
     suffix: str
     signature: bytes
     decompressor: Callable[[], Any]
-    writer: Callable[[Any], Any]
+    compress: Callable[[Iterable[Piece], int], Generator[bytes, None, None]]  # on so many threads
 
 
 class _GzipDecompressor:
@@ -49,13 +51,35 @@ class _GzipDecompressor:
         return block
 
 
+def _gzipped(pieces: Iterable[Piece], threads: int) -> Generator[bytes, None, None]:
+    """One stream of pieces that are deflated on their own, at the gzip command's level."""
+
+    def deflate(piece: Piece) -> tuple[Piece, bytes]:
+        deflater = zlib.compressobj(6, wbits=-15)
+        return piece, deflater.compress(piece) + deflater.flush(zlib.Z_SYNC_FLUSH)
+
+    yield GZIP_HEADER
+    checksum = size = 0
+    for piece, deflated in map_ahead(deflate, pieces, threads):
+        checksum, size = zlib.crc32(piece, checksum), size + len(piece)
+        yield deflated
+    yield zlib.compress(b"", wbits=-15) + struct.pack("<II", checksum, size % 2**32)
+
+
+def _in_turn(
+    make: Callable[[], Any], pieces: Iterable[Piece], threads: int
+) -> Generator[bytes, None, None]:
+    compressor = make()
+    yield from map(compressor.compress, pieces)
+    yield compressor.flush()
+
+
 COMPRESSIONS = (
-    # The level is the gzip command's. With no name or time, equal data make equal files.
+    Compression(".gz", b"\x1f\x8b", _GzipDecompressor, _gzipped),
+    Compression(".bz2", b"BZh", bz2.BZ2Decompressor, partial(_in_turn, bz2.BZ2Compressor)),
     Compression(
-        ".gz", b"\x1f\x8b", _GzipDecompressor, partial(gzip.GzipFile, "", "wb", 6, mtime=0)
+        ".xz", b"\xfd7zXZ\0", lzma.LZMADecompressor, partial(_in_turn, lzma.LZMACompressor)
     ),
-    Compression(".bz2", b"BZh", bz2.BZ2Decompressor, partial(bz2.BZ2File, mode="wb")),
-    Compression(".xz", b"\xfd7zXZ\0", lzma.LZMADecompressor, partial(lzma.LZMAFile, mode="wb")),
 )
 SIGNATURE_BYTES = max(len(compression.signature) for compression in COMPRESSIONS)
 
@@ -127,7 +151,7 @@ def _decompressed(blocks: Iterator[bytes], compression: Compression) -> Iterator
             data = decompressor.unused_data
 
 
-def write_blocks(blocks: Iterable[bytes], file: File) -> None:
+def write_blocks(blocks: Iterable[bytes], file: File, threads: int = 1) -> None:
     """A path is replaced atomically, and compressed as its suffix says. A stream is left open."""
     with ExitStack() as stack:
         stream: Any = file
@@ -135,13 +159,20 @@ def write_blocks(blocks: Iterable[bytes], file: File) -> None:
             stream = stack.enter_context(replacing(file))
             for compression in COMPRESSIONS:
                 if Path(file).suffix.lower() == compression.suffix:
-                    stream = stack.enter_context(compression.writer(stream))
+                    compressed = compression.compress(_pieces_of(blocks), threads)
+                    blocks = stack.enter_context(closing(compressed))
         elif isinstance(stream, TextIOBase):
             raise TypeError(f"Expected a path or a file opened in binary mode, not {file!r}.")
         for block in blocks:
             rest = memoryview(block)
             while rest:  # An unbuffered stream may take only a part.
                 rest = rest[stream.write(rest[:WRITE_BYTES]) or WRITE_BYTES :]
+
+
+def _pieces_of(blocks: Iterable[bytes]) -> Iterator[Piece]:
+    for block in blocks:
+        for at in range(0, len(block), WRITE_BYTES):
+            yield memoryview(block)[at : at + WRITE_BYTES]
 
 
 def map_ahead(

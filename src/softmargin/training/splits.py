@@ -95,8 +95,10 @@ class _Deal:
         return self.parts[self.numbers]
 
     def _place(self, groups: Numbers, part: int) -> None:
-        self.parts[groups] = part
-        self.filled[part] += self.counts[groups].sum(axis=0)
+        if len(groups):
+            self.parts[groups] = part
+            held = self.counts[groups]
+            self.filled[part] += np.bincount(held.indices, held.data, self.filled.shape[1])
 
     def _anchor_classes(self) -> None:
         """Classes with one group go first, since those groups may bring other classes along."""

@@ -80,7 +80,7 @@ def task_of(targets: Targets, given: Task | None = None) -> Task:
         return "multilabel" if has_sets(targets) else "classification"
     if targets.dtype.kind == "f" and has_fractions(targets):
         return "regression"
-    values = np.unique(targets).astype(np.float64)
+    values = encode(targets)[0].astype(np.float64)
     is_scattered = len(values) > max(20, len(targets) / 5) and np.ptp(values) >= 1.25 * len(values)
     return "regression" if is_scattered else "classification"
 

@@ -71,8 +71,9 @@ def write_svmlight(
             marks_width=start == 0 and last_column_is_empty,
         )
 
-    with closing(map_ahead(format_block, range(0, rows, step), thread_count(n_jobs))) as blocks:
-        write_blocks(blocks, path)
+    threads = thread_count(n_jobs)
+    with closing(map_ahead(format_block, range(0, rows, step), threads)) as blocks:
+        write_blocks(blocks, path, threads)
 
 
 def _checked_features(X: Any) -> Any:

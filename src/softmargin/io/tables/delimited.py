@@ -76,10 +76,8 @@ class _Body:
             text, dialect.separator, dialect.is_spaced, dialect.is_quoted, self.width
         ):
             return None
-        may_repeat_header = self.width > 1 and self.names[0].partition('"')[0] in text
-        if may_repeat_header and all(name in grid.texts(at) for at, name in enumerate(self.names)):
-            return None
-        return grid
+        may_repeat_header = all(map(grid.holds, range(self.width), self.names))
+        return None if may_repeat_header else grid
 
     def _grid_column(self, grid: Grid, column: int) -> Cells:
         """A wide table cannot afford to compare its columns' decimal marks."""

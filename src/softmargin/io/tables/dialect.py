@@ -91,7 +91,8 @@ def lines_of(text: str) -> list[str]:
 def sniff(lines: Sequence[str], expect: Sequence[str]) -> Dialect:
     """The dialect that shows the expected names, or else makes the most regular table."""
     best, best_score = Dialect(NO_SEPARATOR), (0, 0.0)
-    for separator in (NO_SEPARATOR, *SEPARATORS):
+    text = "".join(lines)
+    for separator in (NO_SEPARATOR, *(mark for mark in SEPARATORS if mark in text)):
         records = [
             record
             for record in islice(Dialect(separator).records(lines), SAMPLE_ROWS)
