@@ -20,8 +20,6 @@
 namespace softmargin {
 namespace {
 
-constexpr size_t kHugePage = size_t{2} << 20;
-
 // Where `bytes` start on a multiple of `unit` within an allocation. AddressSanitizer learns that
 // the rest is out of bounds.
 void* carve(void* allocation, [[maybe_unused]] size_t allocated, [[maybe_unused]] size_t bytes,
@@ -34,6 +32,8 @@ void* carve(void* allocation, [[maybe_unused]] size_t allocated, [[maybe_unused]
 }
 
 #ifdef __linux__
+constexpr size_t kHugePage = size_t{2} << 20;
+
 bool is_mapped(size_t bytes) { return bytes >= kHugePage / 4; }
 size_t mapped_size(size_t bytes) { return round_up(bytes, kHugePage) + kHugePage; }
 #endif
