@@ -44,7 +44,7 @@ class RankingLoss {
       const V v = shortfalls(example, scores, k), beta = V::load(duals + k);
       tops = max(tops, v);
       idle_tops = max(idle_tops, if_equal(beta, 0, v, kBarred));
-      credits -= min(beta, V(0)) * v;
+      credits -= if_less(v, kBarred / 2, 0, beta * v);
       lowest_duals = min(lowest_duals, beta);
     }
     const Real top = tops.largest(), mass = duals[example.label], cost = example.cost;
@@ -63,17 +63,20 @@ class RankingLoss {
   // With a_k = α_k + v_k / curvature, the new variables are α_k = max(0, a_k − τ), where τ
   // is the root of the convex, falling function  Σ_k max(0, a_k − τ) − min(C, β_y + τ).
   // Newton's method from the left reaches it in a few steps, with no sort (Michelot, 1986).
+  // The root for any set of rivals lies to the left, and that for the present ones is near.
   SOFTMARGIN_INLINE RowStep<Lanes> step(const Example& example, Lanes curvature, const Real* scores,
                                         const Real* duals, Real* next) const {
     const Real cost = example.cost, mass = duals[example.label];
     const Real bend = std::max(curvature[0], kLeastBend<Real>);
     const Real reach = 1 / bend;
-    V tops = kBarred;
+    V tops = kBarred, present_sums = 0, present_counts = 0;
     for (size_t k = 0; k < width(); k += V::kSize) {
-      const V v = shortfalls(example, scores, k);
-      const V a = if_less(v, kBarred / 2, kBarred, reach * v - V::load(duals + k));
+      const V v = shortfalls(example, scores, k), beta = V::load(duals + k);
+      const V a = if_less(v, kBarred / 2, kBarred, reach * v - beta);
       a.store(next + k);
       tops = max(tops, a);
+      present_sums += if_less(beta, 0, a, 0);
+      present_counts += if_less(beta, 0, 1, 0);
     }
 
     // From here on, a and τ are measured from the top, which keeps them exact when a is huge.
@@ -81,19 +84,25 @@ class RankingLoss {
     const auto root = [&](Real sum, Real count) {
       return std::max((sum - room) / (count + 1), (sum - cost) / count);
     };
-    Real tau = room > 0 ? root(0, 1) : 0, rivals = 1, rival_sum = 0;
+    const Real present = present_counts.sum();
+    const Real blur = 16 * std::numeric_limits<Real>::epsilon() * std::abs(top);
+    const Real guess = root(present_sums.sum() - present * top, present) - blur;
+    Real tau = room > 0 ? std::max(root(0, 1), guess) : 0, rivals = 1, rival_sum = 0;
     for (Real previous = kInfinity<Real>; tau < 0; previous = rivals) {
-      V sums = 0, counts = 0;
+      V sums = 0, counts = 0, weakest = 0;
       for (size_t k = 0; k < width(); k += V::kSize) {
-        const V a = V::load(next + k) - top;
-        sums += if_less(tau, a, a, 0);
+        const V a = V::load(next + k) - top, kept = if_less(tau, a, a, 0);
+        sums += kept;
         counts += if_less(tau, a, 1, 0);
+        weakest = min(weakest, kept);
       }
-      rivals = counts.sum();
-      if (rivals >= previous) break;
+      // Among near ties, rounding can let rivals back in. They are not those that τ came from.
+      const Real count = counts.sum();
+      if (count >= previous) break;
+      rivals = count;
       rival_sum = sums.sum();
       tau = root(rival_sum, rivals);
-      if (rivals == 1) break;
+      if (weakest.smallest() > tau) break;
     }
 
     // Bounds are met exactly, since other code tests for them.
