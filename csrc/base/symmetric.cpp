@@ -14,8 +14,8 @@ void subtract_multiple(const double* source, double factor, size_t size, double*
   add_scaled(DenseRow<double>{source, size}, Pack<double, 1>(-factor), target, 1);
 }
 
-}  // namespace
-
+// sum += Σ_k left_k right_kᵀ over `depth` rows, for the tiles that touch the upper
+// triangle. All three matrices have rows `stride` apart and `order`, padded, columns.
 void add_outer_products(const double* left, const double* right, size_t depth, size_t order,
                         size_t stride, double* sum) {
   for (size_t column = 0; column < order; column += kColumns) {
@@ -26,6 +26,25 @@ void add_outer_products(const double* left, const double* right, size_t depth, s
                             });
     }
   }
+}
+
+}  // namespace
+
+Buffer<double> sum_squares(size_t count, size_t order, Team& team,
+                           const std::function<void(size_t, size_t, double*)>& fill) {
+  constexpr size_t kDepth = 96;
+  const size_t stride = padded_order(order), size = stride * stride;
+  const size_t most_parts = std::clamp<size_t>((size_t{1} << 21) / size, 2, 8);
+  return team.sum_ranges(
+      count, std::min(count / 256, most_parts), size, [&](size_t begin, size_t end, double* sum) {
+        Buffer<double> vectors(std::min(kDepth, end - begin) * stride);
+        for (; begin < end; begin += kDepth) {
+          team.checkpoint();
+          const size_t depth = std::min(kDepth, end - begin);
+          fill(begin, depth, vectors.data());
+          add_outer_products(vectors.data(), vectors.data(), depth, order, stride, sum);
+        }
+      });
 }
 
 Cholesky::Cholesky(size_t order)
@@ -60,12 +79,15 @@ void Cholesky::factorise(Team& team) {
   }
 }
 
-void Cholesky::solve(double* vector) const {
+void Cholesky::solve_lower(double* vector) const {
   for (size_t i = 0; i < order_; ++i) {
     const double* row = &matrix_[i * stride_ + i];
     vector[i] /= row[0];
     subtract_multiple(row + 1, vector[i], order_ - i - 1, vector + i + 1);
   }
+}
+
+void Cholesky::solve_upper(double* vector) const {
   for (size_t i = order_; i-- > 0;) {
     const double* row = &matrix_[i * stride_ + i];
     vector[i] -= contiguous_dot<double>(row + 1, vector + i + 1, order_ - i - 1);

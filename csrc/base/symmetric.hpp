@@ -14,10 +14,10 @@ inline size_t padded_order(size_t order) {
   return round_up(order, std::lcm(kTileRows, kTileColumns<double>));
 }
 
-// sum += Σ_k left_k right_kᵀ over `depth` rows, for the tiles that touch the upper
-// triangle. All three matrices have rows `stride` apart and `order`, padded, columns.
-void add_outer_products(const double* left, const double* right, size_t depth, size_t order,
-                        size_t stride, double* sum);
+// The upper triangle of Σ_k v_k v_kᵀ, over `count` vectors. fill(first, size, vectors) writes out
+// some of them, in padded rows.
+Buffer<double> sum_squares(size_t count, size_t order, Team& team,
+                           const std::function<void(size_t, size_t, double*)>& fill);
 
 class Cholesky {
  public:
@@ -29,8 +29,12 @@ class Cholesky {
   // a matrix that is singular in floating point gives the factor of a nearby one.
   void factorise(Team& team);
 
-  // vector ← A⁻¹ vector
-  void solve(double* vector) const;
+  void solve_lower(double* vector) const;  // vector ← U⁻ᵀ vector
+  void solve_upper(double* vector) const;  // vector ← U⁻¹ vector
+  void solve(double* vector) const {
+    solve_lower(vector);
+    solve_upper(vector);
+  }
 
  private:
   size_t order_;

@@ -10,6 +10,7 @@
 #include "base/random.hpp"
 #include "base/row_ops.hpp"
 #include "linear/certificate.hpp"
+#include "linear/momentum.hpp"
 
 namespace softmargin {
 
@@ -50,7 +51,7 @@ class CoordinateDescent {
 
     // A sweep's own estimate of the gap is free but biased. Audits correct the bias.
     double bias = loss_.is_smooth() ? 0.3 : 0.6, audited_at = 0, audited_gap = 1;
-    for (;;) {
+    for (double last_estimate = kInfinity<double>;;) {
       const double estimate = sweep();
       allowance.report(estimate, tol);
       const bool must_end = allowance.expired() || passes_ >= most_passes;
@@ -60,12 +61,18 @@ class CoordinateDescent {
         if (must_end || gap <= tol) return;
         // A wide miss means that rows left out have come loose, and says little of the bias.
         bias = std::min(gap / estimate, bias * std::max(1.0, gap / tol / 4));
-        const double rate = std::max(std::log(audited_gap / gap), 0.0) / interval;
-        if (passes_ > patience / 2 && std::log(gap / tol) > rate * patience) return;
+        const double rate = std::max(log_odds(audited_gap) - log_odds(gap), 0.0) / interval;
+        if (passes_ > patience / 2 && log_odds(gap) - std::log(tol) > rate * patience) return;
         audited_at = passes_;
         audited_gap = gap;
       }
       if (problem_.free_intercept()) move_anchors();
+      if (momentum_) {
+        momentum_->push(active_, anchors_, rho_, frozen_, [&](size_t i) { settled_[i] = false; });
+      } else if (passes_ >= 2.5 && estimate > 0.3 * last_estimate && bias * estimate > 8 * tol) {
+        momentum_.emplace(problem_, loss_, solution_, imbalance_, team_);
+      }
+      last_estimate = estimate;
     }
   }
 
@@ -80,6 +87,9 @@ class CoordinateDescent {
   const std::vector<Certificate>& certificates() const { return certificates_; }
 
  private:
+  // Unlike the gap itself, this shows progress while the gap is near 1.
+  static double log_odds(double gap) { return std::log(gap / (1 + 1e-9 - gap)); }
+
   Real* duals_of(size_t i) { return &solution_.duals[i * loss_.width()]; }
 
   SOFTMARGIN_INLINE Group intercepts(size_t k) const {
@@ -102,10 +112,11 @@ class CoordinateDescent {
   }
 
   // Where the examples are shuffled already, runs of neighbours are as good an order as any,
-  // and are read from memory several times faster.
+  // and are read from memory several times faster. Bold momentum needs a new order each time.
   void choose_order() {
     const size_t count = active_.size();
-    const size_t run = is_shuffled_ ? std::clamp<size_t>(count / 256, 1, 32) : 1;
+    const bool in_runs = is_shuffled_ && !(momentum_ && momentum_->is_bold());
+    const size_t run = in_runs ? std::clamp<size_t>(count / 256, 1, 32) : 1;
     std::vector<uint32_t> runs(ceil_div(count, run));
     std::iota(runs.begin(), runs.end(), 0);
     random_.shuffle(std::span(runs));
@@ -150,14 +161,15 @@ class CoordinateDescent {
     return (slack + (frozen_ - settling_slack_)).all_positive();
   }
 
-  // Visits the active rows, drops the settled ones, and estimates the worst relative gap.
+  // Drops the settled rows, visits the others, and estimates the worst relative gap.
   double sweep() {
+    keep_unsettled();
+    choose_order();
     const size_t width = loss_.width(), visits = active_.size();
     Buffer<Real> scratch(2 * width);
     Real *scores = scratch.data(), *next = scores + width;
     Lanes gaps = 0, squared_violations = 0, moves = 0, mass_change = 0;
 
-    choose_order();
     for (size_t at = 0; at < visits; ++at) {
       if (at % 128 == 0) team_.checkpoint();
       prefetch(at);
@@ -186,7 +198,6 @@ class CoordinateDescent {
       squared_violations += step.violation * step.violation;
       moves += if_less(0, step.violation, 1, 0);
     }
-    keep_unsettled();
     passes_ += std::max(static_cast<double>(visits) / problem_.examples.size(), 0.01);
 
     mass_ += mass_change;
@@ -211,7 +222,6 @@ class CoordinateDescent {
         [&](size_t i, Real* scores) SOFTMARGIN_INLINE { score(i, scores); },
         [&](size_t i, Lanes slack) SOFTMARGIN_INLINE { settled_[i] = is_settled(slack); });
     activate_all();
-    keep_unsettled();
 
     double worst = 0;
     const size_t outputs_each = loss_.width() / Loss::kMachines;
@@ -258,6 +268,7 @@ class CoordinateDescent {
   Lanes settling_slack_ = std::numeric_limits<Real>::max();
   Lanes mass_ = 0;
   double passes_ = 0;
+  std::optional<Momentum<Loss>> momentum_;
 };
 
 }  // namespace softmargin

@@ -91,11 +91,12 @@ Buffer<double> Design::sum_rows(size_t count,
   return sums;
 }
 
-void Design::expand(size_t example, double* z) const {
+void Design::expand(size_t example, double factor, double* z) const {
   for (size_t j = 0; j < features(); ++j) z[j] = -mean_[j];
   const double one = 1;
   add_row<1>(problem_.x, problem_.examples[example].row, &one, 1, z);
   z[features()] = bias();
+  for (size_t j = 0; j <= features(); ++j) z[j] *= factor;
 }
 
 }  // namespace softmargin

@@ -9,10 +9,15 @@
 
 #include <functional>
 
+#include "base/row_ops.hpp"
 #include "base/team.hpp"
 #include "linear/problem.hpp"
 
 namespace softmargin {
+
+inline double inner(const Buffer<double>& a, const Buffer<double>& b) {
+  return contiguous_dot<double>(a.data(), b.data(), a.size());
+}
 
 class Design {
  public:
@@ -38,8 +43,8 @@ class Design {
   // Σ z_i ⊗ factors over `count` terms. term(at, factors) sets the factors and returns i.
   Buffer<double> sum_rows(size_t count, const std::function<size_t(size_t, double*)>& term) const;
 
-  // Writes z_i out in full.
-  void expand(size_t example, double* z) const;
+  // Writes z_i, times a factor, out in full.
+  void expand(size_t example, double factor, double* z) const;
 
  private:
   const Problem& problem_;

@@ -9,10 +9,6 @@ namespace {
 
 constexpr size_t kMostIterations = 300;
 
-double inner(const Buffer<double>& a, const Buffer<double>& b) {
-  return contiguous_dot<double>(a.data(), b.data(), a.size());
-}
-
 // 0 if not even the diagonal blocks fit in 32 MB or in half the space of the matrix.
 size_t outputs_per_factor(const Problem& problem, size_t outputs) {
   const double room = std::max<double>(1 << 22, problem.x.entries() / 4);
@@ -28,28 +24,20 @@ struct WeightedRow {
 
 // The upper triangle of Σ weight · z zᵀ, with padded rows.
 Buffer<double> weighted_gram(const Design& design, std::span<const WeightedRow> rows, Team& team) {
-  constexpr size_t kDepth = 64;
   const size_t order = design.features() + 1, stride = padded_order(order);
-  const size_t parts =
-      std::min({rows.size() / 256, (size_t{1} << 21) / (stride * stride), size_t{8}});
-  return team.sum_ranges(
-      rows.size(), parts, stride * stride, [&](size_t begin, size_t end, double* sum) {
-        Buffer<double> plain(std::min(kDepth, end - begin) * stride), weighted(plain.size());
-        for (; begin < end; begin += kDepth) {
-          team.checkpoint();
-          const size_t depth = std::min(kDepth, end - begin);
-          for (size_t k = 0; k < depth; ++k) {
-            const auto [example, weight] = rows[begin + k];
-            design.expand(example, &plain[k * stride]);
-            for (size_t at = k * stride; at < k * stride + order; ++at)
-              weighted[at] = weight * plain[at];
-          }
-          add_outer_products(weighted.data(), plain.data(), depth, order, stride, sum);
-        }
-      });
+  return sum_squares(rows.size(), order, team, [&](size_t first, size_t count, double* z) {
+    for (const auto [example, weight] : rows.subspan(first, count)) {
+      design.expand(example, std::sqrt(weight), z);
+      z += stride;
+    }
+  });
 }
 
 }  // namespace
+
+bool can_factorise(const Problem& problem, size_t outputs) {
+  return outputs_per_factor(problem, outputs) > 0;
+}
 
 HessianSolver::HessianSolver(const Design& design, size_t outputs, Team& team)
     : design_(design),
@@ -193,8 +181,8 @@ void HessianSolver::factorise() {
     for (const size_t k : faces_->outputs_of(face)) {
       for (const size_t l : faces_->outputs_of(face)) {
         if (l < k || k / outputs_per_factor_ != l / outputs_per_factor_) continue;
-        blocks[{k, l}].push_back(
-            {face.example, face.weight * ((k == l) - faces_->mean_share(face))});
+        const double share = std::abs((k == l) - faces_->mean_share(face));
+        blocks[{k, l}].push_back({face.example, face.weight * share});
       }
     }
   }
@@ -209,9 +197,10 @@ void HessianSolver::factorise() {
     Cholesky& factor = factors_[position.first / outputs_per_factor_];
     const size_t top = position.first % outputs_per_factor_ * order;
     const size_t left = position.second % outputs_per_factor_ * order;
+    const double sign = top == left ? 1 : -1;
     for (size_t i = 0; i < order; ++i) {
       for (size_t j = top == left ? i : 0; j < order; ++j) {
-        factor(top + i, left + j) = gram[std::min(i, j) * stride + std::max(i, j)];
+        factor(top + i, left + j) = sign * gram[std::min(i, j) * stride + std::max(i, j)];
       }
     }
   }

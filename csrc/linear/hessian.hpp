@@ -29,6 +29,9 @@ struct Faces {
   double mean_share(const Face& face) const { return zero_sum ? 1.0 / (face.end - face.begin) : 0; }
 };
 
+// Whether H, or at least its diagonal blocks, fit in the memory allowed for them.
+bool can_factorise(const Problem& problem, size_t outputs);
+
 // Solves by conjugate gradients. They start with a diagonal preconditioner, and whenever
 // they have cost as much as factorising H would, H is factorised and preconditions them.
 class HessianSolver {

@@ -87,6 +87,8 @@ class HingeLoss : public SlackPenalty<RealType> {
  private:
   SOFTMARGIN_INLINE Lanes signs(const Example& example) const {
     if (!class_signs_.empty()) return Lanes::load(&class_signs_[size_t{L} * example.label]);
+    // A lone lane's comparison would be a branch, and one that cannot be predicted.
+    if constexpr (L == 1) return static_cast<Real>(2 * (positives_[0] == example.label) - 1);
     return if_equal(positives_, static_cast<Real>(example.label), 1, -1);
   }
 

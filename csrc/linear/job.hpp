@@ -3,16 +3,31 @@
 #pragma once
 
 #include "linear/coordinate_descent.hpp"
+#include "linear/hessian.hpp"
 #include "linear/newton.hpp"
 #include "linear/working_matrix.hpp"
 
 namespace softmargin {
 
-// Where Newton's method is this cheap, coordinate descent is not worth trying.
-inline bool starts_with_newton(const Problem& problem, size_t outputs, bool smooth) {
+// With many rows for each feature, the dual is curved in most directions by the loss alone, if at
+// all. Coordinate descent then needs passes in proportion to √(C ‖x‖²).
+inline double expected_passes(const Problem& problem) {
+  double stiffness = 0;
+  for (const Example& example : problem.examples) stiffness += example.cost * example.norm;
+  return 5 + 8 * std::sqrt(stiffness / problem.examples.size());
+}
+
+// How many passes, shared by some machines, cost as much as Newton's method for each of them.
+inline double patience_for(const Problem& problem, size_t machines, size_t outputs, bool smooth) {
+  return newton_cost(problem, outputs, smooth) * std::sqrt(machines);
+}
+
+inline bool starts_with_newton(const Problem& problem, size_t machines, size_t outputs,
+                               bool smooth) {
   const double rows = problem.examples.size(), unknowns = (problem.x.columns + 1.0) * outputs;
-  const bool is_tiny = rows * unknowns <= 2e4 && unknowns <= 128;
-  return is_tiny || newton_cost(problem, outputs, smooth) <= 30;
+  if (rows * unknowns <= 2e4 && unknowns <= 128) return true;
+  return rows >= 4 * problem.x.columns && can_factorise(problem, outputs) &&
+         expected_passes(problem) >= patience_for(problem, machines, outputs, smooth);
 }
 
 template <class Loss>
@@ -43,11 +58,12 @@ class Job {
     }
     if (!warm) solution_.intercepts = loss_.first_intercepts(problem_);
 
-    const bool descends = !resumes_newton && options.max_iter > 0 &&
-                          !starts_with_newton(problem_, columns_each(), loss_.is_smooth());
+    const size_t machines = loss_.machines();
+    const bool descends =
+        !resumes_newton && options.max_iter > 0 &&
+        !starts_with_newton(problem_, machines, columns_each(), loss_.is_smooth());
     if (descends) {
-      const double patience =
-          newton_cost(problem_, columns_each(), loss_.is_smooth()) * std::sqrt(loss_.machines());
+      const double patience = patience_for(problem_, machines, columns_each(), loss_.is_smooth());
       CoordinateDescent<Loss> descent(problem_, loss_, solution_, x_.is_shuffled(), team_);
       descent.run(warm, patience, std::ceil(options.max_iter / 2.0), allowance);
       certificates_ = descent.certificates();

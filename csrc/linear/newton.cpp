@@ -7,6 +7,7 @@
 #include "linear/hinge_loss.hpp"
 #include "linear/insensitive_loss.hpp"
 #include "linear/ranking_loss.hpp"
+#include "linear/sample.hpp"
 
 namespace softmargin {
 namespace {
@@ -14,8 +15,9 @@ namespace {
 template <class Loss>
 class Newton {
  public:
+  // `sigma` is one that the weights are known to suit, or 0.
   Newton(const Problem& problem, const Loss& loss, Solution<double>& solution, double epsilon,
-         Team& team)
+         double sigma, Team& team)
       : design_(problem, loss.width(), team),
         examples_(design_.centred_examples()),
         problem_{problem.x, examples_, problem.options},
@@ -35,9 +37,12 @@ class Newton {
     score_all(table_, scores_);
     move_centres();
     choose_sigma();
+    // The duals are still to be found, so enough rows must be free to show where the kink lies.
+    sigma_ = std::clamp(loss.is_smooth() ? sigma : std::min(sigma, 5.0), sigma_, largest_sigma_);
   }
 
-  NewtonRun run(int64_t most_steps, Allowance& allowance) {
+  NewtonRun run(int64_t most_steps, const Allowance& allowance,
+                const std::function<void(double)>& report) {
     const double tol = problem_.options.tol;
     NewtonRun run;
     for (;; ++run.steps) {
@@ -48,7 +53,7 @@ class Newton {
       find_gradient();
 
       const double estimate = (now.row_gap + inner(gradient_, gradient_) / 2) / now.primal;
-      allowance.report(estimate, tol);
+      report(estimate);
       run.stalled = idle_rounds_ >= kMostIdleRounds;
       const bool must_end =
           run.steps >= most_steps || run.stalled || (!is_start && allowance.expired());
@@ -66,6 +71,8 @@ class Newton {
     solution_.intercepts = design_.scores_at_origin(table_.data());
     return run;
   }
+
+  double sigma() const { return sigma_; }
 
  private:
   static constexpr int kLongestRound = 30, kMostIdleRounds = 20;
@@ -110,10 +117,6 @@ class Newton {
   size_t width() const { return loss_.width(); }
   size_t last_row() const { return design_.features() * width(); }
   double* duals_of(size_t i) { return &solution_.duals[i * width()]; }
-
-  static double inner(const Buffer<double>& a, const Buffer<double>& b) {
-    return contiguous_dot<double>(a.data(), b.data(), a.size());
-  }
 
   // The inner product that the regulariser ½‖W‖² + ½ penalty · b² belongs to.
   double penalised_inner(const Buffer<double>& a, const Buffer<double>& b) const {
@@ -323,12 +326,40 @@ class Newton {
   double decrement_ = kInfinity<double>;  // about twice what the last step gained
 };
 
+// Sets the weights to those of a sample of a tall problem, which leaves few steps to take on all
+// its rows. Returns the σ that the sample reached, or 0 if there was none.
+template <class Loss>
+double start_from_sample(const Problem& problem, const Loss& loss, Solution<double>& solution,
+                         Team& team, const Allowance& allowance) {
+  constexpr int64_t kMostSteps = 100;
+  if (!is_tall(problem, loss.outputs())) return 0;
+  const std::vector<Example> examples = sample_of(problem);
+  if (2 * examples.size() > problem.examples.size()) return 0;
+
+  LinearOptions rough = problem.options;
+  rough.tol = 0.03;
+  const Problem sample{problem.x, examples, rough};
+  Solution<double> start(sample, loss.width());
+  start.intercepts = solution.intercepts;
+  const double sigma = start_from_sample(sample, loss, start, team, allowance);
+  Newton<Loss> newton(sample, loss, start, 0, sigma, team);
+  newton.run(kMostSteps, allowance, [](double) {});
+  solution.weights = std::move(start.weights);
+  solution.intercepts = start.intercepts;
+  return newton.sigma();
+}
+
 }  // namespace
 
 template <class Loss>
 NewtonRun run_newton(const Problem& problem, const Loss& loss, Solution<double>& solution,
                      int64_t most_steps, double epsilon, Team& team, Allowance& allowance) {
-  return Newton<Loss>(problem, loss, solution, epsilon, team).run(most_steps, allowance);
+  const bool is_cold = std::ranges::all_of(std::span(solution.duals.data(), solution.duals.size()),
+                                           [](double dual) { return dual == 0; });
+  const double sigma =
+      is_cold && most_steps > 0 ? start_from_sample(problem, loss, solution, team, allowance) : 0;
+  return Newton<Loss>(problem, loss, solution, epsilon, sigma, team)
+      .run(most_steps, allowance, [&](double gap) { allowance.report(gap, problem.options.tol); });
 }
 
 template NewtonRun run_newton(const Problem&, const HingeLoss<double, 1>&, Solution<double>&,
@@ -340,9 +371,10 @@ template NewtonRun run_newton(const Problem&, const RankingLoss<double>&, Soluti
 
 double newton_cost(const Problem& problem, size_t outputs, bool smooth) {
   const double rows = problem.examples.size(), pass = rows * (problem.x.mean_row_size() + 32);
-  const double faces = rows * (smooth ? 0.5 : 0.15), steps = smooth ? 8 : 30;
+  const double faces = rows * (smooth ? 0.5 : 0.15);
+  const double steps = (smooth ? 8 : 30) / (is_tall(problem, outputs) ? 3.0 : 1.0);
   const double direct = HessianSolver::factorisation_cost(problem, outputs, faces) / pass;
-  return steps * (2 + std::min(direct, 15.0));
+  return steps * (2 + std::min(direct, 30.0));
 }
 
 }  // namespace softmargin

@@ -8,6 +8,8 @@
 // The maximiser β_i is Loss::step, so ∇ψ = W − Σ_i z_i β_iᵀ, and ψ is piecewise quadratic.
 // When ψ is nearly minimal, the centres c move to β and σ grows. The squared hinge is
 // smooth as it is, and takes σ = ∞ unless C is large.
+//
+// A tall problem starts from the solution of a sample of its rows, and that from a smaller one.
 #pragma once
 
 #include "linear/certificate.hpp"

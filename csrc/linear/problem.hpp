@@ -50,12 +50,13 @@ struct Problem {
   double intercept_stiffness() const {
     if (options.intercept == Intercept::none) return 0;
     if (!free_intercept()) return 1 / intercept_penalty();
-    double norms = 0, costs = 0;
+    // A mean of roots, because a few very long rows would set the plain one.
+    double roots = 0, costs = 0;
     for (const Example& example : examples) {
-      norms += example.norm;
+      roots += std::sqrt(std::sqrt(example.norm));
       costs += example.cost;
     }
-    return 0.02 * norms / examples.size() + 10 / costs;
+    return 0.02 * std::pow(roots / examples.size(), 4) + 10 / costs;
   }
 };
 
@@ -73,6 +74,13 @@ struct Solution {
   Buffer<Real> duals;    // examples × width
   std::vector<double> intercepts;
 };
+
+template <class T>
+Buffer<T> copy_of(const Buffer<T>& buffer) {
+  Buffer<T> copy(buffer.size());
+  std::copy_n(buffer.data(), buffer.size(), copy.data());
+  return copy;
+}
 
 // One row's part in each machine's objectives. loss − credit ≥ 0 is its Fenchel–Young gap.
 template <class Lanes>

@@ -6,6 +6,7 @@
 #include "linear/job.hpp"
 #include "linear/l1.hpp"
 #include "linear/ranking_loss.hpp"
+#include "linear/row_space.hpp"
 #include "linear/wide_ranking.hpp"
 
 namespace softmargin {
@@ -114,8 +115,9 @@ class Trainer {
   // One-against-all machines read the same rows, so they share passes, in an even number
   // of equal blocks. The plan ignores the number of threads, so that the result does too.
   std::vector<Outputs> plan_jobs(const std::vector<Contest>& contests) const {
+    const size_t in_block = std::min(ceil_div(contests.size(), 2), kLanes);
     const bool shares_passes = !options_.l1_penalty && start_.weights.rows == 0 &&
-                               !starts_with_newton(whole_, 1, is_squared());
+                               !starts_with_newton(whole_, in_block, 1, is_squared());
     std::vector<Outputs> jobs;
     Outputs sharing;
     for (int32_t output = 0; output < std::ssize(contests); ++output) {
@@ -182,14 +184,55 @@ class Trainer {
   std::vector<LinearOutcome> outcomes_;
 };
 
+LinearResult train_directly(const Matrix& x, const Labels& y, const std::vector<Contest>& contests,
+                            const LinearOptions& options, const WarmStart& start, Team& team) {
+  if (options.single_precision) return Trainer<float>(x, y, options, start, team).train(contests);
+  return Trainer<double>(x, y, options, start, team).train(contests);
+}
+
+// The machines are trained in the row space. Its rounding errors are not those of X, so they are
+// then certified on X, and polished there if need be.
+LinearResult train_in_row_space(const Matrix& x, const Labels& y,
+                                const std::vector<Contest>& contests, LinearOptions options,
+                                WarmStart start, Supervision supervision) {
+  // Shares divide the jobs differently in the two stages, so each does all of the first.
+  Team last_team(supervision);
+  supervision.share = 0, supervision.shares = 1;
+  Team team(supervision);
+  const RowSpace space(x, options.intercept == Intercept::free, team);
+  Planes planes;
+  if (start.weights.rows > 0) {
+    planes = space.project(start.weights, start.intercepts);
+    start = {start.duals, planes.intercepts.data(), planes.weights.view()};
+  } else {
+    start = {};
+  }
+  options.layout = Layout::in_place;
+  LinearOptions within = options;
+  within.single_precision = within.sparse_weights = false;
+  within.tol *= 0.9;
+  const LinearResult first = train_directly(space.coordinates(), y, contests, within, start, team);
+
+  planes = space.lift(first.weights.view(), first.intercepts.data());
+  options.max_iter -= std::ranges::max(first.outcomes, {}, &LinearOutcome::iterations).iterations;
+  start = {first.duals.view(), planes.intercepts.data(), planes.weights.view()};
+  LinearResult result = train_directly(x, y, contests, options, start, last_team);
+  for (size_t machine = 0; machine < result.outcomes.size(); ++machine) {
+    result.outcomes[machine].iterations += first.outcomes[machine].iterations;
+  }
+  return result;
+}
+
 }  // namespace
 
 LinearResult train_linear(const Matrix& x, const Labels& y, const std::vector<Contest>& contests,
                           const LinearOptions& options, const WarmStart& start,
                           const Supervision& supervision) {
+  if (options.layout == Layout::row_space) {
+    return train_in_row_space(x, y, contests, options, start, supervision);
+  }
   Team team(supervision);
-  if (options.single_precision) return Trainer<float>(x, y, options, start, team).train(contests);
-  return Trainer<double>(x, y, options, start, team).train(contests);
+  return train_directly(x, y, contests, options, start, team);
 }
 
 }  // namespace softmargin

@@ -24,8 +24,9 @@ namespace softmargin {
 enum class LossKind : int { hinge, squared_hinge, ranking, insensitive, squared_insensitive };
 enum class Intercept : int { none, free, penalised };
 
-// The working copy of X, if there is one. A dense copy needs single precision.
-enum class Layout : int { in_place, dense, sparse };
+// The working copy of X, if there is one. A dense copy needs single precision. The row space
+// (row_space.hpp) needs dense X and the L2 penalty.
+enum class Layout : int { in_place, dense, sparse, row_space };
 
 struct LinearOptions {
   LossKind loss = LossKind::squared_hinge;

@@ -117,7 +117,7 @@ def train(
     options.epsilon = epsilon
     options.l1_penalty = l1_penalty
     options.intercept = <Intercept><int>("none", "free", "penalised").index(intercept)
-    options.layout = <Layout><int>("in_place", "dense", "sparse").index(layout)
+    options.layout = <Layout><int>("in_place", "dense", "sparse", "row_space").index(layout)
     options.intercept_scaling = intercept_scaling
     options.tol = tol
     options.max_iter = max_iter

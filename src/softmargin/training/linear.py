@@ -147,6 +147,11 @@ def single_precision_suffices(data: TrainingRows, costs: Floats, tol: float) -> 
 
 def _working_layout(data: TrainingRows, single_precision: bool) -> str:
     """The copy of X that is fastest to train on, among those no larger than X."""
+    rows, columns = data.x.shape
+    # Finding the row space costs a pass over X for every hundred rows or so.
+    is_short = rows <= 1000 * np.clip(len(data.classes) - 1, 1, 3) and 4 * rows <= columns
+    if is_short and not data.x.is_sparse and data.density >= 0.2 and rows * columns >= 100_000:
+        return "row_space"
     if 3 * data.x.nbytes > resources.memory_limit():
         return "in_place"
     if data.density < (0.5 if data.x.is_sparse else 0.2):
