@@ -1,5 +1,8 @@
 """The other kernel formulations against Clarabel and LIBSVM, and the other kinds of kernel."""
 
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -232,6 +235,42 @@ def test_score_does_not_depend_on_the_other_rows(name):
     crowd = np.vstack([X[:300], np.full((1, 100), 1e40)])
     alone = np.concatenate([outputs(model, row[None]) for row in crowd[::50]])
     assert_allclose(outputs(model, crowd)[::50], alone, 1e-12, 1e-12)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [blobs(900, 20, 4, 0.3), documents(900), (dense(documents(900)[0]), documents(900)[1])],
+    ids=["dense", "text", "text as an array"],
+)
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+def test_few_rows_score_as_many_do_on_any_thread_and_after_a_pickle(data, kernel):
+    X, y = data
+    model = SVC(kernel=kernel).fit(X, y)
+    expected, size = model.decision_function(X[:66]), len(pickle.dumps(model))
+    pieces = [X[count * (count - 1) // 2 :][:count] for count in range(1, 12)]
+    with ThreadPoolExecutor(4) as pool:
+        assert_allclose(np.vstack(list(pool.map(model.decision_function, pieces))), expected, 1e-6)
+    copy = pickle.dumps(model)
+    assert len(copy) == size
+    assert_allclose(pickle.loads(copy).decision_function(X[:1]), expected[:1], 1e-6)
+
+
+def test_callable_kernel_meets_only_the_support_vectors_in_prediction():
+    def kernel(A, B):
+        met.append(B)
+        return A @ B.T
+
+    (X, y), met = blobs(spread=3), []
+    model = SVC(kernel=kernel).fit(X, y)
+    model.predict(X)
+    assert_array_equal(met[-1], X[model.support_])
+
+
+@pytest.mark.parametrize("kernel", [{"kernel": "linear"}, {"kernel": "poly", "degree": 2}])
+def test_steps_do_not_grow_with_c_where_the_kernel_has_a_low_rank(kernel):
+    X, y = curve(300)
+    model = NuSVR(C=1e5, max_iter=100_000, **kernel).fit(X, y)
+    assert np.mean(np.abs(duals_of(model, 300)) == 1e5) == pytest.approx(0.48, abs=0.04)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

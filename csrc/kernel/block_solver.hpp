@@ -2,14 +2,15 @@
 //
 // Each step raises the variable i with the largest gradient and lowers the j that promises
 // the greatest gain (g_i − g_j)² / η, where η = K_ii + K_jj − 2 K_ij (Fan, Chen and Lin,
-// 2005). They move by (g_i − g_j) / η, or until one meets its bound.
+// 2005). They move by (g_i − g_j) / η, or until one meets its bound. If that takes many steps for
+// few free variables, conjugate_directions.hpp takes over.
 #pragma once
 
 #include <vector>
 
 #include "base/buffer.hpp"
 #include "base/pack.hpp"
-#include "kernel/dual.hpp"
+#include "kernel/conjugate_directions.hpp"
 
 namespace softmargin {
 
@@ -30,15 +31,23 @@ class BlockSolver {
 
   // Moves the variables' β, but not their gradients. Returns the number of steps.
   int64_t solve(std::span<Variable> variables, double tol, int64_t most_steps) {
-    const Real least_bend = load(variables);
+    least_bend_ = load(variables);
     Violator top = apply_step(0, 0, 0);
     int64_t steps = 0;
-    for (; steps < most_steps && top.violation > tol; ++steps) {
-      const size_t i = top.position, j = best_partner(top, least_bend);
+    for (int64_t next_look = 2 * size_; steps < most_steps && top.violation > tol; ++steps) {
+      if (steps >= next_look) {
+        const int64_t free = std::ranges::count_if(variables, &Variable::is_free);
+        if (free * free <= 8 * steps) {
+          top = take_conjugate_steps(variables, tol, steps, most_steps);
+          if (steps == most_steps || top.violation <= tol) break;
+        }
+        next_look = steps + size_;
+      }
+      const size_t i = top.position, j = best_partner(top);
       Variable &rising = variables[i], &falling = variables[j];
       const Real bend = diagonal_[i] + diagonal_[j] - 2 * block_[i * stride_ + j];
       const double headroom = rising.upper - rising.beta, legroom = falling.beta - falling.lower;
-      const double ideal = double{top.value - gradients_[j]} / std::max(bend, least_bend);
+      const double ideal = double{top.value - gradients_[j]} / std::max(bend, least_bend_);
       const double step = std::min({ideal, headroom, legroom});
       if (!(step > 0)) break;
 
@@ -82,6 +91,21 @@ class BlockSolver {
       return {value, static_cast<size_t>(if_equal(values, value, positions, kBarred).smallest())};
     }
   };
+
+  Violator take_conjugate_steps(std::span<Variable> variables, double tol, int64_t& steps,
+                                int64_t most_steps) {
+    ConjugateDirections<Real> directions(variables, block_.data(), gradients_.data(), stride_);
+    Violator top = apply_step(0, 0, 0);
+    const int64_t last = std::min<int64_t>(most_steps, steps + 4 * size_);
+    for (bool has_moved = true;
+         has_moved && steps < last && top.violation > tol && !directions.is_full(); ++steps) {
+      directions.add_pair(top.position, best_partner(top));
+      has_moved = directions.descend();
+      for (const size_t k : directions.members()) set_bars(k, variables[k]);
+      top = apply_step(0, 0, 0);
+    }
+    return top;
+  }
 
   // Returns the least η that rounding leaves meaningful.
   Real load(std::span<const Variable> variables) {
@@ -130,7 +154,7 @@ class BlockSolver {
     return {top, group, top.value - lowest.smallest()};
   }
 
-  size_t best_partner(Violator top, Real least_bend) const {
+  size_t best_partner(Violator top) const {
     const Real* row = &block_[top.position * stride_];
     Contenders gains;
     for (size_t k = 0; k < stride_; k += V::kSize) {
@@ -138,7 +162,7 @@ class BlockSolver {
           max(top.value - V::load(&gradients_[k]) - V::load(&fall_bars_[top.group * stride_ + k]),
               V(0));
       const V bend = diagonal_[top.position] + V::load(&diagonal_[k]) - 2 * V::load(row + k);
-      gains.offer(drop * drop / max(bend, V(least_bend)));
+      gains.offer(drop * drop / max(bend, V(least_bend_)));
     }
     return gains.best().position;
   }
@@ -148,6 +172,7 @@ class BlockSolver {
   // For each group: 0 where a variable is in it and can move that way, else ∞.
   Buffer<Real> rise_bars_, fall_bars_;
   int groups_ = 1;
+  Real least_bend_ = 0;
 };
 
 }  // namespace softmargin

@@ -4,16 +4,16 @@
 
 namespace softmargin {
 
-CacheSegment::CacheSegment(std::vector<int32_t> rows, float* memory, size_t capacity)
-    : rows_(std::move(rows)), memory_(memory), capacity_(capacity) {}
+CacheSegment::CacheSegment(std::vector<int32_t> rows, size_t sources, float* memory,
+                           size_t capacity)
+    : rows_(std::move(rows)), memory_(memory), capacity_(capacity), slot_of_source_(sources, -1) {}
 
 size_t CacheSegment::padded(size_t rows) { return round_up(rows, kPerLine<float>); }
 
 CacheSegment::Loan CacheSegment::borrow(int32_t source, bool may_claim) {
   const std::lock_guard lock(mutex_);
-  int64_t index;
-  if (const auto found = slot_of_source_.find(source); found != slot_of_source_.end()) {
-    index = found->second;
+  int64_t index = slot_of_source_[source];
+  if (index >= 0) {
     if (!slots_[index].is_filled) return {};  // Another machine is at it.
   } else {
     index = may_claim ? find_room() : -1;
@@ -37,16 +37,14 @@ void CacheSegment::give_back(const Loan& loan) {
 
 bool CacheSegment::has_room(size_t entries) {
   const std::lock_guard lock(mutex_);
-  return slot_of_source_.size() + entries <= capacity_;
+  return slots_.size() - vacant_.size() + entries <= capacity_;
 }
 
 void CacheSegment::forget(Rows sources) {
   const std::lock_guard lock(mutex_);
   for (const int32_t source : sources) {
-    const auto found = slot_of_source_.find(source);
-    if (found == slot_of_source_.end() || slots_[found->second].borrowers > 0) continue;
-    vacant_.push_back(found->second);
-    slot_of_source_.erase(found);
+    int32_t& index = slot_of_source_[source];
+    if (index >= 0 && slots_[index].borrowers == 0) vacant_.push_back(std::exchange(index, -1));
   }
 }
 
@@ -64,20 +62,21 @@ int64_t CacheSegment::find_room() {
   for (size_t looked = 0; looked < 2 * capacity_; ++looked) {
     Slot& slot = slots_[hand_ = (hand_ + 1) % capacity_];
     if (slot.borrowers > 0 || std::exchange(slot.was_used, false)) continue;
-    slot_of_source_.erase(slot.source);
+    slot_of_source_[slot.source] = -1;
     return hand_;
   }
   return -1;
 }
 
-size_t KernelCache::capacity(const std::vector<std::vector<int32_t>>& segments, double bytes) {
-  constexpr size_t kBookkeeping = 80;
-  double rows = 0, bytes_each = 0;
+size_t KernelCache::capacity(const std::vector<std::vector<int32_t>>& segments, size_t rows,
+                             double bytes) {
+  constexpr size_t kBookkeeping = 40;
+  double bytes_each = 0;
   for (const auto& segment : segments) {
-    rows += segment.size();
+    bytes -= rows * sizeof(int32_t);
     bytes_each += CacheSegment::padded(segment.size()) * sizeof(float) + kBookkeeping;
   }
-  return std::min(rows, bytes / bytes_each);
+  return std::clamp<double>(bytes / bytes_each, 0, rows);
 }
 
 KernelCache::KernelCache(const std::vector<std::vector<int32_t>>& segments, size_t rows,
@@ -91,7 +90,7 @@ KernelCache::KernelCache(const std::vector<std::vector<int32_t>>& segments, size
     for (int32_t position = 0; position < std::ssize(segment); ++position) {
       places_[segment[position]] = {static_cast<int32_t>(segments_.size()), position};
     }
-    segments_.emplace_back(segment, next, capacity);
+    segments_.emplace_back(segment, rows, next, capacity);
     next += capacity * CacheSegment::padded(segment.size());
   }
 }

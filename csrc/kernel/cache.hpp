@@ -7,7 +7,6 @@
 
 #include <deque>
 #include <mutex>
-#include <unordered_map>
 #include <vector>
 
 #include "base/buffer.hpp"
@@ -24,7 +23,7 @@ class CacheSegment {
     bool is_filled = false;
   };
 
-  CacheSegment(std::vector<int32_t> rows, float* memory, size_t capacity);
+  CacheSegment(std::vector<int32_t> rows, size_t sources, float* memory, size_t capacity);
 
   Rows rows() const { return rows_; }
   static size_t padded(size_t rows);
@@ -52,14 +51,15 @@ class CacheSegment {
   std::mutex mutex_;
   std::vector<Slot> slots_;
   std::vector<int32_t> vacant_;
-  std::unordered_map<int32_t, int32_t> slot_of_source_;
+  std::vector<int32_t> slot_of_source_;  // or −1
   size_t hand_ = 0;
 };
 
 class KernelCache {
  public:
   // How many entries each segment can have within `bytes`, bookkeeping included.
-  static size_t capacity(const std::vector<std::vector<int32_t>>& segments, double bytes);
+  static size_t capacity(const std::vector<std::vector<int32_t>>& segments, size_t rows,
+                         double bytes);
 
   KernelCache(const std::vector<std::vector<int32_t>>& segments, size_t rows, size_t capacity);
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernel/kernel_matrix.hpp"
-#include "kernel/panel.hpp"
+#include "kernel/products.hpp"
 
 namespace softmargin {
 
@@ -11,7 +11,7 @@ template <class Real>
 class ComputedMatrix : public KernelMatrix<Real> {
  public:
   ComputedMatrix(const FeatureSpace& space, const Matrix& x, Team& team)
-      : x_(x), team_(team), panel_(space) {}
+      : space_(space), x_(x), team_(team), panel_(space) {}
 
   void block(Rows rows, Real* out, size_t stride) override {
     panel_.choose(x_, rows);
@@ -39,7 +39,12 @@ class ComputedMatrix : public KernelMatrix<Real> {
     return sums;
   }
 
+  void multiply_many(Rows targets, Rows sources, const Matrix& factors, double* sums) override {
+    add_products<Real>(space_, x_, targets, x_, sources, factors, sums, team_);
+  }
+
  protected:
+  const FeatureSpace& space_;
   const Matrix& x_;
   Team& team_;
   Panel<Real> panel_;

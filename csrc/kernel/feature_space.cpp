@@ -92,6 +92,10 @@ void FeatureSpace::measure_rows(const Matrix& x, Rows rows, Team& team) {
     largest_norm_ = std::max(largest_norm_, norm);
     mean_norm_ += norm / rows.size();
   }
+  largest_error_scale_ = error_scale_at(largest_norm_);
+  if (kernel_.kind == KernelKind::rbf) return;
+  error_scales_.resize(x.rows);
+  for (size_t at = 0; at < rows.size(); ++at) error_scales_[rows[at]] = error_scale_at(norms[at]);
 }
 
 double FeatureSpace::largest_value() const {
@@ -100,18 +104,17 @@ double FeatureSpace::largest_value() const {
   return std::pow(kernel_.gamma * largest_norm_ + std::abs(kernel_.coef0), kernel_.degree);
 }
 
-double FeatureSpace::error_scale() const {
-  const double product = std::sqrt(mean_norm_ * largest_norm_);  // of the longest row with others
-  const double argument = kernel_.gamma * product + std::abs(kernel_.coef0);
+double FeatureSpace::error_scale_at(double norm) const {
+  const double argument = kernel_.gamma * norm + std::abs(kernel_.coef0);
   switch (kernel_.kind) {
     case KernelKind::rbf:
-      return 1 + 2 * std::min(kernel_.gamma * mean_norm_, kFarFlung);
+      return std::sqrt(1 + 2 * std::min(kernel_.gamma * mean_norm_, kFarFlung));
     case KernelKind::sigmoid:
-      return 1 + argument;
+      return std::sqrt(1 + argument);
     case KernelKind::polynomial:
-      return kernel_.degree * std::pow(argument, kernel_.degree);
+      return std::sqrt(kernel_.degree * std::pow(argument, kernel_.degree));
     default:
-      return product;
+      return std::sqrt(norm);
   }
 }
 

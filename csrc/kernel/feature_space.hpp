@@ -40,6 +40,13 @@ class FeatureSpace {
     });
   }
 
+  // The same space, for rows that `expand` has written.
+  FeatureSpace for_expanded_rows() const {
+    FeatureSpace space = *this;
+    std::ranges::fill(space.origin_, 0);
+    return space;
+  }
+
   // Calls f with the row x_i − origin.
   template <class F>
   void visit_row(const Matrix& x, size_t i, std::vector<double>& scratch, F f) const {
@@ -51,8 +58,11 @@ class FeatureSpace {
 
   // Bounds |k(x, z)| over the data.
   double largest_value() const;
-  // A kernel value's rounding error is about this many times the machine epsilon.
-  double error_scale() const;
+  // The rounding error of k(x_i, x_j) is about ε times the two rows' error scales.
+  double error_scale(size_t row) const {
+    return error_scales_.empty() ? largest_error_scale_ : error_scales_[row];
+  }
+  double largest_error_scale() const { return largest_error_scale_; }
   bool suits_single_precision() const;
   // Whether the rows lie so many kernel widths apart that near ones need their distances
   // taken directly.
@@ -67,6 +77,7 @@ class FeatureSpace {
   void find_origin(const Matrix& x, Rows sample);
   void find_frequent_columns(const Matrix& x, Rows sample);
   void measure_rows(const Matrix& x, Rows rows, Team& team);
+  double error_scale_at(double norm) const;
   double rbf_reach() const {
     return kernel_.kind == KernelKind::rbf ? kernel_.gamma * largest_norm_ : 0;
   }
@@ -78,6 +89,8 @@ class FeatureSpace {
   std::vector<double> origin_;
   std::vector<int32_t> frequent_;
   double largest_norm_ = 0, mean_norm_ = 0;  // squared, from the origin
+  std::vector<double> error_scales_;         // empty if all are alike
+  double largest_error_scale_ = 0;
 };
 
 }  // namespace softmargin

@@ -23,7 +23,7 @@ void fill(Variables& variables, double mass) {
   for (Variable& v : variables) {
     const double room = v.upper - v.lower;
     const double size = left[v.group] >= room * (1 - 1e-12) ? room : left[v.group];
-    if (size <= 1e-12 * room) continue;
+    if (size < room && size <= 1e-12 * mass) continue;
     v.beta = v.upper > 0 ? size : -size;
     left[v.group] -= size;
   }
@@ -101,25 +101,28 @@ KernelMachine nu_classification(const Workshop& workshop, Rows rows, const Label
 
   // That division magnifies the violation too, so a small ρ calls for a tighter tolerance.
   const double tol = workshop.options.tol;
-  const double least_rho = std::max(1e-8 * mass * workshop.source.space().largest_value(), 1e-200);
+  // A ρ that is still lost in a violation this small counts as none.
+  const double finest =
+      tol * std::clamp(1e-8 * mass * workshop.source.space().largest_value(), 1e-200, 1.0);
   KernelOutcome outcome;
-  double intercept = 0, rho = 0, unit = 1;
-  for (double aim = tol;;
-       aim = std::max(0.9 * tol * unit, std::min(aim, outcome.violation) / 100)) {
+  double intercept = 0, rho = 0, goal = tol;
+  for (double aim = tol;; aim = std::max(0.9 * goal, std::min(aim, outcome.violation) / 100)) {
     outcome = solve_dual(workshop, variables, aim, outcome.iterations);
     const auto [positive, negative] = gradient_levels(variables);
     intercept = (positive + negative) / 2;
     rho = (negative - positive) / 2;
-    unit = std::min(std::max(rho, least_rho), 1.0);
-    if (outcome.stop != Stop::converged || outcome.violation <= tol * unit) break;
+    goal = rho > outcome.violation ? tol * std::min(rho, 1.0) : finest;
+    if (outcome.stop != Stop::converged || outcome.violation <= goal) break;
   }
-  // With a huge ρ, tol itself may be out of reach and is not needed.
-  if (outcome.stop != Stop::converged) unit = std::max(unit, rho);
-  if (outcome.violation <= tol * unit) {
-    outcome.stop = rho > outcome.violation ? Stop::converged : Stop::no_margin;
-  }
+  const bool has_margin = rho > outcome.violation / (rho > finest ? 1 : tol);
   rho = std::max({rho, outcome.violation, 1e-100});
-  outcome.violation /= unit;
+  if (!has_margin && (outcome.stop == Stop::converged || outcome.stop == Stop::stalled)) {
+    outcome.stop = Stop::no_margin;
+  } else {
+    // With a huge ρ, tol itself may be out of reach and is not needed.
+    outcome.violation /= outcome.stop == Stop::converged ? std::min(rho, 1.0) : rho;
+    if (outcome.violation <= tol) outcome.stop = Stop::converged;
+  }
   for (Variable& v : variables) v.beta /= rho;
   outcome.squared_norm /= rho * rho;
   return machine_of(variables, intercept / rho, outcome);

@@ -15,9 +15,11 @@ namespace softmargin {
 template <class Real>
 class InvertedIndex {
  public:
+  // A batch of rows' entries, by the kind of their column.
   struct Scratch {
     std::vector<int32_t> frequent, rare;
     std::vector<Real> frequent_values, rare_values;
+    std::vector<size_t> frequent_ends, rare_ends;
   };
 
   InvertedIndex(size_t columns, std::span<const int32_t> frequent)
@@ -28,6 +30,8 @@ class InvertedIndex {
   // Products will be `stride` long, a whole number of tiles.
   void assign(const Matrix& x, std::span<const int32_t> rows, size_t stride) {
     stride_ = stride;
+    // An odd number of lines apart, the vectors spread over all of the cache's sets.
+    spacing_ = (ceil_div(stride, kPerLine<Real>) | 1) * kPerLine<Real>;
     for (const size_t j : rare_) slots_[j] = 0;
     rare_.clear();
     list_ends_.assign(1, 0);
@@ -42,42 +46,39 @@ class InvertedIndex {
     // Each end starts at its list's beginning, and reaches the end as the list is filled.
     size_t postings = 0;
     for (size_t& end : list_ends_) postings += std::exchange(end, postings);
-    vectors_.reset((frequent_ + 1) * stride);
+    vectors_.reset((frequent_ + 1) * spacing_);
     postings_.resize(postings);
     for_each_nonzero(x, rows, [&](size_t position, size_t j, Real value) {
       if (slots_[j] > 0) {
-        vectors_[slots_[j] * stride + position] = value;
+        vectors_[slots_[j] * spacing_ + position] = value;
       } else {
         postings_[list_ends_[-slots_[j]]++] = {static_cast<int32_t>(position), value};
       }
     });
   }
 
-  void multiply(const Matrix& x, size_t i, Real* products, Scratch& scratch) const {
-    if (const size_t room = x.row_size(i) + 1; scratch.rare.size() < room) {
-      scratch = {std::vector<int32_t>(room), std::vector<int32_t>(room), std::vector<Real>(room),
-                 std::vector<Real>(room)};
-    }
-    size_t frequent = 0, rare = 0;
-    x.for_each_entry(i, [&](size_t j, auto value) SOFTMARGIN_INLINE {
-      const int32_t slot = slots_[j];
-      scratch.frequent[frequent] = scratch.rare[rare] = slot;
-      scratch.frequent_values[frequent] = scratch.rare_values[rare] = value;
-      frequent += (slot > 0) & (value != 0);
-      rare += (slot < 0) & (value != 0);
+  // products[r * stride + c] is that of rows[r] with indexed row c.
+  void multiply(const Matrix& x, std::span<const int32_t> rows, Real* products,
+                Scratch& scratch) const {
+    sort_entries(x, rows, scratch);
+    // All the rows use one strip of the vectors while it is in the nearest cache.
+    constexpr int kStrip = (kRegisterBytes == 64 ? 2 : 4) * kTileColumns<Real>;
+    for_each_span<kStrip, kTileColumns<Real>>(stride_, [&]<int N>(size_t start) SOFTMARGIN_INLINE {
+      for (size_t r = 0; r < rows.size(); ++r) {
+        const size_t first = scratch.frequent_ends[r];
+        const SparseRow<Real, int32_t> row{&scratch.frequent_values[first],
+                                           &scratch.frequent[first],
+                                           scratch.frequent_ends[r + 1] - first};
+        dot<Real, N>(row, &vectors_[start], spacing_).store(products + r * stride_ + start);
+      }
     });
-
-    const SparseRow<Real, int32_t> row{scratch.frequent_values.data(), scratch.frequent.data(),
-                                       frequent};
-    for_each_span<kRegisters / 8 * kTileColumns<Real>, kTileColumns<Real>>(
-        stride_, [&]<int N>(size_t start) SOFTMARGIN_INLINE {
-          dot<Real, N>(row, &vectors_[start], stride_).store(products + start);
-        });
-    for (size_t at = 0; at < rare; ++at) {
-      const int32_t list = -scratch.rare[at];
-      const Real value = scratch.rare_values[at];
-      for (size_t p = list_ends_[list - 1]; p < list_ends_[list]; ++p) {
-        products[postings_[p].position] += value * postings_[p].value;
+    for (size_t r = 0; r < rows.size(); ++r, products += stride_) {
+      for (size_t at = scratch.rare_ends[r]; at < scratch.rare_ends[r + 1]; ++at) {
+        const int32_t list = -scratch.rare[at];
+        const Real value = scratch.rare_values[at];
+        for (size_t p = list_ends_[list - 1]; p < list_ends_[list]; ++p) {
+          products[postings_[p].position] += value * postings_[p].value;
+        }
       }
     }
   }
@@ -88,6 +89,28 @@ class InvertedIndex {
     Real value;
   };
 
+  void sort_entries(const Matrix& x, std::span<const int32_t> rows, Scratch& scratch) const {
+    size_t room = 1;
+    for (const int32_t i : rows) room += x.row_size(i);
+    if (scratch.rare.size() < room) {
+      for (auto* slots : {&scratch.frequent, &scratch.rare}) slots->resize(room);
+      for (auto* values : {&scratch.frequent_values, &scratch.rare_values}) values->resize(room);
+    }
+    for (auto* ends : {&scratch.frequent_ends, &scratch.rare_ends}) ends->resize(rows.size() + 1);
+    for (size_t r = 0, frequent = 0, rare = 0; r < rows.size(); ++r) {
+      if (r + 4 < rows.size()) prefetch_row(x, rows[r + 4]);
+      x.for_each_entry(rows[r], [&](size_t j, auto value) SOFTMARGIN_INLINE {
+        const int32_t slot = slots_[j];
+        scratch.frequent[frequent] = scratch.rare[rare] = slot;
+        scratch.frequent_values[frequent] = scratch.rare_values[rare] = value;
+        frequent += (slot > 0) & (value != 0);
+        rare += (slot < 0) & (value != 0);
+      });
+      scratch.frequent_ends[r + 1] = frequent;
+      scratch.rare_ends[r + 1] = rare;
+    }
+  }
+
   template <class F>
   static void for_each_nonzero(const Matrix& x, std::span<const int32_t> rows, F f) {
     for (size_t position = 0; position < rows.size(); ++position) {
@@ -97,7 +120,7 @@ class InvertedIndex {
     }
   }
 
-  size_t frequent_, stride_ = 0;
+  size_t frequent_, stride_ = 0, spacing_ = 0;
   Buffer<int32_t> slots_;  // by column: its vector if positive, minus its list if negative
   std::vector<int32_t> rare_;
   Buffer<Real> vectors_;

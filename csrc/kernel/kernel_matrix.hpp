@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "base/matrix.hpp"
+
 namespace softmargin {
 
 using Rows = std::span<const int32_t>;
@@ -32,6 +34,20 @@ class KernelMatrix {
 
   // The sums Σ_s K(targets[t], s.row) · s.factor. Neither list may repeat a row.
   virtual std::vector<double> multiply(Rows targets, const Terms& sources) = 0;
+
+  // sums[t, m] += Σ_s K(targets[t], sources[s]) · factors[s, m]
+  virtual void multiply_many(Rows targets, Rows sources, const Matrix& factors, double* sums) {
+    std::vector<Terms> columns(factors.columns);
+    for (size_t s = 0; s < sources.size(); ++s) {
+      factors.for_each_entry(s,
+                             [&](size_t m, double factor) { columns[m].add(sources[s], factor); });
+    }
+    for (size_t m = 0; m < columns.size(); ++m) {
+      if (columns[m].rows.empty()) continue;
+      const std::vector<double> column = multiply(targets, columns[m]);
+      for (size_t t = 0; t < targets.size(); ++t) sums[t * columns.size() + m] += column[t];
+    }
+  }
 };
 
 }  // namespace softmargin

@@ -8,7 +8,7 @@ namespace softmargin {
 class LinearMatrix : public ComputedMatrix<double> {
  public:
   LinearMatrix(const FeatureSpace& space, const Matrix& x, Team& team)
-      : ComputedMatrix(space, x, team), space_(space), weights_(x.columns) {}
+      : ComputedMatrix(space, x, team), weights_(x.columns) {}
 
   std::vector<double> multiply(Rows targets, const Terms& sources) override {
     std::vector<double> scratch, sums(targets.size());
@@ -33,8 +33,11 @@ class LinearMatrix : public ComputedMatrix<double> {
     return sums;
   }
 
+  void multiply_many(Rows targets, Rows sources, const Matrix& factors, double* sums) override {
+    KernelMatrix::multiply_many(targets, sources, factors, sums);
+  }
+
  private:
-  const FeatureSpace& space_;
   Buffer<double> weights_;  // zero between calls
 };
 

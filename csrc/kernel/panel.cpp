@@ -28,6 +28,12 @@ double squared_distance(const Matrix& x, size_t i, const Matrix& z, size_t k, do
 }  // namespace
 
 template <class Real>
+Real Panel<Real>::expand(const Matrix& x, size_t i, Real* row) const {
+  space_.expand(x, i, row);
+  return contiguous_dot<Real>(row, row, padded_columns());
+}
+
+template <class Real>
 void Panel<Real>::choose(const Matrix& x, std::span<const int32_t> rows) {
   const size_t columns = space_.columns();
   stride_ = round_up(rows.size(), kWidth);
@@ -40,19 +46,25 @@ void Panel<Real>::choose(const Matrix& x, std::span<const int32_t> rows) {
     return;
   }
   strips_.reset(stride_ * columns);
-  std::vector<Real> expanded(columns);
-  for (size_t c = 0; c < rows.size(); ++c) {
-    space_.expand(x, rows[c], expanded.data());
-    norms_[c] = contiguous_dot<Real>(expanded.data(), expanded.data(), columns);
+  constexpr size_t kGroup = kPerRegister<Real>;
+  const size_t padded = padded_columns();
+  std::vector<Real> expanded(kGroup * padded);
+  for (size_t c = 0; c < rows.size(); c += kGroup) {
+    // The last row fills what is left of its group.
+    for (size_t r = 0; r < kGroup; ++r)
+      norms_[c + r] = expand(x, rows[std::min(c + r, rows.size() - 1)], &expanded[r * padded]);
     Real* strip = &strips_[c / kWidth * kWidth * columns + c % kWidth];
-    for (size_t j = 0; j < columns; ++j) strip[j * kWidth] = expanded[j];
+    for (size_t j = 0; j < columns; ++j) {
+      for (size_t r = 0; r < kGroup; ++r) strip[j * kWidth + r] = expanded[r * padded + j];
+    }
   }
 }
 
 template <class Real>
 void Panel<Real>::evaluate(const Matrix& x, std::span<const int32_t> rows, const Use& use) const {
-  const size_t batch = std::min(batch_size(), round_up(rows.size(), kTileRows));
-  const size_t columns = space_.columns(), padded = round_up(columns, kPerRegister<Real>);
+  const size_t batch =
+      rows.size() == 1 ? 1 : std::min(batch_size(), round_up(rows.size(), kTileRows));
+  const size_t columns = space_.columns(), padded = padded_columns();
   Buffer<Real> values(batch * stride_), expanded(space_.is_dense() ? batch * padded : 0);
   Buffer<double> zeros(space_.is_far_flung() ? columns : 0);
   std::vector<Real> norms(batch);
@@ -60,22 +72,15 @@ void Panel<Real>::evaluate(const Matrix& x, std::span<const int32_t> rows, const
 
   for (size_t first = 0; first < rows.size(); first += batch) {
     const size_t count = std::min(batch, rows.size() - first);
-    for (size_t r = 0; r < count; ++r) {
-      const size_t i = rows[first + r];
-      if (space_.is_dense()) {
-        Real* row = &expanded[r * padded];
-        space_.expand(x, i, row);
-        norms[r] = contiguous_dot<Real>(row, row, padded);
-      } else {
-        if (first + r + 4 < rows.size()) prefetch_row(x, rows[first + r + 4]);
-        index_.multiply(x, i, &values[r * stride_], scratch);
-        norms[r] = stored_norm(x, i);
-      }
+    const Rows now = rows.subspan(first, count), rest = rows.subspan(first + count);
+    if (space_.is_dense()) {
+      for (size_t r = 0; r < count; ++r) norms[r] = expand(x, now[r], &expanded[r * padded]);
+      multiply_dense(expanded.data(), count, values.data(), x,
+                     rest.first(std::min(batch, rest.size())));
+    } else {
+      index_.multiply(x, now, values.data(), scratch);
+      for (size_t r = 0; r < count; ++r) norms[r] = stored_norm(x, now[r]);
     }
-    if (space_.is_dense())
-      multiply_dense(
-          expanded.data(), count, values.data(), x,
-          rows.subspan(first + count).first(std::min(batch, rows.size() - first - count)));
     for (size_t r = 0; r < count; ++r) {
       if (space_.is_far_flung()) {
         apply_rbf_with_care(x, rows[first + r], norms[r], &values[r * stride_], zeros);
@@ -90,8 +95,13 @@ void Panel<Real>::evaluate(const Matrix& x, std::span<const int32_t> rows, const
 template <class Real>
 void Panel<Real>::multiply_dense(const Real* rows, size_t count, Real* products, const Matrix& x,
                                  Rows coming) const {
-  const size_t columns = space_.columns(), padded = round_up(columns, kPerRegister<Real>);
-  const size_t stride = stride_;
+  const size_t columns = space_.columns(), padded = padded_columns(), stride = stride_;
+  if (count == 1) {  // These sums run in the tile's order.
+    for (size_t c = 0; c < stride; c += kWidth)
+      dot<Real, kWidth>(DenseRow<Real>{rows, columns}, &strips_[c * columns], kWidth)
+          .store(products + c);
+    return;
+  }
   const size_t fetches_each = ceil_div(coming.size(), stride / kWidth * ceil_div(count, kTileRows));
   auto next = coming.begin();
   for (size_t c = 0; c < stride; c += kWidth) {
@@ -122,7 +132,8 @@ void Panel<Real>::apply_kernel(Real norm, Real* values) const {
     case KernelKind::rbf:
       return transform([&, scale = gamma * std::numbers::log2e_v<Real>](V dots, V norms)
                            SOFTMARGIN_INLINE {
-                             const V exponent = 2 * scale * dots - (scale * norms + scale * norm);
+                             // This rounds alike whichever of the two rows was chosen.
+                             const V exponent = scale * (2 * dots - (norms + norm));
                              return exp2(min(max(exponent, V(kLeastExponent<Real>)), V(0)));
                            });
     case KernelKind::polynomial:

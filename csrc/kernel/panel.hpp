@@ -47,8 +47,11 @@ class Panel {
  private:
   static constexpr size_t kWidth = kTileColumns<Real>;
 
-  // Wide rows come in larger batches, since each batch reads the whole panel.
-  size_t batch_size() const { return space_.is_dense() && space_.columns() > 128 ? 48 : 8; }
+  // Wide and sparse rows come in larger batches, since each batch reads the whole panel.
+  size_t batch_size() const { return !space_.is_dense() ? 32 : space_.columns() > 128 ? 48 : 8; }
+  size_t padded_columns() const { return round_up(space_.columns(), kPerRegister<Real>); }
+  // Writes a dense row, padded, and returns its squared norm.
+  Real expand(const Matrix& x, size_t i, Real* row) const;
 
   // Meanwhile fetches the `coming` rows of x, so that reading overlaps with arithmetic.
   void multiply_dense(const Real* rows, size_t count, Real* products, const Matrix& x,

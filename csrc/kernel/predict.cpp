@@ -2,72 +2,105 @@
 
 #include <cmath>
 
-#include "kernel/panel.hpp"
+#include "kernel/copies.hpp"
+#include "kernel/products.hpp"
 
 namespace softmargin {
 namespace {
 
-std::vector<int32_t> counting(size_t begin, size_t end) {
-  std::vector<int32_t> rows(end - begin);
-  std::iota(rows.begin(), rows.end(), begin);
+std::vector<int32_t> first_rows(size_t count) {
+  std::vector<int32_t> rows(count);
+  std::iota(rows.begin(), rows.end(), 0);
   return rows;
 }
 
-// The rows to score lie along the vectors, so each non-zero dual costs one sweep of them.
-template <class Real>
-void add_scores(const Matrix& x, const FeatureSpace& space, const Matrix& support,
-                const Matrix& duals, double* scores, Team& team) {
-  const size_t machines = duals.columns;
-  const std::vector<int32_t> support_rows = counting(0, support.rows);
-  team.for_ranges(x.rows, 240, [&](size_t begin, size_t end) {
-    Panel<Real> panel(space);
-    panel.choose(x, counting(begin, end));
-    const size_t stride = panel.stride();
-    Buffer<double> sums(machines * stride);
-    panel.evaluate(support, support_rows, [&](size_t first, size_t count, const Real* values) {
-      team.checkpoint();
-      for (size_t s = 0; s < count; ++s) {
-        duals.for_each_entry(first + s, [&](size_t machine, double dual) {
-          add_scaled(DenseRow<Real>{values + s * stride, stride}, Pack<double, 1>(dual),
-                     &sums[machine * stride], 1);
-        });
-      }
-    });
-    for (size_t i = begin; i < end; ++i) {
-      for (size_t m = 0; m < machines; ++m)
-        scores[i * machines + m] += sums[m * stride + i - begin];
-    }
-  });
+OwnedMatrix intercepts_for(const Matrix& x, const KernelModel& model) {
+  const size_t machines = model.duals.columns;
+  OwnedMatrix scores = OwnedMatrix::dense<double>(x.rows, machines);
+  for (size_t i = 0; i < x.rows; ++i)
+    std::copy_n(model.intercepts, machines, scores.typed_values<double>() + i * machines);
+  return scores;
+}
+
+FeatureSpace space_of(const KernelModel& model, Team& team) {
+  return {model.kernel, model.support, first_rows(model.support.rows), false, team};
 }
 
 // This looks at the model alone, so that a row's score does not depend on the other rows.
-bool single_precision_suffices(const FeatureSpace& space, const Matrix& duals, double tol) {
+bool single_precision_suffices(const FeatureSpace& space, const KernelModel& model) {
+  const Matrix& duals = model.duals;
   if (space.kernel().kind != KernelKind::rbf || !space.suits_single_precision()) return false;
   if (duals.rows * space.cost() < 50'000) return false;
   std::vector<double> squares(duals.columns);
   for (size_t s = 0; s < duals.rows; ++s) {
     duals.for_each_entry(s, [&](size_t machine, double dual) { squares[machine] += dual * dual; });
   }
-  const double size = space.error_scale() * std::sqrt(std::ranges::max(squares));
-  return std::numeric_limits<float>::epsilon() * size <= tol;
+  const double size =
+      std::pow(space.largest_error_scale(), 2) * std::sqrt(std::ranges::max(squares));
+  return std::numeric_limits<float>::epsilon() * size <= model.tol;
 }
+
+template <class Real>
+class PanelScorer : public RowScorer {
+ public:
+  PanelScorer(const KernelModel& model, FeatureSpace space, Team& team)
+      : model_(model), space_(std::move(space)), panel_(space_) {
+    const Matrix& duals = model.duals;
+    panel_.choose(model.support, first_rows(duals.rows));
+    const auto list = [&](size_t, bool, auto add) {
+      for (int32_t s = 0; s < static_cast<int32_t>(duals.rows); ++s) {
+        duals.for_each_entry(s, [&](int32_t machine, double dual) { add({machine, s, dual}); });
+      }
+    };
+    by_machine_ = compress<double>(1, list, duals.columns, duals.rows, team);
+  }
+
+  OwnedMatrix scores(const Matrix& x, const Supervision& supervision) const override {
+    Team team(supervision);
+    OwnedMatrix result = intercepts_for(x, model_);
+    const int64_t* offsets = by_machine_.view().begins;
+    panel_.for_each_row(x, first_rows(x.rows), team, [&](size_t i, const Real* values) {
+      double* scores = result.typed_values<double>() + i * result.columns;
+      for (size_t m = 0; m < result.columns; ++m) {
+        const SparseRow<double, int32_t> duals{by_machine_.typed_values<double>() + offsets[m],
+                                               by_machine_.typed_indices() + offsets[m],
+                                               static_cast<size_t>(offsets[m + 1] - offsets[m])};
+        scores[m] += dot<double, 1>(duals, values, 1)[0];
+      }
+    });
+    return result;
+  }
+
+ private:
+  KernelModel model_;
+  FeatureSpace space_;
+  Panel<Real> panel_;
+  OwnedMatrix by_machine_;
+};
 
 }  // namespace
 
-OwnedMatrix kernel_scores(const Matrix& x, const Kernel& kernel, const Matrix& support,
-                          const Matrix& duals, const double* intercepts, double tol,
+OwnedMatrix kernel_scores(const Matrix& x, const KernelModel& model,
                           const Supervision& supervision) {
   Team team(supervision);
-  OwnedMatrix result = OwnedMatrix::dense<double>(x.rows, duals.columns);
-  double* scores = result.typed_values<double>();
-  for (size_t i = 0; i < x.rows; ++i)
-    std::copy_n(intercepts, duals.columns, scores + i * duals.columns);
-  if (support.rows == 0) return result;
-  const FeatureSpace space(kernel, support, counting(0, support.rows), false, team);
+  OwnedMatrix result = intercepts_for(x, model);
+  if (model.support.rows == 0) return result;
+  const FeatureSpace space = space_of(model, team);
+  const SparseRows support(space, model.support, team);
   const auto add =
-      single_precision_suffices(space, duals, tol) ? add_scores<float> : add_scores<double>;
-  add(x, space, support, duals, scores, team);
+      single_precision_suffices(space, model) ? add_products<float> : add_products<double>;
+  add(space, x, first_rows(x.rows), support.view(), first_rows(model.support.rows), model.duals,
+      result.typed_values<double>(), team);
   return result;
+}
+
+std::unique_ptr<RowScorer> row_scorer(const KernelModel& model, const Supervision& supervision) {
+  Team team(supervision);
+  FeatureSpace space = space_of(model, team);
+  if (single_precision_suffices(space, model)) {
+    return std::make_unique<PanelScorer<float>>(model, std::move(space), team);
+  }
+  return std::make_unique<PanelScorer<double>>(model, std::move(space), team);
 }
 
 }  // namespace softmargin

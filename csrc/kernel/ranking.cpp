@@ -2,11 +2,28 @@
 
 #include "base/random.hpp"
 #include "base/row_ops.hpp"
+#include "kernel/conjugate_directions.hpp"
 #include "kernel/working_set.hpp"
 #include "linear/ranking_loss.hpp"
 
 namespace softmargin {
 namespace {
+
+// The variable to raise and the one of its group to lower, if they violate by more than `tol`.
+// The groups lie in runs.
+std::optional<std::pair<size_t, size_t>> worst_pair(std::span<const Variable> variables,
+                                                    const double* gradients, double tol) {
+  std::optional<std::pair<size_t, size_t>> worst;
+  for (size_t begin = 0, end = 0; begin < variables.size(); begin = end) {
+    while (end < variables.size() && variables[end].group == variables[begin].group) ++end;
+    const size_t lowest = std::min_element(gradients + begin, gradients + end) - gradients;
+    for (size_t at = begin; at < end; ++at) {
+      const double violation = gradients[at] - gradients[lowest];
+      if (violation > tol && variables[at].can_rise()) tol = violation, worst = {at, lowest};
+    }
+  }
+  return worst;
+}
 
 class RankingSolver {
  public:
@@ -22,7 +39,9 @@ class RankingSolver {
         products_(rows_.size() * width_),
         anchors_(width_),
         imbalance_(width_),
-        mean_products_(width_) {
+        mean_products_(width_),
+        bars_(width_, kInfinity<double>) {
+    for (size_t k = 0; k < y.classes; ++k) bars_[k] = has_rows_[k] ? 0 : bars_[k];
     centre_kernel();
   }
 
@@ -33,40 +52,42 @@ class RankingSolver {
         duals_[(std::ranges::lower_bound(rows_, row) - rows_.begin()) * width_ + k] = dual;
       });
     }
-    std::vector<Terms> changes(y_.classes);
     for (size_t i = 0; i < rows_.size(); ++i) {
       loss_.make_feasible(example(i), &duals_[i * width_]);
-      for (size_t k = 0; k < y_.classes; ++k) {
-        changes[k].add(rows_[i], duals_[i * width_ + k]);
-        note_change(i, k, duals_[i * width_ + k]);
-      }
+      for (size_t k = 0; k < y_.classes; ++k) note_change(i, k, duals_[i * width_ + k]);
     }
-    update_products(changes);
+    update_products(rows_, [&](size_t i, size_t k) { return duals_[i * width_ + k]; });
+    std::vector<double> scores(products_.data(), products_.data() + width_);
+    complete_scores(0, scores.data());
     for (size_t k = 0; k < y_.classes; ++k) {
-      if (has_rows_[k]) anchors_[k] = start.first_scores[k] - products_[k] - offset(0, k);
+      if (has_rows_[k]) anchors_[k] = start.first_scores[k] - scores[k];
     }
   }
 
   KernelOutcome solve() {
     const double tol = workshop_.options.tol;
     KernelOutcome outcome;
+    size_t anchor_moves = 0, idle_rounds = 0;
+    double record = kInfinity<double>;
     for (std::optional<Stop> stop;;) {
       Shortlist urgent(kWorkingSet, 0);
       std::vector<double> scores(width_);
-      double worst = 0;
+      double worst = 0, load = 0;
       for (size_t i = 0; i < rows_.size(); ++i) {
-        for (size_t k = 0; k < y_.classes; ++k)
-          scores[k] = products_[i * width_ + k] + offset(i, k);
-        const double violation = violation_of(i, scores.data());
+        std::copy_n(&products_[i * width_], width_, scores.data());
+        const double violation = complete_scores(i, scores.data());
         urgent.offer(violation, i);
+        load += 2 * workshop_.load_of(rows_[i], duals_[i * width_ + y_.labels[rows_[i]]]);
         worst = std::max(worst, violation);
       }
-      const double noise = workshop_.noise<double>(
-          contiguous_dot<double>(duals_.data(), duals_.data(), duals_.size()));
-      outcome.violation = std::max(worst + imbalance_error(), noise);
+      const double noise =
+          Workshop::noise<double>(workshop_.source.space().largest_error_scale(), load);
+      outcome.violation = worst + imbalance_error() + kNoiseBound * noise;
       workshop_.allowance.report(outcome.violation, tol);
+      ++idle_rounds;
+      if (outcome.violation < 0.9 * record) record = outcome.violation, idle_rounds = 0;
       if (outcome.violation <= tol && stop != Stop::inseparable) break;
-      if (stop || outcome.violation <= noise) {
+      if (stop || worst + imbalance_error() <= noise || idle_rounds > 200 + rows_.size()) {
         outcome.stop = stop.value_or(Stop::stalled);
         const bool gave_up =
             outcome.stop == Stop::stalled || outcome.stop == Stop::out_of_iterations;
@@ -77,6 +98,7 @@ class RankingSolver {
       if (worst <= intercept_step()) {
         for (size_t k = 0; k < y_.classes; ++k) anchors_[k] += rho_ * imbalance_[k];
         outcome.iterations += 1;
+        if (++anchor_moves % 16 == 0 && anchor_moves <= 16 * 20) rho_ *= 2;  // They are creeping.
       } else {
         improve(urgent.take(), worst, outcome);
       }
@@ -94,7 +116,7 @@ class RankingSolver {
   }
 
  private:
-  static constexpr size_t kWorkingSet = 480, kMostSweeps = 40;
+  static constexpr size_t kWorkingSet = 480, kMostSweeps = 40, kMostConjugate = 400;
 
   bool is_hard() const { return std::isinf(y_.costs[rows_[0]]); }
   Example example(size_t i) const {
@@ -116,12 +138,7 @@ class RankingSolver {
     for (const int32_t row : rows_) costs += y_.costs[row];
     for (const double mean : means_)
       largest_mean_ = std::max(largest_mean_, std::abs(mean - grand_mean_));
-    rho_ = 0.02 * std::max(diagonal - grand_mean_, 1e-12 * std::abs(diagonal)) + 10 / costs;
-  }
-
-  // What centring and the intercept add to (K β_k)_i.
-  double offset(size_t i, size_t k) const {
-    return anchors_[k] - mean_products_[k] + (rho_ + grand_mean_ - means_[i]) * imbalance_[k];
+    rho_ = 0.4 * std::max(diagonal - grand_mean_, 1e-12 * std::abs(diagonal)) + 10 / costs;
   }
 
   void note_change(size_t i, size_t k, double change) {
@@ -129,17 +146,24 @@ class RankingSolver {
     mean_products_[k] += means_[i] * change;
   }
 
-  // The largest gradient among the variables that can rise, less the least of all.
-  double violation_of(size_t i, const double* scores) const {
-    const size_t label = y_.labels[rows_[i]];
-    double highest = -kInfinity<double>, lowest = kInfinity<double>;
-    for (size_t k = 0; k < y_.classes; ++k) {
-      if (!has_rows_[k]) continue;
-      const double gradient = (k == label) - scores[k], cap = k == label ? y_.costs[rows_[i]] : 0;
-      highest = std::max(highest, duals_[i * width_ + k] < cap ? gradient : highest);
-      lowest = std::min(lowest, gradient);
+  // Adds to row i's K β what centring and the intercepts do. Returns its violation: the largest
+  // gradient among the variables that can rise, less the least of all.
+  double complete_scores(size_t i, double* scores) const {
+    using V = Vector<double>;
+    const double label = y_.labels[rows_[i]], cost = y_.costs[rows_[i]];
+    V highest = -kInfinity<double>, lowest = kInfinity<double>;
+    for (size_t k = 0; k < width_; k += V::kSize) {
+      const V score =
+          V::load(scores + k) + (V::load(&anchors_[k]) - V::load(&mean_products_[k]) +
+                                 (rho_ + grand_mean_ - means_[i]) * V::load(&imbalance_[k]));
+      score.store(scores + k);
+      const V gradient = if_equal(V::counting(k), label, 1, 0) - score, bar = V::load(&bars_[k]);
+      const V cap = if_equal(V::counting(k), label, cost, 0);
+      highest =
+          max(if_less(V::load(&duals_[i * width_ + k]), cap, gradient - bar, highest), highest);
+      lowest = min(gradient + bar, lowest);
     }
-    return std::max(highest - lowest, 0.0);
+    return std::max(highest.largest() - lowest.smallest(), 0.0);
   }
 
   double largest_imbalance() const {
@@ -182,18 +206,17 @@ class RankingSolver {
       }
     }
     const double tol = workshop_.options.tol, floor = imbalance_error() <= tol / 2 ? 0.4 * tol : 0;
-    sweep(chosen, products, std::max({floor, worst / 10, intercept_step() / 2}), outcome);
+    const double aim = std::max({floor, worst / 3, intercept_step() / 2});
+    if (!sweep(chosen, products, aim, outcome))
+      take_conjugate_steps(chosen, products, aim / 8, outcome);
 
-    std::vector<Terms> changes(y_.classes);
-    for (size_t k = 0; k < y_.classes; ++k) {
-      for (size_t c = 0; c < size; ++c) {
-        changes[k].add(rows[c], duals_[chosen[c] * width_ + k] - before[k * size + c]);
-      }
-    }
-    update_products(changes);
+    update_products(rows, [&](size_t c, size_t k) {
+      return duals_[chosen[c] * width_ + k] - before[k * size + c];
+    });
   }
 
-  void sweep(const std::vector<size_t>& chosen, Buffer<double>& products, double aim,
+  // Returns whether it reached its aim.
+  bool sweep(const std::vector<size_t>& chosen, Buffer<double>& products, double aim,
              KernelOutcome& outcome) {
     const size_t size = chosen.size();
     const int64_t most_steps = workshop_.most_steps(rows_.size() * y_.classes);
@@ -207,35 +230,111 @@ class RankingSolver {
       int64_t steps = 0;
       for (const size_t c : order) {
         const size_t i = chosen[c];
-        for (size_t k = 0; k < y_.classes; ++k) scores[k] = products[k * size + c] + offset(i, k);
-        const double violation = violation_of(i, scores.data());
+        for (size_t k = 0; k < y_.classes; ++k) scores[k] = products[k * size + c];
+        const double violation = complete_scores(i, scores.data());
         worst = std::max(worst, violation);
         if (violation <= aim / 4 || outcome.iterations + steps == most_steps) continue;
 
         // A kernel that is not positive definite can bend the wrong way.
-        const double bend = std::abs(block_[c * size + c] - 2 * means_[i] + grand_mean_) + rho_;
+        const double bend = std::abs(centred(chosen, c, c)) + rho_;
         double* duals = &duals_[i * width_];
         loss_.step(example(i), bend, scores.data(), duals, next.data());
         ++steps;
-        for (size_t k = 0; k < y_.classes; ++k) {
-          const double change = next[k] - std::exchange(duals[k], next[k]);
-          if (change == 0) continue;
-          note_change(i, k, change);
-          add_scaled(DenseRow<double>{&block_[c * size], size}, Pack<double, 1>(change),
-                     &products[k * size], 1);
-        }
+        for (size_t k = 0; k < y_.classes; ++k) set_dual(i, c, k, next[k], products, size);
       }
       outcome.iterations += std::max<int64_t>(steps, 1);
-      if (worst <= aim) return;
+      if (worst <= aim) return true;
     }
+    return false;
   }
 
-  void update_products(const std::vector<Terms>& changes) {
-    for (size_t k = 0; k < y_.classes; ++k) {
-      if (changes[k].rows.empty()) continue;
-      const std::vector<double> sums = kernel_->multiply(rows_, changes[k]);
-      for (size_t i = 0; i < rows_.size(); ++i) products_[i * width_ + k] += sums[i];
+  // For row i, which is number c in a working set of this size.
+  void set_dual(size_t i, size_t c, size_t k, double beta, Buffer<double>& products, size_t size) {
+    const double change = beta - std::exchange(duals_[i * width_ + k], beta);
+    if (change == 0) return;
+    note_change(i, k, change);
+    add_scaled(DenseRow<double>{&block_[c * size], size}, Pack<double, 1>(change),
+               &products[k * size], 1);
+  }
+
+  // The variables of a working set that are free or want to be. A row is a group, and `id` a class.
+  std::vector<Variable> unsettled_variables(const std::vector<size_t>& chosen,
+                                            const Buffer<double>& products) const {
+    std::vector<Variable> variables;
+    std::vector<double> scores(width_);
+    for (int32_t c = 0; c < std::ssize(chosen); ++c) {
+      const size_t i = chosen[c], before = variables.size();
+      for (size_t k = 0; k < y_.classes; ++k) scores[k] = products[k * chosen.size() + c];
+      complete_scores(i, scores.data());
+      const auto variable = [&, row = example(i)](int32_t k) {
+        return Variable{.row = c,
+                        .group = c,
+                        .target = 0,
+                        .lower = -kInfinity<double>,
+                        .upper = k == row.label ? row.cost : 0,
+                        .beta = duals_[i * width_ + k],
+                        .gradient = (k == row.label) - scores[k],
+                        .id = k};
+      };
+      double level = -kInfinity<double>;
+      for (size_t k = 0; k < y_.classes; ++k) {
+        if (variable(k).can_rise()) level = std::max(level, variable(k).gradient);
+      }
+      for (size_t k = 0; k < y_.classes; ++k) {
+        if (has_rows_[k] && variable(k).gradient <= level) variables.push_back(variable(k));
+      }
+      if (variables.size() == before + 1) variables.pop_back();
     }
+    return variables;
+  }
+
+  void take_conjugate_steps(const std::vector<size_t>& chosen, Buffer<double>& products, double aim,
+                            KernelOutcome& outcome) {
+    std::vector<Variable> variables = unsettled_variables(chosen, products);
+    const size_t count = variables.size(), size = chosen.size();
+    if (count == 0 || count > kMostConjugate) return;
+    Buffer<double> block(count * count), gradients(count);
+    for (size_t a = 0; a < count; ++a) {
+      gradients[a] = variables[a].gradient;
+      for (size_t b = 0; b < count; ++b) {
+        if (variables[a].id == variables[b].id)
+          block[a * count + b] = centred(chosen, variables[a].row, variables[b].row) + rho_;
+      }
+    }
+
+    ConjugateDirections<double> directions(variables, block.data(), gradients.data(), count);
+    const int64_t last = std::min<int64_t>(workshop_.most_steps(rows_.size() * y_.classes),
+                                           outcome.iterations + 4 * count);
+    for (; outcome.iterations < last && !directions.is_full(); ++outcome.iterations) {
+      const auto pair = worst_pair(variables, gradients.data(), aim);
+      if (!pair) break;
+      directions.add_pair(pair->first, pair->second);
+      if (!directions.descend()) break;
+    }
+    for (const Variable& v : variables)
+      set_dual(chosen[v.row], v.row, v.id, v.beta, products, size);
+  }
+
+  double centred(const std::vector<size_t>& chosen, size_t a, size_t b) const {
+    return block_[a * chosen.size() + b] - means_[chosen[a]] - means_[chosen[b]] + grand_mean_;
+  }
+
+  // change(c, k) is how far the dual variable of rows[c] for class k has moved.
+  template <class Change>
+  void update_products(Rows rows, Change change) {
+    std::vector<int32_t> moved;
+    std::vector<Entry<double>> changes;
+    for (size_t c = 0; c < rows.size(); ++c) {
+      const int32_t position = moved.size();
+      for (int32_t k = 0; k < static_cast<int32_t>(y_.classes); ++k) {
+        if (change(c, k) != 0) changes.push_back({position, k, change(c, k)});
+      }
+      if (!changes.empty() && changes.back().row == position) moved.push_back(rows[c]);
+    }
+    if (moved.empty()) return;
+    const OwnedMatrix factors =
+        compress(std::span(&changes, 1), moved.size(), width_, workshop_.team);
+    kernel_->multiply_many(rows_, moved, factors.view(), products_.data());
   }
 
   // Returns false once no hard margin can exist.
@@ -268,6 +367,7 @@ class RankingSolver {
   std::unique_ptr<KernelMatrix<double>> kernel_;
   Buffer<double> duals_, products_;                          // β and K β, rows × width
   std::vector<double> anchors_, imbalance_, mean_products_;  // the last two are Σ β and m·β
+  std::vector<double> bars_;                                 // 0 for a class with rows, else ∞
   std::vector<double> means_;
   double grand_mean_ = 0, largest_mean_ = 0, rho_ = 0;
   Buffer<double> block_;

@@ -10,6 +10,8 @@ namespace {
 
 using Variables = std::span<Variable>;
 
+constexpr size_t kSmallestCapacity = 480;  // of a working set
+
 // What the single- and double-precision stages share.
 struct Search {
   const Workshop& workshop;
@@ -18,8 +20,14 @@ struct Search {
   bool hard_margin = std::isinf(all.front().upper - all.front().lower);
   int groups = 1;
   int32_t working_sets = 0;
-  double squared_beta = 0;
+  double load = 0, peak_load = 0;  // the peak is since the gradients were last computed afresh
   std::optional<Stop> stop = {};
+
+  void measure_load() {
+    load = 0;
+    for (const Variable& v : all) load += workshop.load_of(v.row, v.beta);
+    peak_load = std::max(peak_load, load);
+  }
 };
 
 // ‖w‖² = βᵀKβ
@@ -77,20 +85,38 @@ class Smo {
   Smo(Search& search, std::unique_ptr<KernelMatrix<Real>> kernel)
       : search_(search), workshop_(search.workshop), kernel_(std::move(kernel)), merger_(search) {}
 
-  double noise() const { return workshop_.noise<Real>(search_.squared_beta); }
+  // The rounding error of a gradient on the worst row.
+  double noise_at(double load) const {
+    return Workshop::noise<Real>(workshop_.source.space().largest_error_scale(), load);
+  }
+
+  // The same, leaving out rows that are clear of any violation, as a wild one often is.
+  double noise(Variables variables, const Extremes& extremes, double negligible) const {
+    if (noise_at(search_.load) <= negligible || !kIsExact) return noise_at(search_.load);
+    double worst = 0;
+    for (const Variable& v : variables) {
+      const double own =
+          Workshop::noise<Real>(workshop_.source.space().error_scale(v.row), search_.load);
+      if (!extremes.pins(v, kNoiseBound * own)) worst = std::max(worst, own);
+    }
+    return worst;
+  }
 
   // Solves for these variables with all others fixed. Reorders them.
   void solve(Variables variables, double tol) {
-    while (!search_.stop) {
+    // A start can be noisier than the solution, so the exact stage tries on for a little.
+    for (int blind_tries = kIsExact ? 3 : 0; !search_.stop;) {
       const Extremes extremes(variables);
       const double violation = extremes.violation();
-      if (violation <= std::max(tol, noise())) return;
+      const double error = noise(variables, extremes, tol / 100);
+      if (violation <= tol || (violation <= error && blind_tries-- == 0)) return;
       workshop_.allowance.report(violation / 2, workshop_.options.tol / 2);
 
-      if (should_shrink(variables, extremes)) {
+      if (violation > error && should_shrink(variables, extremes)) {
         const size_t active = gather_unpinned(variables, extremes, 0);
         if (!solve_front(variables, active, std::max(tol, violation / 300))) return;
-      } else if (!improve(variables, extremes, tol)) {
+      } else if (!improve(variables, extremes,
+                          std::max(0.9 * tol, violation > error ? error / 2 : 0))) {
         return;
       }
     }
@@ -127,9 +153,11 @@ class Smo {
   }
 
  private:
+  static constexpr bool kIsExact = std::is_same_v<Real, double>;
+
   size_t capacity() const {
-    const bool is_cheap = workshop_.source.space().cost() < 128 && sizeof(Real) == 4;
-    return !is_cheap ? 480 : search_.all.size() > 5000 ? 960 : 672;
+    const bool is_cheap = workshop_.source.space().cost() < 128 && !kIsExact;
+    return !is_cheap ? kSmallestCapacity : search_.all.size() > 5000 ? 960 : 672;
   }
 
   bool should_shrink(Variables variables, const Extremes& extremes) const {
@@ -166,16 +194,27 @@ class Smo {
     const bool is_whole = chosen.size() == variables.size();
     const double loose = extremes.violation() * (is_whole ? 1e-4 : 0.02);
     const int64_t steps_left = workshop_.most_steps(search_.all.size()) - search_.steps;
-    search_.steps += inner_.solve(chosen, std::max({0.9 * tol, noise() / 2, loose}),
-                                  std::min<int64_t>(steps_left, 20 * capacity()));
+    search_.steps +=
+        inner_.solve(chosen, std::max(tol, loose), std::min<int64_t>(steps_left, 20 * capacity()));
 
     Terms changes;
+    std::vector<double> sums(is_whole ? inner_.stride() : 0);
     for (size_t k = 0; k < chosen.size(); ++k) {
       const double old = std::exchange(variables[positions[k]].beta, chosen[k].beta);
       changes.add(chosen[k].row, chosen[k].beta - old);
-      search_.squared_beta += chosen[k].beta * chosen[k].beta - old * old;
+      search_.load +=
+          workshop_.load_of(chosen[k].row, chosen[k].beta) - workshop_.load_of(chosen[k].row, old);
+      if (!is_whole || chosen[k].beta == old) continue;
+      add_scaled(DenseRow<Real>{inner_.block() + k * sums.size(), sums.size()},
+                 Pack<double, 1>(chosen[k].beta - old), sums.data(), 1);
     }
-    subtract(variables, changes);
+    if (is_whole) {  // The block has all the values that the gradients need.
+      for (size_t k = 0; k < variables.size(); ++k) variables[k].gradient -= sums[k];
+    } else {
+      subtract(variables, changes);
+    }
+    search_.peak_load = std::max(search_.peak_load, search_.load);
+    if (search_.load < 1e-6 * search_.peak_load) search_.measure_load();  // It has lost its digits.
     search_.stop = workshop_.limit_reached(search_.steps, search_.all.size());
     if (search_.hard_margin && !changes.rows.empty()) rescale();
     return !changes.rows.empty();
@@ -193,7 +232,7 @@ class Smo {
       v.beta *= *scale;
       v.gradient = v.target - *scale * (v.target - v.gradient);
     }
-    search_.squared_beta *= *scale * *scale;
+    search_.measure_load();
   }
 
   Search& search_;
@@ -224,31 +263,41 @@ double run_stages(Search& search, double tol) {
   const auto is_moderate = [](const Variable& v) {
     return v.upper - v.lower < 1e12 && v.upper - v.lower > 1e-12 && std::abs(v.target) < 1e12;
   };
-  auto rough_kernel =
-      std::ranges::all_of(all, is_moderate) ? source.rough(search.workshop.contest) : nullptr;
+  // A small block of sparse rows takes longer to index than to compute, in either precision.
+  const bool is_small = !source.space().is_dense() && all.size() <= kSmallestCapacity;
+  auto rough_kernel = !is_small && std::ranges::all_of(all, is_moderate)
+                          ? source.rough(search.workshop.contest)
+                          : nullptr;
   if (rough_kernel) {
     Smo<float> rough(search, std::move(rough_kernel));
     rough.refresh(all);
     rough.solve(all, 0.9 * tol);
     // Checking can take as long again. A generous bound serves if it is tight, or time is up.
-    const double doubt = 8 * rough.noise();
+    const double doubt = 8 * rough.noise_at(search.load);
     const bool is_sure =
         !search.stop && doubt <= 0.1 * tol && Extremes(all).violation() + doubt <= tol;
     if (is_sure || search.stop == Stop::out_of_time) return Extremes(all).violation() + doubt;
-    finish_exactly(all, exact, std::max(doubt, tol), tol);
+    finish_exactly(all, exact, std::max(doubt, tol), 0.98 * tol);
   } else {
     exact.refresh(all);
-    exact.solve(all, tol);
+    exact.solve(all, 0.98 * tol);
   }
 
   // Where rounding comes near the tolerance, its sum over many updates may have passed it.
-  const auto has_drifted = [&] { return exact.noise() * std::sqrt(search.steps) > tol / 100; };
+  const auto has_drifted = [&] {
+    return exact.noise_at(search.peak_load) * std::sqrt(search.steps + 1) > tol / 100;
+  };
+  const auto bound = [&] {
+    const Extremes extremes(all);
+    return extremes.violation() + kNoiseBound * exact.noise(all, extremes, tol / 100);
+  };
   for (int round = 1; has_drifted() && search.stop != Stop::out_of_time; ++round) {
     exact.refresh(all);
-    if (round == 4 || search.stop || Extremes(all).violation() <= tol) break;
+    search.peak_load = search.load;
+    if (round == 4 || search.stop || bound() <= tol) break;
     exact.solve(all, tol / 2);
   }
-  return std::max(Extremes(all).violation(), exact.noise());
+  return bound();
 }
 
 }  // namespace
@@ -260,8 +309,8 @@ KernelOutcome solve_dual(const Workshop& workshop, std::span<Variable> variables
     v.id = id++;
     v.last_chosen = -1;
     search.groups = std::max(search.groups, v.group + 1);
-    search.squared_beta += v.beta * v.beta;
   }
+  search.measure_load();
   const double violation = run_stages(search, tol);
 
   KernelOutcome outcome{.violation = violation,

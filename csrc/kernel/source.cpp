@@ -10,11 +10,11 @@ namespace softmargin {
 
 KernelSource::KernelSource(const Matrix& x, const RowsByClass& rows, bool pairwise,
                            const KernelOptions& options, Team& team)
-    : x_(x),
-      pairwise_(pairwise),
+    : pairwise_(pairwise),
       team_(team),
       // Moving the origin changes a linear machine unless Σ β = 0.
       space_(options.kernel, x, rows.all(), options.formulation != Formulation::one_class, team),
+      x_(space_, x, team),
       has_rough_(rows.all().size() > 1000 && space_.suits_single_precision() &&
                  options.formulation != Formulation::ranking) {
   if (!(space_.largest_value() < 1e150)) {
@@ -24,27 +24,34 @@ KernelSource::KernelSource(const Matrix& x, const RowsByClass& rows, bool pairwi
   }
   if (!has_rough_ || space_.cost() < 128) return;
   const auto segments = pairwise ? rows.by_class() : std::vector(1, rows.all());
-  const size_t capacity = KernelCache::capacity(segments, options.cache_bytes);
-  if (capacity >= 64) cache_.emplace(segments, x.rows, capacity);
+  const double copy_bytes = 1.0 * sizeof(float) * x.rows * x.columns;
+  const bool copies = space_.is_dense() && x.double_values && copy_bytes <= options.cache_bytes / 8;
+  const size_t capacity =
+      KernelCache::capacity(segments, x.rows, options.cache_bytes - copies * copy_bytes);
+  if (capacity < 64) return;
+  cache_.emplace(segments, x.rows, capacity);
+  if (copies) rounded_.emplace(space_, x, team);
 }
 
 std::unique_ptr<KernelMatrix<double>> KernelSource::exact() const {
   switch (space_.kernel().kind) {
     case KernelKind::precomputed:
-      return std::make_unique<PrecomputedMatrix>(x_, team_);
+      return std::make_unique<PrecomputedMatrix>(x_.view(), team_);
     case KernelKind::linear:
-      return std::make_unique<LinearMatrix>(space_, x_, team_);
+      return std::make_unique<LinearMatrix>(space_, x_.view(), team_);
     default:
-      return std::make_unique<ComputedMatrix<double>>(space_, x_, team_);
+      return std::make_unique<ComputedMatrix<double>>(space_, x_.view(), team_);
   }
 }
 
 std::unique_ptr<KernelMatrix<float>> KernelSource::rough(Contest contest) {
   if (!has_rough_) return nullptr;
-  if (!cache_) return std::make_unique<ComputedMatrix<float>>(space_, x_, team_);
+  if (!cache_) return std::make_unique<ComputedMatrix<float>>(space_, x_.view(), team_);
   const auto segments =
       pairwise_ ? std::vector{contest.positive, contest.negative} : std::vector{0};
-  return std::make_unique<CachedMatrix>(space_, x_, *cache_, segments, team_);
+  return std::make_unique<CachedMatrix>(rounded_ ? rounded_->space() : space_,
+                                        rounded_ ? rounded_->view() : x_.view(), *cache_, segments,
+                                        team_);
 }
 
 }  // namespace softmargin

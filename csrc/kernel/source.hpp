@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "kernel/cache.hpp"
-#include "kernel/feature_space.hpp"
+#include "kernel/copies.hpp"
 #include "kernel/train.hpp"
 
 namespace softmargin {
@@ -22,11 +22,12 @@ class KernelSource {
   std::unique_ptr<KernelMatrix<float>> rough(Contest contest);
 
  private:
-  const Matrix& x_;
   bool pairwise_;
   Team& team_;
   FeatureSpace space_;
+  SparseRows x_;
   bool has_rough_;
+  std::optional<RoundedRows> rounded_;
   std::optional<KernelCache> cache_;
 };
 

@@ -8,6 +8,9 @@
 
 namespace softmargin {
 
+// Rounding error seldom passes this many times its likely size.
+inline constexpr double kNoiseBound = 4;
+
 struct Workshop {
   KernelSource& source;
   Contest contest;
@@ -26,11 +29,16 @@ struct Workshop {
     return std::nullopt;
   }
 
-  // The likely rounding error of a gradient, below which a violation means nothing.
+  // What a dual variable adds to the `load` of rounding error in every gradient.
+  double load_of(int32_t row, double beta) const {
+    const double size = source.space().error_scale(row) * beta;
+    return size * size;
+  }
+
+  // The likely rounding error of a row's gradient, below which its violation means nothing.
   template <class Real>
-  double noise(double squared_beta) const {
-    return std::numeric_limits<Real>::epsilon() * source.space().error_scale() *
-           std::sqrt(std::max(squared_beta, 0.0));
+  static double noise(double error_scale, double load) {
+    return std::numeric_limits<Real>::epsilon() * error_scale * std::sqrt(std::max(load, 0.0));
   }
 
   // A hard margin's β has no upper bounds, so it may be scaled freely. The best scale makes it

@@ -35,4 +35,19 @@ def scores(
     tol: float,
     supervision: Supervision,
 ) -> Floats: ...
+
+class RowScorer:
+    """See csrc/kernel/predict.hpp."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        support: Matrix,
+        duals: Matrix,
+        intercepts: Floats,
+        tol: float,
+        supervision: Supervision,
+    ) -> None: ...
+    def scores(self, matrix: Matrix, supervision: Supervision) -> Floats: ...
+
 def variance(matrix: Matrix, weights: Floats) -> float: ...

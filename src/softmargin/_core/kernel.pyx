@@ -1,5 +1,6 @@
 from libc.stdint cimport int64_t
 from libcpp cimport bool
+from libcpp.memory cimport unique_ptr
 from libcpp.vector cimport vector
 
 from softmargin._core.base cimport (
@@ -63,9 +64,17 @@ cdef extern from "kernel/train.hpp" namespace "softmargin" nogil:
 
 
 cdef extern from "kernel/predict.hpp" namespace "softmargin" nogil:
-    OwnedMatrix kernel_scores(
-        MatrixView, Kernel, MatrixView, MatrixView, const double*, double, Supervision
-    ) except +
+    cdef cppclass KernelModel:
+        Kernel kernel
+        MatrixView support, duals
+        const double* intercepts
+        double tol
+
+    cdef cppclass Scorer "softmargin::RowScorer":
+        OwnedMatrix scores(MatrixView, Supervision) except +
+
+    OwnedMatrix kernel_scores(MatrixView, KernelModel, Supervision) except +
+    unique_ptr[Scorer] row_scorer(KernelModel, Supervision) except +
 
 
 cdef extern from "kernel/variance.hpp" namespace "softmargin" nogil:
@@ -124,15 +133,44 @@ def train(
     return adopt(result.duals), intercepts, origin, squared_norms, outcomes
 
 
-def scores(matrix, kernel, support, duals, intercepts, double tol, supervision):
-    cdef MatrixView x = view_of(matrix), vectors = view_of(support), factors = view_of(duals)
-    cdef Kernel native = kernel_of(kernel)
-    cdef const double* b = <const double*>address_of(intercepts)
+cdef KernelModel model_of(kernel, support, duals, intercepts, tol) except *:
+    cdef KernelModel model
+    model.kernel = kernel_of(kernel)
+    model.support = view_of(support)
+    model.duals = view_of(duals)
+    model.intercepts = <const double*>address_of(intercepts)
+    model.tol = tol
+    return model
+
+
+def scores(matrix, kernel, support, duals, intercepts, tol, supervision):
+    cdef MatrixView x = view_of(matrix)
+    cdef KernelModel model = model_of(kernel, support, duals, intercepts, tol)
     cdef Supervision limits = supervision_of(supervision)
     cdef OwnedMatrix result
     with nogil:
-        result = kernel_scores(x, native, vectors, factors, b, tol, limits)
+        result = kernel_scores(x, model, limits)
     return adopt(result).values
+
+
+cdef class RowScorer:
+    cdef unique_ptr[Scorer] scorer
+    cdef object borrowed
+
+    def __cinit__(self, kernel, support, duals, intercepts, tol, supervision):
+        self.borrowed = (support, duals, intercepts)
+        cdef KernelModel model = model_of(kernel, support, duals, intercepts, tol)
+        cdef Supervision limits = supervision_of(supervision)
+        with nogil:
+            self.scorer = row_scorer(model, limits)
+
+    def scores(self, matrix, supervision):
+        cdef MatrixView x = view_of(matrix)
+        cdef Supervision limits = supervision_of(supervision)
+        cdef OwnedMatrix result
+        with nogil:
+            result = self.scorer.get().scores(x, limits)
+        return adopt(result).values
 
 
 def variance(matrix, weights):

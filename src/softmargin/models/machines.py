@@ -1,17 +1,20 @@
 """Sets of trained machines. Each gives a row one score for each of its outputs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from softmargin._core import kernel, linear
+from softmargin._core import kernel as core
+from softmargin._core import linear
 from softmargin._core.arguments import Floats, Kernel, Longs, Matrix, Supervision
 from softmargin.models.inputs import by_rows
 from softmargin.models.resources import check_width
 
 LARGEST_DENSE_COEFFICIENTS = 10**9  # bytes
+FEW_ROWS = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,13 +86,27 @@ class KernelMachines:
 
     def scores(self, x: Matrix, threads: int) -> Floats:
         check_width("The model", self.features, 4)
-        model = (self.kernel, self.support_vectors, self.duals, self.intercepts, self.tol)
-        scores = kernel.scores(x, *model, Supervision(threads))
+        if x.shape[0] <= FEW_ROWS and self.duals.shape[0] > 0:
+            scores = self._row_scorer.scores(x, Supervision(threads))
+        else:
+            scores = core.scores(x, *self._model, Supervision(threads))
         if not np.isfinite(scores).all():
             raise ValueError(
                 "The kernel overflows on X, whose values are too large for this model."
             )
         return scores
+
+    @property
+    def _model(self) -> tuple[Kernel, Matrix, Matrix, Floats, float]:
+        return self.kernel, self.support_vectors, self.duals, self.intercepts, self.tol
+
+    @cached_property
+    def _row_scorer(self) -> core.RowScorer:
+        return core.RowScorer(*self._model, Supervision())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy makes its own row scorer."""
+        return KernelMachines, self._model
 
 
 Machines = LinearMachines | KernelMachines

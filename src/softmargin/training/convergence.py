@@ -60,13 +60,14 @@ class Convergence:
         """How far an unconverged fit is from its tolerance, and why."""
         unfinished = self.outcomes.stops != Stop.CONVERGED
         stop = Stop(self.outcomes.stops[unfinished][self.outcomes.errors[unfinished].argmax()])
-        if stop == Stop.NO_MARGIN:
+        if Stop.NO_MARGIN in self._stops:
             return (
                 "The fit did not converge to a margin that can be told from zero, because nu is "
-                "too small for classes that overlap so much. Raise nu."
+                "too small for classes that overlap so much, or the features are badly scaled. "
+                "Raise nu, or scale the features."
             )
-        cause = SHORTFALLS[stop]
+        cause, bound = SHORTFALLS[stop], " at most" * (stop == Stop.STALLED)
         return (
-            f"The fit did not converge: its {self.measure} is {self.worst_error:.3g}, "
+            f"The fit did not converge: its {self.measure} is {self.worst_error:.3g}{bound}, "
             f"above tol={self.tol:g}, because {cause}"
         )

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
 from softmargin._core import base
 from softmargin._core import kernel as core
@@ -19,6 +18,7 @@ from softmargin.training.size import check_size
 from softmargin.training.supervision import Supervisor
 
 CACHE_SHARE = 1 / 8  # of the memory that the process may use
+FEW_OUTPUTS = 16
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,9 @@ def fit_kernel(
 
     machines: Machines
     if is_precomputed:
-        machines = LinearMachines(by_row, intercepts)
+        # For a few outputs, multiplying by zeros is faster than skipping them.
+        table = Matrix.of(by_row.array().toarray()) if len(intercepts) <= FEW_OUTPUTS else by_row
+        machines = LinearMachines(table, intercepts)
     elif kernel.name == "linear":
         machines = _as_weights(vectors, duals, intercepts, origin)
     else:
@@ -137,13 +139,12 @@ def _as_weights(
     vectors: Matrix, duals: Matrix, intercepts: Floats, origin: Floats
 ) -> LinearMachines:
     """The solver measured rows from `origin`, unless that is empty."""
-    weights = vectors.array().T @ duals.array()
-    if origin.any():
-        # The duals' sums are not quite zero, which a far origin would magnify.
-        correction = np.outer(origin, duals.array().sum(axis=0))
-        weights = weights - (sparse.csr_array(correction) if vectors.is_sparse else correction)
-        intercepts = intercepts - weights.T @ origin
-    return LinearMachines(Matrix.of(weights), intercepts)
+    if not origin.any():
+        return LinearMachines(Matrix.of(vectors.array().T @ duals.array()), intercepts)
+    # Subtracting a far origin only from the sums would leave them no digits.
+    rows = vectors.array().toarray() if vectors.is_sparse else vectors.values
+    weights = (duals.array().T @ (rows - origin)).T
+    return LinearMachines(Matrix.of(weights), intercepts - origin @ weights)
 
 
 def _near_solution(
@@ -194,9 +195,9 @@ def _check_kernel_matrix(matrix: Matrix) -> None:
     rows, columns = matrix.shape
     if rows != columns:
         raise ValueError(f"A precomputed kernel must be a square matrix, not {rows}x{columns}.")
-    probe = np.random.default_rng(0).normal(size=rows)
-    by_rows, by_columns = (np.einsum(way, matrix.values, probe) for way in ("ij,j", "ij,i"))
-    if np.abs(by_rows - by_columns).sum() > 0.2 * np.abs(by_rows).sum():
+    step = rows // 100 + 1
+    sample = matrix.values[::step, ::step].astype(np.float64)
+    if np.linalg.norm(sample - sample.T) > 0.2 * np.linalg.norm(sample):
         raise ValueError(
             "A precomputed kernel must be a symmetric matrix, and this is far from it."
         )
