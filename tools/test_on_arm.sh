@@ -25,7 +25,8 @@ fi
 CXX=aarch64-linux-gnu-g++ pip install -q --target "$packages" --upgrade --no-deps \
   --no-build-isolation -Cbuild-dir="$arm/core" .
 
-(($#)) || set -- tests/test_{linear_solvers,kernel_solver,process,text_parity,svmlight,model_file}.py \
-  -k 'sparse_problems or reaches_the_optimum or (same_bits and tall) or svmlight or kept_files
-      or (text_parity and not every_character and not corpus_large)'
+quick='sparse_problems or reaches_the_optimum or (same_bits and tall) or svmlight or kept_files'
+quick+=' or (text_parity and not every_character and not corpus_large)'
+(($#)) || set -- -k "$quick" \
+  tests/test_{linear_solvers,kernel_solver,process,text_parity,svmlight,model_file}.py
 "$python" -m pytest -q "$@"
