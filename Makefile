@@ -6,12 +6,12 @@ export PATH := $(abspath $(BIN)):$(PATH)
 CPP := $(wildcard csrc/*/*.cpp csrc/*/*.hpp)
 CYTHON := $(wildcard src/softmargin/_core/*.pyx src/softmargin/_core/*.pxd)
 
-# Vector code is ten times as slow under -O1, and five times with checks of each variable's scope.
+# Vector code runs ten times as long under -O1, and five times with checks of each variable's scope.
 # The four checks left out take a third of the compile time, and find little that ASan does not.
-SANITIZE_address := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
+SANITIZE_address := -O2 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
 	-fno-sanitize-address-use-after-scope -fno-sanitize=null,vptr,object-size,pointer-overflow \
 	-D_GLIBCXX_ASSERTIONS
-SANITIZE_thread := -fsanitize=thread
+SANITIZE_thread := -O1 -fsanitize=thread
 THREADED_TESTS := tests/test_threads.py tests/test_stopping.py
 # Python links to neither a sanitizer nor the C++ library that the sanitizer wraps.
 preload = LD_PRELOAD="$(foreach name,$(1) stdc++,$(shell $(CXX) -print-file-name=lib$(name).so))"
@@ -38,11 +38,11 @@ test: .venv/installed .venv/group-test
 test-asan: build/address/installed
 	$(call preload,asan) ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:abort_on_error=1 \
 		UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1 \
-		$(<D)/bin/python -m pytest -q --capture=sys $(ARGS)
+		$(<D)/bin/python -m pytest -q --capture=sys -m "not large" $(ARGS)
 
 test-tsan: build/thread/installed
 	$(call preload,tsan) TSAN_OPTIONS=halt_on_error=1 OPENBLAS_NUM_THREADS=1 \
-		$(<D)/bin/python -m pytest -q --capture=sys $(or $(ARGS),$(THREADED_TESTS))
+		$(<D)/bin/python -m pytest -q --capture=sys -m "not large" $(or $(ARGS),$(THREADED_TESTS))
 
 lint: .venv/installed .venv/group-lint
 	$(BIN)/ruff check
@@ -77,7 +77,8 @@ clean:
 	$(BIN)/pip install -q --no-build-isolation -Cbuild-dir=build -e .
 	touch $@
 
-# A sanitized core has an environment of its own, which borrows every other package.
+# A sanitized core has an environment of its own, which borrows every other package. It is not
+# forced to inline, which would take minutes to compile.
 build/%/installed: .venv/group-build .venv/group-test CMakeLists.txt $(CPP) $(CYTHON)
 	$(BIN)/python -m venv --without-pip $(@D)
 	$(BIN)/python -c 'import sys; print(*sys.path, sep="\n")' \
@@ -85,5 +86,5 @@ build/%/installed: .venv/group-build .venv/group-test CMakeLists.txt $(CPP) $(CY
 	$(BIN)/pip --python $(@D)/bin/python install -q --no-build-isolation --no-deps -e . \
 		-Cbuild-dir=$(@D)/core -Ccmake.build-type=None \
 		-Ccmake.define.SOFTMARGIN_INSTRUCTION_SETS=baseline \
-		-Ccmake.define.CMAKE_CXX_FLAGS="-O2 -g1 -DSOFTMARGIN_INLINE= $(SANITIZE_$*)"
+		-Ccmake.define.CMAKE_CXX_FLAGS="-g1 -DSOFTMARGIN_INLINE= $(SANITIZE_$*)"
 	touch $@

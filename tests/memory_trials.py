@@ -7,6 +7,7 @@ import json
 import os
 import resource
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from io import BytesIO
@@ -49,11 +50,17 @@ def room_for(size):
         resource.setrlimit(resource.RLIMIT_AS, limits)
 
 
-def outcomes_under_caps(job, folder, step=1.5):
+def outcomes_under_caps(job, folder):
+    # The main thread's stack grows on demand, and a cap on that is a segmentation fault.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(sweep_caps, job, folder).result()
+
+
+def sweep_caps(job, folder):
     """From no room at all, through too little for a thread's stack, to plenty."""
     call = job(600, folder)
     expected, outcomes = call(n_jobs=3), []
-    for room in [0, *np.exp(np.arange(np.log(1e5), np.log(1e8), np.log(step))), 1e9]:
+    for room in [0, *np.exp(np.arange(np.log(1e5), np.log(1e8), np.log(1.5))), 1e9]:
         try:
             with room_for(int(room)):
                 result = call(n_jobs=3)

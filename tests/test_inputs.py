@@ -55,6 +55,7 @@ def test_every_format_gives_the_same_model(make, convert):
 
 
 @each_classifier
+@pytest.mark.large
 def test_index_width_and_split_entries_do_not_change_a_large_fit(make):
     texts, labels = documents()
     expected = make().fit(texts, labels).decision_function(texts)

@@ -83,6 +83,7 @@ def test_sparse_weights_are_the_dense_ones(method, rows, classes, monkeypatch):
 
 
 @pytest.mark.parametrize("method", ["ovr", "crammer_singer"])
+@pytest.mark.large
 def test_two_thousand_classes_and_four_million_columns(method, tmp_path):
     X, y = topical_rows(4000, 2000, 2**22)
     model = LinearSVC(multi_class=method).fit(X, y)

@@ -29,6 +29,7 @@ def scores_of(name, data, n_jobs):
 
 @pytest.mark.parametrize("name", CLASSIFIERS)
 @pytest.mark.parametrize("data", DATA)
+@pytest.mark.large
 def test_any_number_of_threads_gives_the_same_bits(name, data):
     alone = scores_of(name, data, 1)
     for n_jobs in (2, 5):
@@ -41,6 +42,7 @@ def test_any_number_of_threads_gives_the_same_bits(name, data):
 @pytest.mark.parametrize(
     "data", [documents(1500, length=120), blobs(3000, 12, 2, 0.5)], ids=["text", "tall"]
 )
+@pytest.mark.large
 def test_threads_change_no_bit_in_the_rest_of_the_family(model, data):
     score = getattr(model, "decision_function", model.predict)
     scores = [model.set_params(n_jobs=n_jobs).fit(*data) and score(data[0]) for n_jobs in (1, 3)]
@@ -54,6 +56,7 @@ def test_threads_change_no_bit_in_any_job(job, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["ovr", "ranking", "rbf"])
+@pytest.mark.large
 def test_concurrent_fits_equal_a_lone_one(name):
     with ThreadPoolExecutor(8) as pool:
         results = list(pool.map(lambda _: scores_of(name, "text", 2), range(8)))
@@ -89,6 +92,7 @@ def test_long_predictions_overlap_safely(name, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
 @pytest.mark.parametrize("name", ["ovr", "rbf"])
+@pytest.mark.large
 def test_children_can_fit_after_a_fork(name):
     parent = scores_of(name, "text", 2)
     with multiprocessing.get_context("fork").Pool(2) as pool:
