@@ -56,6 +56,9 @@ def race(sweep, folder, case, ours, theirs):
 
     raw, _ = sweep.time(lambda: np.fromfile(path, np.uint8))
     note = f"the peer checks nothing; a raw read takes {raw:.3g} s"
+    if len(content) > 10**7:  # A virtual machine is ten times slower on memory not used lately.
+        for load in [*loads.values(), lambda: softmargin.load(path)] * 2:
+            sweep.time(load)
     return sweep.race(subject, "load", case, lambda: softmargin.load(path), loads, note)[0]
 
 

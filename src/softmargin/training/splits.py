@@ -80,8 +80,14 @@ class _Deal:
         self.sizes = np.bincount(groups)
         # Renumbered at random, so that no later step can follow the order of the file.
         self.numbers = self.random.permutation(len(self.sizes))
-        self.sizes[self.numbers] = self.sizes.copy()
-        self.counts = sparse.csr_array((np.ones(len(groups)), (self.numbers[groups], classes)))
+        ones = np.ones(len(groups))
+        if len(self.sizes) < len(groups):
+            self.sizes[self.numbers] = self.sizes.copy()
+            self.counts = sparse.csr_array((ones, (self.numbers[groups], classes)))
+        else:  # Each row is a group, so there is nothing to add up.
+            shuffled = np.empty_like(classes)
+            shuffled[self.numbers] = classes
+            self.counts = sparse.csr_array((ones, shuffled, np.arange(len(groups) + 1)))
         self.targets = np.outer(shares, np.bincount(classes))  # parts × classes, like `filled`
         self.filled = np.zeros_like(self.targets)
         self.parts = np.full(len(self.sizes), LEFT_OUT)
