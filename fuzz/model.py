@@ -47,7 +47,6 @@ def try_model(contents):
 for function in filter(inspect.isfunction, gc.get_objects()):
     if function.__code__.co_filename.startswith(os.path.dirname(softmargin.__file__)):
         atheris.instrument_func(function)
-if "asan" not in os.environ.get("LD_PRELOAD", ""):  # which reserves terabytes
-    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
 atheris.Setup(sys.argv, try_model, custom_mutator=mutated)
 atheris.Fuzz()

@@ -149,6 +149,9 @@ def utf8(contents):
         ("CountVectorizer", "vocabulary.utf8", utf8(b"a\xffa\xff"), "term twice"),
         ("CountVectorizer", "vocabulary.utf8", utf8(b"a\xc3\xff"), "not UTF-8"),
         ("CountVectorizer", "vocabulary.utf8", utf8(b""), "is empty"),
+        ("CountVectorizer", "parameters.encoding", "\ud800", "'encoding' parameter"),
+        ("TextClassifier", "text.blocks.0.length", 1e300, "length must be .* to 1e"),
+        ("TableModel", "columns.3.mark", 1e300, "mark must be .* to 1e"),
         ("TfidfVectorizer", "idf", lambda a: a[1:], "idf has shape"),
         ("HashingVectorizer", "tokenizer.version", 2, "tokenizer version 2.*Upgrade"),
         ("HashingVectorizer", "parameters.dtype", "nonsense", "'dtype' parameter"),
@@ -158,7 +161,7 @@ def test_an_inconsistent_or_newer_model_is_refused(name, place, change, message,
     holder = fields = parsed(name)
     *parents, key = place.split(".")
     for parent in parents:
-        holder = holder[parent]
+        holder = holder[int(parent) if parent.isdigit() else parent]
     holder[key] = change(holder[key]) if callable(change) else change
     with pytest.raises(ValueError, match=message):
         load(forged(fields))

@@ -114,7 +114,7 @@ KERNEL = COMMON | {
 
 VECTORIZER = {
     "input": one_of("content", "filename", "file"),
-    "encoding": STRING,
+    "encoding": Rule("a codec's name", lambda v: isinstance(v, str) and v.isprintable()),
     "decode_error": one_of("strict", "ignore", "replace"),
     "strip_accents": NONE | one_of("unicode", "ascii") | CALLABLE,
     "lowercase": BOOLEAN,

@@ -15,6 +15,7 @@ from softmargin.models.text_features import Block, TextFeatures
 from softmargin.models.vocabulary import Vocabulary
 
 UNITS = ("tokens", "tokens_and_punctuation", "char", "char_wb")
+SCALES = (0, 1e10)  # of features, which must stay finite in float32
 CURVE = ("thresholds", "precisions", "coverages", "assured")
 
 
@@ -50,7 +51,7 @@ def _column_record(column: Column) -> Fields:
 
 
 def _read_column(record: Record) -> Column:
-    name, mark = record.field("name", str), record.number("mark", 0)
+    name, mark = record.field("name", str), record.number("mark", *SCALES)
     if record.choice("type", "number", "category") == "number":
         return Number(name, record.number("centre"), record.number("factor", 0), mark)
     categories = tuple(read_strings(record, "categories").terms())
@@ -93,8 +94,8 @@ def _read_block(record: Record, last_field: int) -> Block:
     ngram_range = shortest, record.integer("longest", shortest, 2**62)
     analysis = Analysis(record.choice("units", *UNITS), ngram_range, lowercase=True, compose=True)
     vocabulary = pieces.read_vocabulary(record["vocabulary"])
-    factors = record.array("factors", (vocabulary.size,), np.float32, within=(0, 1e10))
-    weighting = Weighting("logarithm", factors, "l2", record.number("length", 0))
+    factors = record.array("factors", (vocabulary.size,), np.float32, within=SCALES)
+    weighting = Weighting("logarithm", factors, "l2", record.number("length", *SCALES))
     return Block(record.integer("field", 0, last_field), analysis, vocabulary, weighting)
 
 

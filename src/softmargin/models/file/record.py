@@ -77,10 +77,11 @@ class Record:
         self.require(least <= value <= most, f"must be from {least} to {most}", name)
         return value
 
-    def number(self, name: str, least: float = -LARGEST) -> float:
+    def number(self, name: str, least: float = -LARGEST, most: float = LARGEST) -> float:
         value = self._get(name)
-        is_sound = isinstance(value, int | float) and least <= value <= LARGEST
+        is_sound = isinstance(value, int | float) and least <= value <= most
         limit = "" if least == -LARGEST else f" from {least:g}"
+        limit += "" if most == LARGEST else f" to {most:g}"
         self.require(is_sound, f"must be a finite number{limit}", name)
         return float(value)
 
