@@ -73,11 +73,8 @@ def sweep_caps(job, folder):
 
 
 class MallocInfo(ctypes.Structure):
-    _fields_ = [
-        ("before", ctypes.c_size_t * 7),
-        ("used", ctypes.c_size_t),
-        ("after", ctypes.c_size_t * 2),
-    ]
+    NAMES = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
+    _fields_ = tuple((name, ctypes.c_size_t) for name in NAMES.split())
 
 
 mallinfo = ctypes.CDLL(None).mallinfo2
@@ -88,7 +85,7 @@ def holdings():
     sys._clear_type_cache()
     gc.collect()
     return {
-        "heap": mallinfo().used,
+        "heap": mallinfo().uordblks + mallinfo().hblkhd,
         "mapped": mapped_bytes(),
         "objects": sys.getallocatedblocks(),
         "threads": len(os.listdir("/proc/self/task")),
@@ -107,7 +104,8 @@ def leaks(job, folder, calls=20):
         history.append(holdings())
         gc.freeze()  # which makes the next collection quick
     least = {kind: int(np.diff([held[kind] for held in history]).min()) for kind in history[0]}
-    noise = {"objects": calls / 2, "heap": 16 * calls}  # half the least that each call could leak
+    # Half the least that the calls could leak. The heap's holes make it creep, but not by a buffer.
+    noise = {"objects": calls / 2, "heap": 16 * calls, "mapped": 2**21}
     return {kind: size for kind, size in least.items() if size > noise.get(kind, 0)}
 
 

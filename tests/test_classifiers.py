@@ -154,6 +154,7 @@ def test_coefficients_can_be_replaced_but_not_edited_in_vain():
     ],
     ids=["overlap", "many_rows", "twins", "zeros"],
 )
+@pytest.mark.large
 def test_hard_margin_refuses_inseparable_classes(make, X, y):
     model = make(C=np.inf)
     if model.get_params().get("kernel") == "rbf":

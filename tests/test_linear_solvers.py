@@ -55,7 +55,7 @@ def test_sparse_problems_reach_the_optimum(formulation, intercept):
 
 @each_formulation
 @each_intercept
-@pytest.mark.parametrize("classes", [2, 5, 21, 35])
+@pytest.mark.parametrize("classes", [2, 5, 21, pytest.param(35, marks=pytest.mark.large)])
 def test_single_precision_gap_is_true(formulation, intercept, classes):
     X, y = documents(classes=classes, words=12_000)
     rough = LinearSVC(**formulation, **intercept).fit(X, y)
