@@ -82,6 +82,7 @@ def zipf_corpus(rows, length, seed=0):
 
 
 @pytest.mark.parametrize("strip_accents", STRIPPINGS)
+@pytest.mark.large
 def test_every_character_is_treated_alike(strip_accents):
     assigned = [c for c in agreed_characters() if pinned.category(c) not in ("Cn", "Co")]
     document = " ".join(f"{c}Σ a{c}Σ aΣ{c}b" for c in assigned)

@@ -6,6 +6,7 @@ outputs zero. So the shares' results add up to the very result of a local call.
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from copy import deepcopy
 from functools import partial
 from typing import Any, ParamSpec, Protocol, TypeVar, cast
 
@@ -49,10 +50,18 @@ def spread_over(
     def in_shares(
         x: Matrix, labels: Labels, contests: Integers, supervision: Supervision, **options: Any
     ) -> Any:
-        share = partial(work, labels, contests, options)
+        share = partial(_aligned_share, work, (labels, contests, options))
         return join(*zip(*cluster.run(share, x, len(contests), supervision), strict=True))
 
     return cast(Callable[Arguments, Result], in_shares)
+
+
+def _aligned_share(
+    work: Callable[..., Result], problem: tuple[Any, ...], x: Matrix, supervision: Supervision
+) -> Result:
+    """Arrays that arrive in a message may lie at any address, and the core needs them aligned."""
+    arrays: list[Any] = [a if a is None else np.require(a, requirements="A") for a in x[1:]]
+    return work(*deepcopy(problem), Matrix(x.shape, *arrays), supervision)
 
 
 def _linear_share(
