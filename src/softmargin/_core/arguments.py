@@ -78,6 +78,17 @@ class Matrix(NamedTuple):
         offsets = self.offsets.astype(self.indices.dtype) if fits else self.offsets
         return csr((self.values, self.indices, offsets), shape=self.shape)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrived, tuple(self)
+
+
+def _arrived(shape: tuple[int, int], *arrays: Any) -> Matrix:
+    """Unpickled arrays may be views of a message, at any address."""
+    aligned: list[Any] = [
+        array if array is None else _readable(array, array.dtype) for array in arrays
+    ]
+    return Matrix(shape, *aligned)
+
 
 def _readable(array: NDArray[Any], *dtypes: type) -> NDArray[Any]:
     array = np.asarray(array, array.dtype if array.dtype in dtypes else dtypes[-1], order="C")

@@ -93,7 +93,7 @@ class Shard:
         """Each row's sign and α, and the sums of the smooth loss and of its second derivative."""
         labels, costs = (column[:, None] for column in self._labels_and_costs(question.problem))
         signs = np.where(labels == question.positives, 1.0, -1.0)
-        machines = LinearMachines(Matrix.of(question.points[:-1]), question.points[-1])
+        machines = LinearMachines(Matrix.of(question.points[:-1]), question.points[-1].copy())
         shortfalls = 1 - signs * machines.scores(self.x, 1)
         # In units of each row's cost, the squared hinge is the smooth hinge without a cap.
         sharpness, cap = (2, np.inf) if question.problem.squared else (question.sharpness, 1)

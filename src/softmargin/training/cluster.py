@@ -60,8 +60,7 @@ def _aligned_share(
     work: Callable[..., Result], problem: tuple[Any, ...], x: Matrix, supervision: Supervision
 ) -> Result:
     """Arrays that arrive in a message may lie at any address, and the core needs them aligned."""
-    arrays: list[Any] = [a if a is None else np.require(a, requirements="A") for a in x[1:]]
-    return work(*deepcopy(problem), Matrix(x.shape, *arrays), supervision)
+    return work(*deepcopy(problem), x, supervision)
 
 
 def _linear_share(
