@@ -3,13 +3,14 @@
 namespace softmargin {
 
 // A sparse row costs much to read however few the sources are, and in text most rows become
-// support vectors. So a small machine computes all its values at once.
+// support vectors. Among few rows of any kind, the working sets' blocks would cover the whole
+// matrix. So a small machine computes all its values at once.
 CachedMatrix::CachedMatrix(const FeatureSpace& space, const Matrix& x, KernelCache& cache,
                            std::vector<int32_t> segments, Team& team)
     : x_(x), cache_(cache), segments_(std::move(segments)), team_(team), panel_(space) {
   size_t rows = 0;
   for (const int32_t index : segments_) rows += cache_.segment(index).rows().size();
-  if (space.is_dense() || rows > 2500) return;
+  if (rows > (space.is_dense() ? 1200 : 2500)) return;
   for (const int32_t from : segments_) {
     const Rows sources = cache_.segment(from).rows();
     Panel<float>::for_each_chunk(sources.size(), [&](size_t first, size_t size) {

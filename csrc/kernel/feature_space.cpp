@@ -47,6 +47,7 @@ FeatureSpace::FeatureSpace(const Kernel& kernel, const Matrix& x, Rows rows, boo
 
 // The mean of the rows near a typical one. A plain mean would follow a single wild value.
 void FeatureSpace::find_origin(const Matrix& x, Rows sample) {
+  is_centred_ = true;
   std::vector<double> distances(sample.size()), scratch;
   const auto measure = [&] {
     for (size_t s = 0; s < sample.size(); ++s) {

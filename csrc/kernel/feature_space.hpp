@@ -33,6 +33,9 @@ class FeatureSpace {
     x.visit_row(i, [&](auto row) SOFTMARGIN_INLINE {
       if constexpr (!decltype(row)::kDense) {
         for (size_t j = 0; j < columns_; ++j) out[j] = -origin[j];
+      } else if (!is_centred_) {
+        std::copy_n(row.values, row.size, out);
+        return;
       }
       for (size_t at = 0; at < row.size; ++at) {
         out[row.column(at)] = row.values[at] - origin[row.column(at)];
@@ -44,6 +47,7 @@ class FeatureSpace {
   FeatureSpace for_expanded_rows() const {
     FeatureSpace space = *this;
     std::ranges::fill(space.origin_, 0);
+    space.is_centred_ = false;
     return space;
   }
 
@@ -84,7 +88,7 @@ class FeatureSpace {
 
   Kernel kernel_;
   size_t columns_;
-  bool is_dense_ = true;
+  bool is_dense_ = true, is_centred_ = false;
   size_t cost_ = 1;
   std::vector<double> origin_;
   std::vector<int32_t> frequent_;

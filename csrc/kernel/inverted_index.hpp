@@ -33,28 +33,33 @@ class InvertedIndex {
     // An odd number of lines apart, the vectors spread over all of the cache's sets.
     spacing_ = (ceil_div(stride, kPerLine<Real>) | 1) * kPerLine<Real>;
     for (const size_t j : rare_) slots_[j] = 0;
-    rare_.clear();
-    list_ends_.assign(1, 0);
-    for_each_nonzero(x, rows, [&](size_t, size_t j, Real) {
-      if (slots_[j] == 0) {
-        rare_.push_back(j);
-        list_ends_.push_back(0);
-        slots_[j] = -static_cast<int32_t>(rare_.size());
-      }
-      if (slots_[j] < 0) ++list_ends_[-slots_[j]];
+    size_t entries = 0, lists = 0;
+    for (const int32_t i : rows) entries += x.row_size(i);
+    rare_.resize(entries + 1);
+    list_ends_.assign(entries + 1, 0);
+    // No branch could guess a column's kind. So list 0 and vector 0 take what is not theirs.
+    for_each_nonzero(x, rows, [&](size_t, size_t j, Real) SOFTMARGIN_INLINE {
+      const bool is_new = slots_[j] == 0;
+      rare_[lists] = j;
+      lists += is_new;
+      slots_[j] -= is_new * lists;
+      ++list_ends_[std::max(-slots_[j], 0)];
     });
+    rare_.resize(lists);
     // Each end starts at its list's beginning, and reaches the end as the list is filled.
-    size_t postings = 0;
-    for (size_t& end : list_ends_) postings += std::exchange(end, postings);
+    size_t postings = 1;
+    list_ends_[0] = 0;
+    for (size_t list = 1; list <= lists; ++list)
+      postings += std::exchange(list_ends_[list], postings);
     vectors_.reset((frequent_ + 1) * spacing_);
-    postings_.resize(postings);
-    for_each_nonzero(x, rows, [&](size_t position, size_t j, Real value) {
-      if (slots_[j] > 0) {
-        vectors_[slots_[j] * spacing_ + position] = value;
-      } else {
-        postings_[list_ends_[-slots_[j]]++] = {static_cast<int32_t>(position), value};
-      }
+    postings_.assign(postings + kPostingsAtOnce, {});
+    for_each_nonzero(x, rows, [&](size_t position, size_t j, Real value) SOFTMARGIN_INLINE {
+      vectors_[std::max(slots_[j], 0) * spacing_ + position] = value;
+      size_t& end = list_ends_[std::max(-slots_[j], 0)];
+      postings_[end] = {static_cast<int32_t>(position), value};
+      end += slots_[j] < 0;
     });
+    list_ends_[0] = 1;
   }
 
   // products[r * stride + c] is that of rows[r] with indexed row c.
@@ -76,14 +81,19 @@ class InvertedIndex {
       for (size_t at = scratch.rare_ends[r]; at < scratch.rare_ends[r + 1]; ++at) {
         const int32_t list = -scratch.rare[at];
         const Real value = scratch.rare_values[at];
-        for (size_t p = list_ends_[list - 1]; p < list_ends_[list]; ++p) {
-          products[postings_[p].position] += value * postings_[p].value;
+        // Most lists are short, and adding a few zeros is quicker than a wrong guess at the end.
+        for (size_t p = list_ends_[list - 1], end = list_ends_[list]; p < end;) {
+          for (size_t k = 0; k < kPostingsAtOnce; ++k, ++p)
+            products[postings_[p].position] +=
+                value * static_cast<Real>(p < end) * postings_[p].value;
         }
       }
     }
   }
 
  private:
+  static constexpr size_t kPostingsAtOnce = 4;
+
   struct Posting {
     int32_t position;
     Real value;

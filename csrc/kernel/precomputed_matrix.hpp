@@ -15,10 +15,13 @@ class PrecomputedMatrix : public KernelMatrix<double> {
     team_.for_ranges(rows.size(), grain_for(4 * rows.size()), [&](size_t begin, size_t end) {
       for (size_t r = begin; r < end; ++r) {
         values_.visit_row(rows[r], [&](auto row) {
-          for (size_t c = 0; c < rows.size(); ++c) out[r * stride + c] = row.values[rows[c]];
+          for (size_t c = r; c < rows.size(); ++c) out[r * stride + c] = row.values[rows[c]];
         });
       }
     });
+    for (size_t r = 0; r < rows.size(); ++r) {
+      for (size_t c = 0; c < r; ++c) out[r * stride + c] = out[c * stride + r];
+    }
   }
 
   std::vector<double> multiply(Rows targets, const Terms& sources) override {

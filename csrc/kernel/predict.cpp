@@ -30,7 +30,7 @@ FeatureSpace space_of(const KernelModel& model, Team& team) {
 bool single_precision_suffices(const FeatureSpace& space, const KernelModel& model) {
   const Matrix& duals = model.duals;
   if (space.kernel().kind != KernelKind::rbf || !space.suits_single_precision()) return false;
-  if (duals.rows * space.cost() < 50'000) return false;
+  if (duals.rows * space.cost() < 20'000) return false;
   std::vector<double> squares(duals.columns);
   for (size_t s = 0; s < duals.rows; ++s) {
     duals.for_each_entry(s, [&](size_t machine, double dual) { squares[machine] += dual * dual; });

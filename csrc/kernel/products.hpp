@@ -18,7 +18,7 @@ void add_products(const FeatureSpace& space, const Matrix& x, Rows targets, cons
     const size_t stride = panel.stride();
     Buffer<double> by_output(outputs * stride);
     panel.evaluate(z, sources, [&](size_t first, size_t count, const Real* values) {
-      team.checkpoint();
+      if (first % 96 == 0) team.checkpoint();
       for (size_t s = 0; s < count; ++s) {
         factors.for_each_entry(first + s, [&](size_t output, double factor) {
           add_scaled(DenseRow<Real>{values + s * stride, stride}, Pack<double, 1>(factor),

@@ -67,17 +67,21 @@ class RankingSolver {
   KernelOutcome solve() {
     const double tol = workshop_.options.tol;
     KernelOutcome outcome;
-    size_t anchor_moves = 0, idle_rounds = 0;
+    size_t anchor_moves = 0, idle_rounds = 0, unsettled = 0;
     double record = kInfinity<double>;
     for (std::optional<Stop> stop;;) {
-      Shortlist urgent(kWorkingSet, 0);
+      // Sets that cannot hold all the unsettled support vectors undo each other's work.
+      const size_t capacity = std::clamp<size_t>(std::exchange(unsettled, 0) * 5 / 4, 480, 2400);
+      Shortlist urgent(capacity, 0);
       std::vector<double> scores(width_);
       double worst = 0, load = 0;
       for (size_t i = 0; i < rows_.size(); ++i) {
         std::copy_n(&products_[i * width_], width_, scores.data());
         const double violation = complete_scores(i, scores.data());
         urgent.offer(violation, i);
-        load += 2 * workshop_.load_of(rows_[i], duals_[i * width_ + y_.labels[rows_[i]]]);
+        const double mass = duals_[i * width_ + y_.labels[rows_[i]]];
+        load += 2 * workshop_.load_of(rows_[i], mass);
+        unsettled += mass > 0 && violation > 0;
         worst = std::max(worst, violation);
       }
       const double noise =
@@ -116,7 +120,7 @@ class RankingSolver {
   }
 
  private:
-  static constexpr size_t kWorkingSet = 480, kMostSweeps = 40, kMostConjugate = 400;
+  static constexpr size_t kMostSweeps = 40, kMostConjugate = 400;
 
   bool is_hard() const { return std::isinf(y_.costs[rows_[0]]); }
   Example example(size_t i) const {
@@ -225,6 +229,7 @@ class RankingSolver {
     std::iota(order.begin(), order.end(), 0);
 
     for (size_t sweeps = 0; sweeps < kMostSweeps && outcome.iterations < most_steps; ++sweeps) {
+      workshop_.team.checkpoint();
       random_.shuffle(std::span(order));
       double worst = 0;
       int64_t steps = 0;

@@ -116,7 +116,8 @@ class KernelEstimator(Estimator[KernelFit]):
         if not self._against:
             return super()._score(X, scorer)
         kernel, against = self._against
-        if hasattr(X, "shape"):
+        is_plain = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
+        if hasattr(X, "shape") and not (is_plain and X.shape[1:] == self.shape_fit_[1:]):
             validate_data(self, X, skip_check_array=True, reset=False, ensure_2d=len(X.shape) == 2)
         rows, step = _length(X), max(1, KERNEL_VALUES_AT_A_TIME // width)
         sliceable = X.tocsr() if hasattr(X, "tocsr") else X
