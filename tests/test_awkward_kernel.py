@@ -133,16 +133,16 @@ def true_violation(model, problem):
         # A linear machine's weights are taken about a centre, since Σβ is only nearly 0.
         scores = scores if model.kernel == "linear" else products + model.intercept_
         return max(ranking_violation(scores, beta, problem), imbalance)
-    allowed = max(model.tol, model.kkt_violation_)
+    # Where rounding has left Σβ off zero, a linear machine depends on its origin after all.
+    is_centred = model.kernel == "linear" and not isinstance(model, OneClassSVM)
+    leeway = 2 * np.abs(beta.sum(axis=0)).max() * K.max() * (is_centred and not model.converged_)
+    allowed = max(model.tol, model.kkt_violation_) + leeway
     for m in np.flatnonzero(beta.any(axis=0)):
         errors = (scores - products)[beta[:, m] != 0, m]
         # A wild row's score has a wild error, but is too far out to matter.
         assert (
             np.quantile(np.abs(errors - np.median(errors)), 0.3) <= 10 * allowed or len(errors) == 2
         )
-    # Where rounding has left Σβ off zero, a linear machine depends on its origin after all.
-    is_centred = model.kernel == "linear" and not isinstance(model, OneClassSVM)
-    leeway = 2 * np.abs(beta.sum(axis=0)).max() * K.max() * (is_centred and not model.converged_)
     return -leeway + max(
         machine_violation(model, problem, products[:, m], *machine)
         for m, machine in enumerate(machines)

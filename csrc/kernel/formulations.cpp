@@ -29,18 +29,10 @@ void fill(Variables& variables, double mass) {
   }
 }
 
-// Starts from the given duals, and makes their sum zero at the expense of free ones if it can.
-void start_from(Variables& variables, const Terms& start) {
-  double excess = 0;
-  for (Variable& v : variables) {
-    const auto found = std::ranges::lower_bound(start.rows, v.row);
-    if (found == start.rows.end() || *found != v.row) continue;
-    v.beta = std::clamp(start.factors[found - start.rows.begin()], v.lower, v.upper);
-    // Single precision has rounded the bounds.
-    if (v.beta > v.upper * (1 - 1e-6)) v.beta = v.upper;
-    if (v.beta < v.lower * (1 - 1e-6)) v.beta = v.lower;
-    excess += v.beta;
-  }
+// Makes Σ β zero, at the expense of free variables if it can. Returns the excess's share of Σ |β|.
+double balance(Variables& variables) {
+  double excess = 0, total = 0;
+  for (const Variable& v : variables) excess += v.beta, total += std::abs(v.beta);
   for (const bool only_free : {true, false}) {
     const auto may_give = [&](const Variable& v) {
       return v.beta * excess > 0 && (!only_free || v.is_free());
@@ -49,8 +41,22 @@ void start_from(Variables& variables, const Terms& start) {
     for (const Variable& v : variables) mass += may_give(v) ? v.beta : 0;
     if (mass == 0 || (only_free && excess / mass > 1)) continue;
     for (Variable& v : variables) v.beta *= may_give(v) ? std::max(1 - excess / mass, 0.0) : 1;
-    return;
+    break;
   }
+  return excess == 0 ? 0 : std::abs(excess) / total;
+}
+
+// Starts from the given duals.
+void start_from(Variables& variables, const Terms& start) {
+  for (Variable& v : variables) {
+    const auto found = std::ranges::lower_bound(start.rows, v.row);
+    if (found == start.rows.end() || *found != v.row) continue;
+    v.beta = std::clamp(start.factors[found - start.rows.begin()], v.lower, v.upper);
+    // Single precision has rounded the bounds.
+    if (v.beta > v.upper * (1 - 1e-6)) v.beta = v.upper;
+    if (v.beta < v.lower * (1 - 1e-6)) v.beta = v.lower;
+  }
+  balance(variables);
 }
 
 double total_cost(Rows rows, const Labels& y) {
@@ -70,8 +76,15 @@ KernelMachine machine_of(Variables& variables, double intercept, const KernelOut
   return machine;
 }
 
-KernelMachine solve(const Workshop& workshop, Variables variables) {
-  const KernelOutcome outcome = solve_dual(workshop, variables, workshop.options.tol);
+KernelMachine solve(const Workshop& workshop, Variables variables, bool sums_to_zero) {
+  KernelOutcome outcome = solve_dual(workshop, variables, workshop.options.tol);
+  // Variables that were once far larger leave their rounding error in Σ β.
+  for (int round = 0; round < 3 && sums_to_zero && outcome.stop != Stop::inseparable; ++round) {
+    Variables balanced = variables;
+    if (!(balance(balanced) > 1e-10)) break;
+    variables = std::move(balanced);
+    outcome = solve_dual(workshop, variables, workshop.options.tol, outcome.iterations);
+  }
   const auto [first, second] = gradient_levels(variables);
   return machine_of(variables, (first + second) / 2, outcome);
 }
@@ -85,7 +98,7 @@ KernelMachine classification(const Workshop& workshop, Rows rows, const Labels& 
     variables.push_back(signed_variable(i, is_positive, y.costs[i], is_positive ? 1 : -1, false));
   }
   start_from(variables, start);
-  return solve(workshop, std::move(variables));
+  return solve(workshop, std::move(variables), true);
 }
 
 // t = 0, and 0 ≤ y_i β_i ≤ s_i with Σ |β| = ν Σ s / 2 in each class. The two classes' gradients
@@ -144,7 +157,7 @@ KernelMachine regression(const Workshop& workshop, Rows rows, const Labels& y, c
   } else {
     start_from(variables, start);
   }
-  return solve(workshop, std::move(variables));
+  return solve(workshop, std::move(variables), !is_nu);
 }
 
 // t = 0, and 0 ≤ β_i ≤ s_i with Σ β = ν Σ s (Schölkopf et al., 2001).
@@ -163,7 +176,7 @@ KernelMachine one_class(const Workshop& workshop, Rows rows, const Labels& y) {
     variables.push_back(signed_variable(rows[at], true, y.costs[rows[at]], 0, false));
   fill(variables, workshop.options.nu * total_cost(rows, y));
   std::ranges::sort(variables, {}, &Variable::row);
-  return solve(workshop, std::move(variables));
+  return solve(workshop, std::move(variables), false);
 }
 
 }  // namespace
