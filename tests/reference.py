@@ -11,7 +11,7 @@ def dense(X):
     return X.toarray() if sparse.issparse(X) else np.asarray(X, dtype=float)
 
 
-def solve_qp(P, q, below, limits, equal=None, totals=()):
+def solve_qp(P, q, below, limits, equal=None, totals=(), must_solve=True):
     """Minimise ½ zᵀPz + q·z subject to below @ z ≤ limits and equal @ z = totals."""
     settings = clarabel.DefaultSettings()
     settings.verbose = False
@@ -21,11 +21,11 @@ def solve_qp(P, q, below, limits, equal=None, totals=()):
         sparse.csc_matrix(sparse.triu(P)),
         np.asarray(q, dtype=float),
         sparse.csc_matrix(sparse.vstack([sparse.csr_array(block) for block in blocks])),
-        np.concatenate([totals, limits]),
+        np.concatenate([totals, limits], dtype=float),
         [clarabel.ZeroConeT(len(totals)), clarabel.NonnegativeConeT(len(limits))],
         settings,
     ).solve()
-    assert str(solution.status) in ("Solved", "AlmostSolved"), solution.status
+    assert str(solution.status) in ("Solved", "AlmostSolved") or not must_solve, solution.status
     return np.array(solution.x), solution.obj_val
 
 
@@ -53,16 +53,15 @@ class Margins:
         self.ridge = np.tile(ridge, signs.shape[1])
         self.margins = sparse.hstack([Z[self.owners].multiply(s[:, None]) for s in signs.T]).tocsr()
 
-    def slacks(self, coef, intercept):
-        slacks = np.zeros(len(self.costs))
-        np.maximum.at(
-            slacks, self.owners, self.levels - self.margins @ self._unknowns(coef, intercept)
-        )
+    def slacks(self, coef, intercept, precision=float):
+        slacks = np.zeros(len(self.costs), precision)
+        margins = self.margins @ self._unknowns(coef, intercept).astype(precision)
+        np.maximum.at(slacks, self.owners, self.levels - margins)
         return slacks
 
-    def objective(self, coef, intercept):
+    def objective(self, coef, intercept, precision=float):
         """For a hard margin, the caller checks the slacks."""
-        losses = self.slacks(coef, intercept) ** (2 if self.squared else 1)
+        losses = self.slacks(coef, intercept, precision) ** (2 if self.squared else 1)
         scaled = np.sqrt(self.ridge) * np.abs(self._unknowns(coef, intercept))
         penalty = scaled.sum() if self.l1 else scaled @ scaled / 2
         return penalty + np.where(np.isinf(self.costs), 0, self.costs) @ losses
@@ -72,6 +71,12 @@ class Margins:
         if np.isinf(self.costs).all():
             P = sparse.diags(self.ridge)
             return solve_qp(P, np.zeros(unknowns), -self.margins, -np.ones(constraints))[1]
+        # Clarabel's own figure can be too low, by its infeasibility times C.
+        return self.objective(*self.best_guess(must_solve=True))
+
+    def best_guess(self, must_solve=False):
+        """Clarabel's weights and intercepts for a soft margin, even where it gives up."""
+        unknowns = self.margins.shape[1]
         rows, none = len(self.costs), 0 * self.costs
         slack = sparse.eye(rows, format="csr")
         same = sparse.eye(unknowns)
@@ -93,10 +98,10 @@ class Margins:
             np.concatenate([0 * ridge, none if self.squared else self.costs, charges])[:size],
             -sparse.bmat(blocks if self.l1 else [row[:2] for row in blocks[:2]]),
             np.append(-self.levels, np.zeros(rows + (2 * unknowns if self.l1 else 0))),
+            must_solve=must_solve,
         )
-        # Clarabel's own figure can be too low, by its infeasibility times C.
-        table = point[:unknowns].reshape(-1, self.features + 1)
-        return self.objective(table[:, :-1], table[:, -1])
+        table = np.nan_to_num(point[:unknowns]).clip(-1e100, 1e100).reshape(-1, self.features + 1)
+        return table[:, :-1], table[:, -1]
 
     @staticmethod
     def _unknowns(coef, intercept):
@@ -112,7 +117,8 @@ class Tube(Margins):
             X, 0 * y + 1, model.C * weights, squared=squared, intercept=intercept_of(model)
         )
         self.margins = sparse.vstack([self.margins, -self.margins])
-        self.owners, self.levels = np.tile(self.owners, 2), np.append(y, -y) - model.epsilon
+        self.owners = np.tile(self.owners, 2)
+        self.levels = np.append(y, -y).astype(np.longdouble) - model.epsilon
 
 
 def intercept_of(model):

@@ -10,6 +10,7 @@ from problems import FORMULATIONS, INTERCEPTS, blobs, documents, each, each_form
 from reference import Margins, machines_of
 from scipy import sparse
 from sklearn import datasets, svm
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from softmargin import LinearSVC
@@ -131,6 +132,56 @@ def test_newton_finishes_what_coordinate_descent_cannot(formulation):
     model = LinearSVC(**formulation).fit(X, y)
     assert model._fit.used_newton
     assert_gap_is_true(model, X, y)
+
+
+@each_formulation
+@pytest.mark.parametrize("intercept", [{}, {"fit_intercept": False}])
+def test_raw_counts_at_a_large_cost_need_few_passes(formulation, intercept):
+    X, y = documents(rows=200, words=3000, classes=4, length=30)
+    X = sparse.vstack([X, X[:5]]).tocsr() * 10  # The copies have other labels.
+    y = np.append(y, (y[:5] + 1) % 4)
+    model = LinearSVC(C=3, **formulation, **intercept).fit(X, y)
+    assert model.n_iter_ < 500  # Plain sweeps need about C ‖x‖² times a few.
+    assert_gap_is_true(model, X, y)
+
+
+def test_ranking_duals_sum_to_zero_among_tied_rivals():
+    X, y = documents(rows=1500, classes=20, length=60)
+    X, y = sparse.vstack([X, X]).tocsr(), np.append(y, (y + 1) % 20)
+    model = LinearSVC(C=500, multi_class="crammer_singer", max_iter=1, warm_start=True)
+    for _ in range(8):
+        with pytest.warns(ConvergenceWarning):
+            model.fit(X, y)
+        assert abs(model._fit.duals.array().sum(axis=0)).max() < 1e-3
+
+
+@each_formulation
+@pytest.mark.parametrize("intercept", [{}, {"fit_intercept": False}])
+def test_tall_data_with_a_rare_class_starts_from_a_sample(formulation, intercept):
+    X, y = blobs(rows=4200, features=2, classes=2, spread=1)
+    X, y[:3] = X * [1, 300] + 50, 2
+    model = LinearSVC(**formulation, **intercept).fit(X, y)
+    exact = clone(model).set_params(C=1.001, warm_start=True).fit(X, y)
+    exact.set_params(C=1, tol=1e-9).fit(X, y)
+    assert (1 - objectives(exact, X, y) / objectives(model, X, y)).max() <= model.dual_gap_
+
+
+@each_formulation
+@pytest.mark.parametrize(
+    ("C", "intercept"), [(0.01, {}), (np.inf, {}), (1, {"intercept_scaling": 2.0})]
+)
+def test_wide_rows_reach_the_optimum_of_their_span(formulation, intercept, C):
+    """Turning the features changes no objective, so Clarabel can have a narrow copy."""
+    narrow, y = blobs(rows=40, features=50, spread=1)
+    narrow[1], y[1], narrow[2] = narrow[0], y[0], 0.5
+    X = narrow @ np.linalg.qr(np.random.default_rng(0).normal(size=(3000, 50))).Q.T
+    model = LinearSVC(C=C, warm_start=True, **formulation, **intercept).fit(X, y)
+    optima = [
+        problem.optimum() for problem, *_ in machines_of(clone(model).fit(narrow, y), narrow, y)
+    ]
+    excess = 1 - optima / objectives(model, X, y)
+    assert -1e-6 <= excess.min() <= excess.max() <= model.dual_gap_ + 1e-8
+    assert model.fit(X, y).n_iter_ == 0
 
 
 @each_formulation

@@ -40,7 +40,8 @@ struct Certificate {
                                   double residual, double epsilon);
 
 // Takes a pass over the examples. score(i, scores) gives example i's scores without the
-// intercepts, and observe(i, slack) is told how firmly its dual variables are pinned.
+// intercepts and returns their rounding error. observe(i, slack) is told how firmly its dual
+// variables are pinned.
 template <class Loss, class Score, class Observe>
 std::vector<Tally> tally_rows(const Problem& problem, const Loss& loss,
                               const typename Loss::Real* all_duals,
@@ -57,7 +58,6 @@ std::vector<Tally> tally_rows(const Problem& problem, const Loss& loss,
   std::optional<typename Loss::Balancer> balancer;
   if (problem.free_intercept()) balancer = loss.balancer(problem, all_duals);
 
-  const bool has_kink = !loss.is_smooth() && !problem.hard_margin();
   const size_t grain = std::max<size_t>(16, grain_for(problem.x.mean_row_size() + loss.width()));
   std::vector<Part> parts(ceil_div(problem.examples.size(), grain));
   team.for_ranges(problem.examples.size(), grain, [&](size_t begin, size_t end) {
@@ -67,7 +67,7 @@ std::vector<Tally> tally_rows(const Problem& problem, const Loss& loss,
     for (size_t i = begin; i < end; ++i) {
       const Example& example = problem.examples[i];
       const Real* duals = all_duals + i * width;
-      score(i, scores.data());
+      const Real blur = score(i, scores.data());
       if (balancer) balancer->apply(example, duals, balanced.data());
       const Real* feasible = balancer ? balanced.data() : duals;
 
@@ -82,15 +82,12 @@ std::vector<Tally> tally_rows(const Problem& problem, const Loss& loss,
       }
       const auto terms = loss.terms(example, scores.data(), feasible);
       part.loss += terms.loss.template as<double>();
-      if (has_kink) {
-        // Rounding can hide a sliver of hinge, which many rows with a large cost add up.
-        constexpr Real kBlur = 2 * std::numeric_limits<Real>::epsilon();
-        const Real hidden = example.cost * kBlur;
-        part.hidden += if_less(abs(terms.excess), kBlur, hidden, 0).template as<double>();
-      }
-      part.credit += terms.credit.template as<double>();
+      // Rounding can hide a sliver of loss, which a large cost magnifies.
+      const auto most = loss.penalty(example, max(terms.excess + blur, decltype(terms.loss)(0)));
+      part.hidden += (most - terms.loss).template as<double>();
+      part.credit += (terms.credit - blur * abs(terms.mass)).template as<double>();
       part.mass += terms.mass.template as<double>();
-      part.separation = min(part.separation, terms.margin.template as<double>());
+      part.separation = min(part.separation, terms.margin.template as<double>() - blur);
       observe(i, loss.terms(example, scores.data(), duals).slack);
     }
     parts[begin / grain] = std::move(part);

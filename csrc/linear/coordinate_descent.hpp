@@ -219,7 +219,10 @@ class CoordinateDescent {
 
     const auto tallies = tally_rows(
         problem_, loss_, solution_.duals.data(), current.data(), team_,
-        [&](size_t i, Real* scores) SOFTMARGIN_INLINE { score(i, scores); },
+        [&](size_t i, Real* scores) SOFTMARGIN_INLINE {
+          score(i, scores);
+          return 2 * std::numeric_limits<Real>::epsilon();
+        },
         [&](size_t i, Lanes slack) SOFTMARGIN_INLINE { settled_[i] = is_settled(slack); });
     activate_all();
 

@@ -8,6 +8,7 @@
 #include "linear/insensitive_loss.hpp"
 #include "linear/ranking_loss.hpp"
 #include "linear/sample.hpp"
+#include "linear/score_rounding.hpp"
 
 namespace softmargin {
 namespace {
@@ -58,7 +59,7 @@ class Newton {
       const bool must_end =
           run.steps >= most_steps || run.stalled || (!is_start && allowance.expired());
       if (must_end || !(estimate > tol) || now.errors == 0 || problem_.hard_margin()) {
-        run.certificate = audit();
+        run.certificate = audit(now.primal);
         if (must_end || run.certificate.gap <= tol || run.certificate.inseparable) break;
       }
       if (is_start || begin_round_if_due(now, estimate)) {
@@ -230,12 +231,18 @@ class Newton {
     }
   }
 
-  Certificate audit() {
+  Certificate audit(double primal) {
     score_all(table_, scores_);
     const std::vector<double> no_intercepts(width());
-    const Tally tally = tally_rows(
-        problem_, loss_, solution_.duals.data(), no_intercepts.data(), team_,
-        [&](size_t i, double* scores) { full_scores(i, scores); }, [](size_t, auto) {})[0];
+    const ScoreRounding rounding(design_, table_);
+    const double harmless = 1e-3 * problem_.options.tol * primal / examples_.size();
+    const auto score = [&](size_t i, double* scores) {
+      full_scores(i, scores);
+      const double bound = rounding.bound(i);
+      return examples_[i].cost * bound <= harmless ? bound : rounding.estimate(i);
+    };
+    const Tally tally = tally_rows(problem_, loss_, solution_.duals.data(), no_intercepts.data(),
+                                   team_, score, [](size_t, auto) {})[0];
     double residual = contiguous_dot<double>(gradient_.data(), gradient_.data(), last_row());
     for (size_t at = last_row(); at < gradient_.size() && problem_.intercept_penalty() > 0; ++at) {
       residual += gradient_[at] * gradient_[at] / problem_.intercept_penalty();

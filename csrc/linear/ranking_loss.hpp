@@ -37,6 +37,10 @@ class RankingLoss {
     return std::vector<double>(width());
   }
 
+  SOFTMARGIN_INLINE Lanes penalty(const Example& example, Lanes slack) const {
+    return std::isinf(example.cost) ? 0 : static_cast<Real>(example.cost) * slack;
+  }
+
   SOFTMARGIN_INLINE RowTerms<Lanes> terms(const Example& example, const Real* scores,
                                           const Real* duals) const {
     V tops = kBarred, idle_tops = kBarred, credits = 0, lowest_duals = 0;
@@ -52,7 +56,7 @@ class RankingLoss {
     if (mass == cost && lowest_duals.smallest() == -cost) {
       slack = std::min(top, top - idle_tops.largest());
     }
-    return {.loss = std::isinf(cost) ? 0 : cost * std::max<Real>(top, 0),
+    return {.loss = penalty(example, std::max<Real>(top, 0)),
             .credit = credits.sum(),
             .mass = mass,
             .margin = 1 - top,
@@ -88,6 +92,7 @@ class RankingLoss {
     const Real blur = 16 * std::numeric_limits<Real>::epsilon() * std::abs(top);
     const Real guess = root(present_sums.sum() - present * top, present) - blur;
     Real tau = room > 0 ? std::max(root(0, 1), guess) : 0, rivals = 1, rival_sum = 0;
+    Real cut = 0;  // the rivals that τ comes from lie above it
     for (Real previous = kInfinity<Real>; tau < 0; previous = rivals) {
       V sums = 0, counts = 0, weakest = 0;
       for (size_t k = 0; k < width(); k += V::kSize) {
@@ -96,9 +101,10 @@ class RankingLoss {
         counts += if_less(tau, a, 1, 0);
         weakest = min(weakest, kept);
       }
-      // Among near ties, rounding can let rivals back in. They are not those that τ came from.
+      // Among near ties, rounding can let rivals back in.
       const Real count = counts.sum();
       if (count >= previous) break;
+      cut = tau;
       rivals = count;
       rival_sum = sums.sum();
       tau = root(rival_sum, rivals);
@@ -110,8 +116,8 @@ class RankingLoss {
     const Real new_mass = capped ? cost : std::max<Real>(rival_sum - rivals * tau, 0);
     V changes = 0;
     for (size_t k = 0; k < width(); k += V::kSize) {
-      V beta = min(tau - (V::load(next + k) - top), V(0));
-      if (rivals == 1) beta = if_less(beta, 0, -new_mass, 0);
+      const V a = V::load(next + k) - top;
+      V beta = if_less(cut, a, rivals == 1 ? V(-new_mass) : min(tau - a, V(0)), 0);
       beta = if_equal(V::counting(k), example.label, new_mass, beta);
       changes = max(changes, abs(beta - V::load(duals + k)));
       beta.store(next + k);

@@ -30,8 +30,9 @@ enum class Layout : int { in_place, dense, sparse, row_space };
 
 struct LinearOptions {
   LossKind loss = LossKind::squared_hinge;
-  double epsilon = 0;       // of the insensitive losses
-  bool l1_penalty = false;  // see l1.hpp; needs the squared hinge, double precision and no copy
+  double epsilon = 0;        // of the insensitive losses
+  double target_centre = 0;  // taken from the targets, and to be added to the intercept
+  bool l1_penalty = false;   // see l1.hpp; needs the squared hinge, double precision and no copy
   Intercept intercept = Intercept::free;
   double intercept_scaling = 1;  // a penalised intercept adds ½ (b / scaling)² to P
   double tol = 1e-3;

@@ -32,6 +32,7 @@ def train(
     sparse_weights: bool,
     start: tuple[Matrix, Floats, Matrix | None] | None,
     positive_classes: Matrix | None = None,
+    target_centre: float = 0,
 ) -> tuple[Matrix, Floats, Matrix, Outcomes, bool]:
     """Return weights, intercepts, duals, outcomes, and whether Newton's method ran."""
 

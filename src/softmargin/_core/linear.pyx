@@ -37,7 +37,7 @@ cdef extern from "linear/train.hpp" namespace "softmargin" nogil:
     cdef cppclass LinearOptions:
         LossKind loss
         Intercept intercept
-        double epsilon, intercept_scaling, tol
+        double epsilon, target_centre, intercept_scaling, tol
         int64_t max_iter
         uint64_t seed
         bool l1_penalty, single_precision, sparse_weights
@@ -110,11 +110,12 @@ LOSSES = (
 def train(
     matrix, labels, contests, supervision, *, loss, epsilon, l1_penalty, intercept,
     intercept_scaling, tol, max_iter, seed, single_precision, layout, sparse_weights, start,
-    positive_classes=None,
+    positive_classes=None, target_centre=0,
 ):
     cdef LinearOptions options
     options.loss = <LossKind><int>LOSSES.index(loss)
     options.epsilon = epsilon
+    options.target_centre = target_centre
     options.l1_penalty = l1_penalty
     options.intercept = <Intercept><int>("none", "free", "penalised").index(intercept)
     options.layout = <Layout><int>("in_place", "dense", "sparse", "row_space").index(layout)

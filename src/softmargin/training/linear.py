@@ -66,6 +66,7 @@ def fit_linear(
         replace(settings, C=C, epsilon=settings.epsilon / unit),
         supervisor,
         previous and _in_other_units(previous, 1 / unit, -centre / unit),
+        centre / unit,
     )
     return _in_other_units(fit, unit, centre)
 
@@ -84,6 +85,7 @@ def _solve(
     settings: LinearSettings,
     supervisor: Supervisor,
     previous: LinearFit | None = None,
+    target_centre: float = 0,
 ) -> LinearFit:
     strategy = Strategy.of(settings.multi_class, data)
     check_size(data, strategy, has_weights=True, has_free_intercept=settings.intercept == "free")
@@ -102,6 +104,7 @@ def _solve(
             supervision,
             loss="ranking" if strategy.is_ranking else loss,
             epsilon=settings.epsilon,
+            target_centre=target_centre,
             l1_penalty=is_l1,
             intercept=settings.intercept,
             intercept_scaling=settings.intercept_scaling or 1,
