@@ -74,6 +74,16 @@ def as_csr(X: Any) -> Any:
     return X
 
 
+def row_range(X: Any, start: int, stop: int) -> Any:
+    """X[start:stop], a copy if X is CSR. SciPy's own slicing crashes if it is refused memory."""
+    if isinstance(X, np.ndarray):
+        return X[start:stop]
+    offsets = X.indptr[start : stop + 1]
+    entries = slice(offsets[0], offsets[-1])
+    parts = X.data[entries].copy(), X.indices[entries].copy(), offsets - offsets[0]
+    return type(X)(parts, shape=(len(offsets) - 1, X.shape[1]))
+
+
 def _check_offsets(X: Any) -> None:
     offsets, rows = X.indptr, X.shape[0]
     if offsets.dtype.kind not in "iu" or X.indices.dtype.kind not in "iu":

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from softmargin.models.documents import documents_in, is_missing
-from softmargin.models.inputs import as_csr
+from softmargin.models.inputs import as_csr, row_range
 from softmargin.training.keys import Numbers, group_numbers
 
 Hashes = NDArray[np.uint64]
@@ -59,7 +59,7 @@ def _cell_numbers(column: NDArray[Any]) -> Numbers:
 def _hashes(table: Any) -> Hashes:
     rows, width = table.shape
     step = max(1, VALUES_AT_A_TIME * rows // max(1, table.size))
-    chunks = (table[start : start + step] for start in range(0, rows, step))
+    chunks = (row_range(table, start, start + step) for start in range(0, rows, step))
     if sparse.issparse(table):
         return np.concatenate([_sparse_hashes(chunk) for chunk in chunks])
     factors = _column_factors(np.arange(width))

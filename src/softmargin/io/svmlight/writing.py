@@ -13,7 +13,7 @@ from softmargin._core import io
 from softmargin._core.arguments import Floats, Longs, Matrix
 from softmargin.io.streams import File, map_ahead, write_blocks
 from softmargin.io.svmlight.reading import first_index
-from softmargin.models.inputs import as_csr, check_shape
+from softmargin.models.inputs import as_csr, check_shape, row_range
 from softmargin.models.resources import thread_count
 
 BLOCK_ENTRIES = 1 << 16
@@ -58,7 +58,7 @@ def write_svmlight(
         raise ValueError(f"X has {rows:,} rows, but query_id has shape {query_ids.shape}.")
 
     # The format has no header, so only an explicit zero can show an empty last column.
-    last_column_is_empty = (X[:, -1:] != 0).sum() == 0
+    last_column_is_empty = not _last_column(X).any()
     step = max(1, BLOCK_ENTRIES * rows // (X.size + rows))
 
     def format_block(start: int) -> bytes:
@@ -87,9 +87,16 @@ def _checked_features(X: Any) -> Any:
     return X
 
 
+def _last_column(X: Any) -> Any:
+    if isinstance(X, np.ndarray):
+        return X[:, -1]
+    entries = np.flatnonzero(X.indices[: X.nnz] == X.shape[1] - 1)
+    return np.bincount(X.indptr.searchsorted(entries, "right"), X.data[entries].astype(float))
+
+
 def _block(X: Any, start: int, stop: int) -> Matrix:
     """Some rows, with rising columns and float64 values."""
-    block = X[start:stop]  # If sparse, it is a copy.
+    block = row_range(X, start, stop)
     if isinstance(block, np.ndarray):
         return Matrix.of(_exactly(block, np.float64, "X"))
     if not block.has_sorted_indices and block.shape[1] < 8 * block.nnz:
