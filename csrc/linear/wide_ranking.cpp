@@ -213,6 +213,7 @@ class WideRanking {
     Scratch scratch(width_);
     RivalLists<Real> renewed;
     for (size_t row = 0; row < batches_[batch].rows(); ++row) {
+      team_.checkpoint();  // One row can be the first to touch a hundred huge pages.
       const Example& example = problem_.examples[batch * kBatchRows + row];
       renew(example, batches_[batch][row], scratch);
       renewed.append(scratch.list);
@@ -234,9 +235,10 @@ class WideRanking {
       team_.for_each(renews ? wave.size() : 0,
                      [&](size_t at) { renew_batch(wave[at], [](auto&...) {}); });
       for (const uint32_t batch : wave) {
-        team_.checkpoint();
-        for (size_t row = 0; row < batches_[batch].rows(); ++row)
+        for (size_t row = 0; row < batches_[batch].rows(); ++row) {
+          if (row % 16 == 0) team_.checkpoint();
           visit(batch, row, scratch, progress);
+        }
       }
     }
     if (problem_.free_intercept()) {
@@ -302,7 +304,6 @@ class WideRanking {
     enum Sum { kLoss, kHidden, kCredit, kAlignment, kShifts };
     const auto tally_batches = [&](size_t begin, size_t end, double* sums) {
       for (size_t batch = begin; batch < end; ++batch) {
-        team_.checkpoint();
         renew_batch(batch, [&](const Example& example, Scratch& scratch) {
           const List list = scratch.list;
           std::copy_n(scratch.scores.data(), list.size(), scratch.next.data());
