@@ -86,7 +86,7 @@ def spy(monkeypatch, owner, name):
         (SVC(tol=1e-6), CS | {"multi_class": ["ovr", "crammer_singer"]}, y),
         (SVC(tol=1e-6), {"C": [0.1, 1], "kernel": ["linear", "poly"]}, y),
         (SVC(**TIGHT), {"C": [np.inf, 100]}, y),
-        (SVR(**TIGHT), {"C": [1, 100, 1000]}, TARGETS),
+        (SVR(**TIGHT), {"C": [1, 10, 100, 1000]}, TARGETS),
         (NuSVC(**TIGHT), {"nu": [0.1, 0.3]}, y),
         (NuSVR(**TIGHT), CS, TARGETS),
         (OneClassSVM(**TIGHT), {"nu": [0.1, 0.3]}, None),

@@ -11,7 +11,7 @@ void Monitor::checkpoint() {
   if (abandoned_.load(std::memory_order_relaxed)) throw Interrupted();
   if (!supervision_.poll || std::this_thread::get_id() != caller_) return;
   if (Clock::now() - last_poll_ < kPollInterval) return;
-  if (supervision_.poll(supervision_.context, done_ * kProgressUnit) != 0) {
+  if (supervision_.poll(supervision_.context, std::min(done_ * kProgressUnit, 1.0)) != 0) {
     abandon();
     throw Interrupted();
   }

@@ -80,14 +80,15 @@ class Scorer : LinearProduct {
   }
 
   void score_tiles(size_t begin, size_t end, double* scores) const {
-    for (size_t k = 0; k < outputs_; ++k) {
-      for (size_t i = 0; i < end - begin; ++i) scores[i * outputs_ + k] = intercepts[k];
-    }
+    std::fill_n(scores, (end - begin) * outputs_, 0);
     x.visit_row(0, [&](auto first) {
       weights.visit_row(0, [&](auto table) {
         add_tiles(first.values, table.values, begin, end - begin, scores);
       });
     });
+    for (size_t k = 0; k < outputs_; ++k) {
+      for (size_t i = 0; i < end - begin; ++i) scores[i * outputs_ + k] += intercepts[k];
+    }
   }
 
   template <class Value, class Weight>

@@ -166,11 +166,11 @@ class Estimator(Savable, ABC, Generic[Fit]):
         """Check X, and return scorer(rows, threads)."""
         table = validation.as_array(X)
         x, threads = self._checked(table)
-        if not validation.has_names(X, self._names) or x.shape[1] != self.n_features_in_:
-            validate_data(self, X, skip_check_array=True, reset=False)
-        if x.shape[1] != self._fit.machines.features:
-            raise ValueError(f"X has {x.shape[1]} features, not {self._fit.machines.features}.")
         try:
+            if not validation.has_names(X, self._names) or x.shape[1] != self.n_features_in_:
+                validate_data(self, X, skip_check_array=True, reset=False)
+            if x.shape[1] != self._fit.machines.features:
+                raise ValueError(f"X has {x.shape[1]} features, not {self._fit.machines.features}.")
             return scorer(x, threads)
         except ValueError:
             checked_matrix(table, threads, distinct_columns=False)  # which can name the row

@@ -136,7 +136,7 @@ def _rows_of(X: Any, rows: Integers) -> Any:
         return None
     if type(X) in (list, tuple):
         return type(X)(X[row] for row in rows)
-    if sparse.issparse(X):
+    if hasattr(X, "tocsr"):
         return X.tocsr()[rows].asformat(X.format)
     if hasattr(X, "iloc"):
         return X.iloc[rows]
