@@ -28,6 +28,14 @@ def many_classes(rows):
     return documents(rows, classes=min(rows // 3, 70))
 
 
+def very_many_classes(rows):
+    return documents(rows**2 // 40, 300, rows * 2 // 5, length=4)
+
+
+def few_wide_rows(rows):
+    return blobs(rows // 10 + 6, 3 * rows, 3, spread=0.1)
+
+
 def tall(rows):
     return blobs(4 * rows, 12, 3)
 
@@ -96,7 +104,8 @@ FITS = {
     "one_against_all": (LinearSVC, many_classes),
     "pairwise_hinge": (partial(LinearSVC, loss="hinge", multi_class="ovo"), few_classes),
     "ranking": (partial(LinearSVC, multi_class="crammer_singer"), few_classes),
-    "wide_ranking": (partial(LinearSVC, multi_class="crammer_singer"), many_classes),
+    "wide_ranking": (partial(LinearSVC, multi_class="crammer_singer", tol=0.3), very_many_classes),
+    "row_space": (LinearSVC, few_wide_rows),
     "newton": (LinearSVC, tall),
     "l1": (partial(LinearSVC, penalty="l1"), few_classes),
     "linear_regression": (LinearSVR, few_classes),

@@ -38,11 +38,14 @@ def mapped_bytes():
 @contextmanager
 def room_for(size):
     limits = resource.getrlimit(resource.RLIMIT_AS)
+    # NumPy's indexing crashes if it is refused a small buffer, so the heap keeps some small holes.
+    pegs = [np.empty(8000, np.uint8) for _ in range(800)]
+    pegs = sorted(pegs, key=lambda peg: peg.ctypes.data)[::4]
     cap, ballast = mapped_bytes(), []
     try:
         resource.setrlimit(resource.RLIMIT_AS, (cap, limits[1]))
         with suppress(MemoryError):
-            while True:  # The holes in the heap would be room too.
+            while True:  # Larger holes would be room too.
                 ballast.append(np.empty(32_000, np.uint8))
         resource.setrlimit(resource.RLIMIT_AS, (cap + size, limits[1]))
         yield

@@ -184,7 +184,7 @@ def test_large_problems_match_libsvm(name, kernel, features):
     assert_allclose(outputs(ours, X), outputs(theirs, X), 1e-3, 2e-3)
 
 
-@pytest.mark.parametrize("multi_class", ["ovo", "ovr"])
+@pytest.mark.parametrize("multi_class", ["ovo", pytest.param("ovr", marks=pytest.mark.large)])
 @pytest.mark.parametrize(
     "data", [blobs(2500, 140, 4, 0.2), documents(2500, length=150)], ids=["dense", "text"]
 )

@@ -30,7 +30,7 @@ class TrainingRows:
 
     @cached_property
     def weights(self) -> Floats:
-        return self.sample_weights * self.class_weights[self.labels]
+        return self.sample_weights * self.class_weights.take(self.labels)
 
     @cached_property
     def class_totals(self) -> Floats:
