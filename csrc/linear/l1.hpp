@@ -1,8 +1,8 @@
 // The squared hinge under an L1 penalty, which sets most weights to zero:
 //
 //   minimise  P = ‖w‖₁ + Σ_i C_i max(0, 1 − y_i (w·x_i + b))²,
-//   maximise  D = Σ_i α_i − α_i² / 4C_i   subject to  α ≥ 0,  ‖Σ_i α_i y_i x_i‖∞ ≤ 1,  Σ_i α_i y_i
-//   = 0.
+//   maximise  D = Σ_i α_i − α_i² / 4C_i
+//   subject to  α ≥ 0,  ‖Σ_i α_i y_i x_i‖∞ ≤ 1  and  Σ_i α_i y_i = 0.
 //
 // A penalised intercept is one more feature, as in LIBLINEAR. The solver is a proximal Newton
 // method on a growing set of features: each step solves a lasso (lasso.hpp) over the rows that

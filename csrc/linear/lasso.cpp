@@ -66,51 +66,69 @@ double Lasso::sweep() {
   return worst;
 }
 
-// While no weight changes sign, the model is a quadratic. Stops where the first reaches zero.
-void Lasso::descend_on_support(double aim) {
-  struct Coordinate {
-    Column* column;
-    double force, direction = 0;
-  };
+double Lasso::objective() const {
+  double sum = contiguous_dot<double>(residuals_.data(), residuals_.data(), residuals_.size());
+  sum -= along_bias_ * along_bias_;
+  for (const Column& column : columns_) {
+    sum += column.damping * std::pow(column.weight - column.start, 2) + 2 * std::abs(column.weight);
+  }
+  return sum / 2;
+}
+
+// While no weight changes sign, the model is a quadratic. This finds the shifts towards its
+// minimum, and gives up once more than a few weights have changed sign.
+std::vector<Lasso::Coordinate> Lasso::shifts_on_support(double aim) {
   std::vector<Coordinate> support;
   for (Column& column : columns_) {
     if (column.weight == 0 || !(column.curvature > 0)) continue;
-    support.push_back({&column, pull(column) - std::copysign(1, column.weight)});
+    support.push_back({&column, column.weight, pull(column) - std::copysign(1, column.weight)});
   }
   std::vector<double> image(residuals_.size());
   double previous = std::numeric_limits<double>::infinity();
   for (size_t iteration = 0; iteration < std::min<size_t>(2 * support.size(), 60); ++iteration) {
-    double current = 0, worst = 0;
+    double current = 0, worst = 0, crossings = 0;
     for (const Coordinate& c : support) {
       current += c.force * c.force / c.column->curvature;
       worst = std::max(worst, std::abs(c.force));
+      crossings += c.shift / c.from < -1;
     }
-    if (worst <= aim / 2) return;
+    if (worst <= aim / 2 || crossings > 0.02 * support.size()) break;
 
     std::ranges::fill(image, 0);
-    double bend = 0, image_along_bias = 0, reach = std::numeric_limits<double>::infinity();
+    double bend = 0, image_along_bias = 0;
     for (Coordinate& c : support) {
       c.direction = c.force / c.column->curvature + current / previous * c.direction;
       add_scaled(entries(*c.column), Pack<double, 1>(c.direction), image.data(), 1);
       image_along_bias += c.direction * c.column->along_bias;
       bend += c.column->damping * c.direction * c.direction;
-      if (c.direction * c.column->weight < 0)
-        reach = std::min(reach, -c.column->weight / c.direction);
     }
-    for (size_t i = 0; i < image.size(); ++i)
-      bend += std::pow(image[i] - image_along_bias * bias_[i], 2);
-    const double step = std::min(current / bend, reach);
-    if (!std::isfinite(step)) return;
-
+    for (size_t i = 0; i < image.size(); ++i) {
+      bend += std::pow(image[i] -= image_along_bias * bias_[i], 2);
+    }
+    const double step = current / bend;
+    if (!std::isfinite(step)) break;
     for (Coordinate& c : support) {
-      const bool vanishes = step == -c.column->weight / c.direction;
-      c.column->weight = vanishes ? 0 : c.column->weight + step * c.direction;
+      c.shift += step * c.direction;
+      c.force -= step * (dot<double, 1>(entries(*c.column), image.data(), 1)[0] +
+                         c.column->damping * c.direction);
     }
-    for (size_t i = 0; i < image.size(); ++i) residuals_[i] -= step * image[i];
-    along_bias_ -= step * image_along_bias;
-    if (step == reach) return;
-    for (Coordinate& c : support) c.force = pull(*c.column) - std::copysign(1, c.column->weight);
     previous = current;
+  }
+  return support;
+}
+
+// Weights that would change sign stop at zero. Up to the first of them, the model surely falls.
+void Lasso::descend_on_support(double aim) {
+  const std::vector<Coordinate> support = shifts_on_support(aim);
+  const auto reach_of = [](const Coordinate& c) {
+    return c.shift / c.from < 0 ? -c.from / c.shift : 2;
+  };
+  double reach = 1;
+  for (const Coordinate& c : support) reach = std::min(reach, reach_of(c));
+  const double before = objective();
+  for (double t = 1;; t = t > 0.01 ? std::max(t / 3, reach) : reach) {
+    for (const Coordinate& c : support) move(*c.column, t < reach_of(c) ? c.from + t * c.shift : 0);
+    if (t == reach || objective() < before) return;
   }
 }
 

@@ -42,12 +42,20 @@ class Lasso {
     double curvature;
   };
 
+  struct Coordinate {
+    Column* column;
+    double from, force;
+    double direction = 0, shift = 0;
+  };
+
   SparseRow<double, int32_t> entries(const Column& column) const {
     return {values_.data() + column.begin, rows_.data() + column.begin, column.end - column.begin};
   }
   double pull(const Column& column) const;  // minus the smooth part's derivative
   void move(Column& column, double weight);
   double sweep();
+  double objective() const;
+  std::vector<Coordinate> shifts_on_support(double aim);
   void descend_on_support(double aim);
 
   std::vector<double> residuals_, bias_;
