@@ -20,6 +20,10 @@ def texts(rows):
     return [" ".join(f"é{word}" for word in row) for row in np.split(X.indices, X.indptr[1:-1])], y
 
 
+def two_classes(rows):
+    return documents(5 * rows, classes=2)
+
+
 def few_classes(rows):
     return documents(rows, classes=3)
 
@@ -102,6 +106,7 @@ def search(n_jobs):
 
 FITS = {
     "one_against_all": (LinearSVC, many_classes),
+    "halved_sweeps": (LinearSVC, two_classes),
     "pairwise_hinge": (partial(LinearSVC, loss="hinge", multi_class="ovo"), few_classes),
     "ranking": (partial(LinearSVC, multi_class="crammer_singer"), few_classes),
     "wide_ranking": (partial(LinearSVC, multi_class="crammer_singer", tol=0.3), very_many_classes),

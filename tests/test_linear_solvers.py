@@ -67,6 +67,19 @@ def test_single_precision_gap_is_true(formulation, intercept, classes):
     assert excess.max() <= rough.dual_gap_ <= 1e-3
 
 
+@each_intercept
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("distinct", [3, 100])
+def test_halved_sweeps_settle_on_repeated_rows(intercept, loss, distinct):
+    """A half's forecast of the other is at its worst when their rows are the same."""
+    X, y = documents(distinct, classes=2, length=1000)
+    copies = np.arange(2000) % distinct
+    weighted = LinearSVC(loss=loss, tol=1e-8, **intercept).fit(X, y, np.bincount(copies))
+    X, y = X[copies], y[copies]
+    model = LinearSVC(loss=loss, **intercept).fit(X, y)
+    assert 1 - objectives(weighted, X, y) / objectives(model, X, y) <= model.dual_gap_ <= 1e-3
+
+
 @each_formulation
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("has_room", [True, False])

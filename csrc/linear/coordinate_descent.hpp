@@ -11,6 +11,7 @@
 #include "base/row_ops.hpp"
 #include "linear/certificate.hpp"
 #include "linear/momentum.hpp"
+#include "linear/twins.hpp"
 
 namespace softmargin {
 
@@ -34,7 +35,8 @@ class CoordinateDescent {
         anchors_(loss.width()),
         imbalance_(loss.width()),
         settled_(problem.examples.size()),
-        certificates_(loss.machines()) {
+        certificates_(loss.machines()),
+        may_halve_(problem.is_alone) {
     activate_all();
     for (size_t lane = loss.machines(); lane < Loss::kMachines; ++lane) freeze(lane);
   }
@@ -43,7 +45,7 @@ class CoordinateDescent {
   // more than `patience` passes over the data.
   void run(bool warm, double patience, double most_passes, Allowance& allowance) {
     const double tol = problem_.options.tol;
-    for (size_t i = 0; warm && i < active_.size(); ++i) add_to_imbalance(duals_of(i));
+    for (size_t i = 0; warm && i < active_.size(); ++i) add_to(imbalance_.data(), duals_of(i));
     for (size_t k = 0; k < loss_.width() && problem_.free_intercept(); ++k) {
       anchors_[k] = solution_.intercepts[k] - rho_ * imbalance_[k];
     }
@@ -53,6 +55,7 @@ class CoordinateDescent {
     double bias = loss_.is_smooth() ? 0.3 : 0.6, audited_at = 0, audited_gap = 1;
     for (double last_estimate = kInfinity<double>;;) {
       const double estimate = sweep();
+      may_halve_ &= estimate < last_estimate && !is_bold();
       allowance.report(estimate, tol);
       const bool must_end = allowance.expired() || passes_ >= most_passes;
       const double interval = passes_ - audited_at;
@@ -90,24 +93,26 @@ class CoordinateDescent {
   // Unlike the gap itself, this shows progress while the gap is near 1.
   static double log_odds(double gap) { return std::log(gap / (1 + 1e-9 - gap)); }
 
+  bool is_bold() const { return momentum_ && momentum_->is_bold(); }
+
   Real* duals_of(size_t i) { return &solution_.duals[i * loss_.width()]; }
 
-  SOFTMARGIN_INLINE Group intercepts(size_t k) const {
-    return Group::load(&anchors_[k]) + rho_ * Group::load(&imbalance_[k]);
+  SOFTMARGIN_INLINE Group intercepts(const Real* imbalance, size_t k) const {
+    return Group::load(&anchors_[k]) + rho_ * Group::load(&imbalance[k]);
   }
 
-  SOFTMARGIN_INLINE void score(size_t i, Real* scores) {
+  SOFTMARGIN_INLINE void score(size_t i, const Real* weights, Real* scores) {
     const Example& example = problem_.examples[i];
-    multiply_row<Loss::kWidest, Loss::kGroup>(problem_.x, example.row, solution_.weights.data(),
-                                              loss_.width(), scores);
+    multiply_row<Loss::kWidest, Loss::kGroup>(problem_.x, example.row, weights, loss_.width(),
+                                              scores);
     for (size_t k = 0; k < loss_.width(); k += Loss::kGroup) {
       (static_cast<Real>(example.lone_norm) * Group::load(duals_of(i) + k)).add_to(scores + k);
     }
   }
 
-  SOFTMARGIN_INLINE void add_to_imbalance(const Real* change) {
+  SOFTMARGIN_INLINE void add_to(Real* imbalance, const Real* change) const {
     for (size_t k = 0; k < loss_.width(); k += Loss::kGroup) {
-      Group::load(change + k).add_to(&imbalance_[k]);
+      Group::load(change + k).add_to(&imbalance[k]);
     }
   }
 
@@ -115,7 +120,7 @@ class CoordinateDescent {
   // and are read from memory several times faster. Bold momentum needs a new order each time.
   void choose_order() {
     const size_t count = active_.size();
-    const bool in_runs = is_shuffled_ && !(momentum_ && momentum_->is_bold());
+    const bool in_runs = is_shuffled_ && !is_bold();
     const size_t run = in_runs ? std::clamp<size_t>(count / 256, 1, 32) : 1;
     std::vector<uint32_t> runs(ceil_div(count, run));
     std::iota(runs.begin(), runs.end(), 0);
@@ -161,43 +166,83 @@ class CoordinateDescent {
     return (slack + (frozen_ - settling_slack_)).all_positive();
   }
 
-  // Drops the settled rows, visits the others, and estimates the worst relative gap.
-  double sweep() {
-    keep_unsettled();
-    choose_order();
-    const size_t width = loss_.width(), visits = active_.size();
-    Buffer<Real> scratch(2 * width);
-    Real *scores = scratch.data(), *next = scores + width;
+  struct Progress {
     Lanes gaps = 0, squared_violations = 0, moves = 0, mass_change = 0;
 
-    for (size_t at = 0; at < visits; ++at) {
+    void operator+=(const Progress& other) {
+      gaps += other.gaps;
+      squared_violations += other.squared_violations;
+      moves += other.moves;
+      mass_change += other.mass_change;
+    }
+  };
+
+  // Visits a part of the order. Each change enters the weights and the imbalance `times` over.
+  Progress visit(size_t begin, size_t end, Real* weights, Real* imbalance, Real times) {
+    const size_t width = loss_.width();
+    Buffer<Real> scratch(2 * width);
+    Real *scores = scratch.data(), *next = scores + width;
+    Progress progress;
+    for (size_t at = begin; at < end; ++at) {
       if (at % 128 == 0) team_.checkpoint();
       prefetch(at);
       const uint32_t i = order_[at];
       const Example& example = problem_.examples[i];
       Real* duals = duals_of(i);
-      score(i, scores);
-      for (size_t k = 0; k < width; k += Loss::kGroup) intercepts(k).add_to(scores + k);
+      score(i, weights, scores);
+      for (size_t k = 0; k < width; k += Loss::kGroup) intercepts(imbalance, k).add_to(scores + k);
 
       const auto terms = loss_.terms(example, scores, duals);
-      settled_[i] = is_settled(terms.slack);
+      if (is_settled(terms.slack)) settled_[i] = true;
       if (Loss::kMachines == 1 && terms.slack.all_positive()) continue;
 
       const Lanes curvature = static_cast<Real>(example.norm) + rho_ + frozen_;
       const auto step = loss_.step(example, curvature, scores, duals, next);
       for (size_t k = 0; k < width; k += Loss::kGroup) {
         const Group moved = Group::load(next + k);
-        (moved - Group::load(duals + k)).store(next + k);
+        (times * (moved - Group::load(duals + k))).store(next + k);
         moved.store(duals + k);
       }
-      add_row<Loss::kGroup>(problem_.x, example.row, next, width, solution_.weights.data());
-      add_to_imbalance(next);
+      add_row<Loss::kGroup>(problem_.x, example.row, next, width, weights);
+      add_to(imbalance, next);
 
-      gaps += abs(terms.loss - terms.credit);
-      mass_change += step.mass - terms.mass;
-      squared_violations += step.violation * step.violation;
-      moves += if_less(0, step.violation, 1, 0);
+      progress += {.gaps = abs(terms.loss - terms.credit),
+                   .squared_violations = step.violation * step.violation,
+                   .moves = if_less(0, step.violation, 1, 0),
+                   .mass_change = step.mass - terms.mass};
     }
+    return progress;
+  }
+
+  // See twins.hpp.
+  Progress visit_in_halves(size_t rounds) {
+    const auto cut = [&](size_t part) { return order_.size() * part / (2 * rounds); };
+    Progress total, halves[2];
+    for (size_t round = 0; round < rounds; ++round) {
+      team_.for_each(2, [&](size_t half) {
+        halves[half] = visit(cut(2 * round + half), cut(2 * round + half + 1),
+                             twin_weights_.begin_round(round, half, solution_.weights),
+                             twin_imbalances_.begin_round(round, half, imbalance_), 2);
+      });
+      for (const Progress& half : halves) total += half;
+    }
+    twin_imbalances_.average(rounds - 1, 0, imbalance_.size(), imbalance_);
+    team_.for_ranges(solution_.weights.size(), grain_for(2), [&](size_t begin, size_t end) {
+      twin_weights_.average(rounds - 1, begin, end, solution_.weights);
+    });
+    return total;
+  }
+
+  // Drops the settled rows, visits the others, and estimates the worst relative gap.
+  double sweep() {
+    keep_unsettled();
+    choose_order();
+    const size_t visits = active_.size();
+    // Several outputs make a table that costs more to hand between cores than halving saves.
+    const size_t rounds = Loss::kGroup == 1 && may_halve_ ? rounds_for(problem_.x, visits) : 0;
+    const auto [gaps, squared_violations, moves, mass_change] =
+        rounds > 0 ? visit_in_halves(rounds)
+                   : visit(0, visits, solution_.weights.data(), imbalance_.data(), 1);
     passes_ += std::max(static_cast<double>(visits) / problem_.examples.size(), 0.01);
 
     mass_ += mass_change;
@@ -214,13 +259,14 @@ class CoordinateDescent {
   // that is not settled. Returns the worst gap of those that still run.
   double audit() {
     std::vector<Real> current(loss_.width());
-    for (size_t k = 0; k < current.size(); k += Loss::kGroup) intercepts(k).store(&current[k]);
+    for (size_t k = 0; k < current.size(); k += Loss::kGroup)
+      intercepts(imbalance_.data(), k).store(&current[k]);
     std::copy(current.begin(), current.end(), solution_.intercepts.begin());
 
     const auto tallies = tally_rows(
         problem_, loss_, solution_.duals.data(), current.data(), team_,
         [&](size_t i, Real* scores) SOFTMARGIN_INLINE {
-          score(i, scores);
+          score(i, solution_.weights.data(), scores);
           return 2 * std::numeric_limits<Real>::epsilon();
         },
         [&](size_t i, Lanes slack) SOFTMARGIN_INLINE { settled_[i] = is_settled(slack); });
@@ -272,6 +318,8 @@ class CoordinateDescent {
   Lanes mass_ = 0;
   double passes_ = 0;
   std::optional<Momentum<Loss>> momentum_;
+  bool may_halve_;  // until the forecasts' noise may be what holds the sweeps back
+  Twins<Real> twin_weights_, twin_imbalances_;
 };
 
 }  // namespace softmargin

@@ -34,6 +34,7 @@ struct Problem {
   const Matrix& x;
   std::span<const Example> examples;
   const LinearOptions& options;
+  bool is_alone = false;  // no other job wants the threads
 
   bool hard_margin() const { return std::isinf(examples.front().cost); }
   bool free_intercept() const { return options.intercept == Intercept::free; }

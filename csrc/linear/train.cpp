@@ -26,7 +26,7 @@ class Trainer {
         x_(x, options, team),
         rows_(y, x.rows),
         examples_(x_.examples(rows_.all(), y)),
-        whole_{x_.shared(), examples_, options} {}
+        whole_{x_.shared(), examples_, options, true} {}
 
   LinearResult train(const std::vector<Contest>& contests) {
     switch (options_.loss) {
@@ -80,7 +80,7 @@ class Trainer {
 
       const Contest first = contests[outputs.front()];
       const auto own = takes_all ? std::vector<Example>() : x_.examples(rows_.rows_of(first), y_);
-      const Problem problem{x_.shared(), takes_all ? examples_ : own, options_};
+      const Problem problem{x_.shared(), takes_all ? examples_ : own, options_, jobs.size() == 1};
 
       if constexpr (std::is_same_v<Real, double>) {
         if (options_.l1_penalty) {
