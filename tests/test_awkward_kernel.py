@@ -206,3 +206,7 @@ def test_awkward_problems_end_honestly(machine, seeds):
 def test_ordinary_problems_converge(machine, seeds):
     outcomes = outcomes_of(machine, map(awkward.ordinary, seeds[::4]))
     assert outcomes.keys() <= {"converged", "no margin"}
+
+
+def test_rounding_in_the_sum_of_the_duals_does_not_move_far_scores():
+    assert outcome_of("pairwise", awkward.problem(3751)) in {"converged", "warned"}

@@ -76,12 +76,20 @@ KernelMachine machine_of(Variables& variables, double intercept, const KernelOut
   return machine;
 }
 
+// As a share of Σ |β|. Times a large kernel value, an imbalance moves the scores.
+double harmless_imbalance(const Workshop& workshop, const Variables& variables) {
+  double mass = 0;
+  for (const Variable& v : variables) mass += std::abs(v.beta);
+  const double largest_score = mass * workshop.source.space().largest_value();
+  return std::clamp(0.1 * workshop.options.tol / largest_score, 4e-16, 1e-10);
+}
+
 KernelMachine solve(const Workshop& workshop, Variables variables, bool sums_to_zero) {
   KernelOutcome outcome = solve_dual(workshop, variables, workshop.options.tol);
   // Variables that were once far larger leave their rounding error in Σ β.
   for (int round = 0; round < 3 && sums_to_zero && outcome.stop != Stop::inseparable; ++round) {
     Variables balanced = variables;
-    if (!(balance(balanced) > 1e-10)) break;
+    if (!(balance(balanced) > harmless_imbalance(workshop, variables))) break;
     variables = std::move(balanced);
     outcome = solve_dual(workshop, variables, workshop.options.tol, outcome.iterations);
   }
