@@ -255,15 +255,17 @@ def test_few_rows_score_as_many_do_on_any_thread_and_after_a_pickle(data, kernel
     assert_allclose(pickle.loads(copy).decision_function(X[:1]), expected[:1], 1e-6)
 
 
-def test_callable_kernel_meets_only_the_support_vectors_in_prediction():
-    def kernel(A, B):
-        met.append(B)
-        return A @ B.T
+def test_callable_kernel_may_take_a_statistic_from_the_training_rows():
+    X, y = blobs()
+    model = SVC(kernel=lambda A, B: kernel_matrix(A, B, gamma=1 / B.var()), tol=1e-8).fit(X, y)
+    expected = SVC(gamma=1 / X.var(), tol=1e-8).fit(X, y).decision_function(X)
+    assert_allclose(model.decision_function(X), expected, atol=1e-5)
 
-    (X, y), met = blobs(spread=3), []
-    model = SVC(kernel=kernel).fit(X, y)
-    model.predict(X)
-    assert_array_equal(met[-1], X[model.support_])
+
+def test_large_precomputed_kernel_with_one_triangle_filled_is_refused():
+    X = np.random.default_rng(0).normal(size=(2000, 30))
+    with pytest.raises(ValueError, match="symmetric"):
+        SVC(kernel="precomputed").fit(np.triu(kernel_matrix(X, X, gamma=0.1)), X[:, 0] > 0)
 
 
 @pytest.mark.parametrize("kernel", [{"kernel": "linear"}, {"kernel": "poly", "degree": 2}])

@@ -161,6 +161,8 @@ def test_kernel_machine(sweep, load, case):
     is_ranking = case.settings.get("multi_class") == "crammer_singer"
     for call in case.calls:
         note = "the peer trains one-against-all" if is_ranking else ""
+        if callable(case.settings.get("kernel")):
+            note = "both wait for the same calls of the kernel"
         if call == "predict_proba":
             models = [ours, *peers.values()]
             loss, *others = (log_loss(y_test, model.predict_proba(X_test)) for model in models)

@@ -1,7 +1,6 @@
 """What the kernel estimators share."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from softmargin._core.arguments import Floats, Integers
+from softmargin._core.arguments import Floats
 from softmargin.estimators.base import Estimator, Scorer, shown
 from softmargin.estimators.validation import as_array
 from softmargin.models.file.container import Fields
@@ -82,12 +81,8 @@ class KernelEstimator(Estimator[KernelFit]):
         return fit_kernel(data, self._settings(), supervisor)
 
     def _adopt(self, X: Any, data: TrainingRows, fit: KernelFit) -> None:
-        against = X
-        if callable(self.kernel) and (vectors := _rows_of(X, fit.support)) is not None:
-            against = vectors
-            fit = replace(fit, machines=LinearMachines(fit.duals, fit.machines.intercepts))
         super()._adopt(X, data, fit)
-        self._against = (self.kernel, against) if callable(self.kernel) else None
+        self._against = (self.kernel, X) if callable(self.kernel) else None
         if not self._against:
             self.n_features_in_ = data.x.shape[1]
         self.shape_fit_ = getattr(X, "shape", data.x.shape[: 1 if self._against else 2])
@@ -115,32 +110,19 @@ class KernelEstimator(Estimator[KernelFit]):
         width = self._fitted.machines.features
         if not self._against:
             return super()._score(X, scorer)
-        kernel, against = self._against
+        kernel, training_rows = self._against
         is_plain = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
         if hasattr(X, "shape") and not (is_plain and X.shape[1:] == self.shape_fit_[1:]):
             validate_data(self, X, skip_check_array=True, reset=False, ensure_2d=len(X.shape) == 2)
         rows, step = _length(X), max(1, KERNEL_VALUES_AT_A_TIME // width)
         sliceable = X.tocsr() if hasattr(X, "tocsr") else X
         chunks = [X] if rows <= step else (sliceable[at : at + step] for at in range(0, rows, step))
-        tables = (_kernel_values(kernel, chunk, against) for chunk in chunks)
+        tables = (_kernel_values(kernel, chunk, training_rows) for chunk in chunks)
         return np.concatenate([scorer(*self._checked(table)) for table in tables])
 
 
 def _length(X: Any) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
-
-
-def _rows_of(X: Any, rows: Integers) -> Any:
-    """Some rows in a collection of X's kind, or None if there are none or no way to make one."""
-    if len(rows) == 0:
-        return None
-    if type(X) in (list, tuple):
-        return type(X)(X[row] for row in rows)
-    if hasattr(X, "tocsr"):
-        return X.tocsr()[rows].asformat(X.format)
-    if hasattr(X, "iloc"):
-        return X.iloc[rows]
-    return X[rows] if isinstance(X, np.ndarray) else None
 
 
 def _kernel_values(kernel: Callable[[Any, Any], Any], X: Any, Z: Any) -> Any:

@@ -195,9 +195,9 @@ def _check_kernel_matrix(matrix: Matrix) -> None:
     rows, columns = matrix.shape
     if rows != columns:
         raise ValueError(f"A precomputed kernel must be a square matrix, not {rows}x{columns}.")
-    step = rows // 100 + 1
-    sample = matrix.values[::step, ::step].astype(np.float64)
-    if np.linalg.norm(sample - sample.T) > 0.2 * np.linalg.norm(sample):
+    step = rows // 32 + 1
+    across, down = matrix.values[::step].astype(np.float64), matrix.values[:, ::step].T
+    if np.square(across - down).sum() > 0.2**2 * np.square(across).sum():
         raise ValueError(
             "A precomputed kernel must be a symmetric matrix, and this is far from it."
         )
