@@ -37,7 +37,8 @@ def very_many_classes(rows):
 
 
 def few_wide_rows(rows):
-    return blobs(rows // 10 + 6, 3 * rows, 3, spread=0.1)
+    X, y = blobs(rows // 10 + 6, 3 * rows, 3, spread=0.1)
+    return X + 1, y
 
 
 def tall(rows):

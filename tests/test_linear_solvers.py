@@ -187,6 +187,7 @@ def test_wide_rows_reach_the_optimum_of_their_span(formulation, intercept, C):
     """Turning the features changes no objective, so Clarabel can have a narrow copy."""
     narrow, y = blobs(rows=40, features=50, spread=1)
     narrow[1], y[1], narrow[2] = narrow[0], y[0], 0.5
+    narrow += 1  # Only correlated rows are trained in their span.
     X = narrow @ np.linalg.qr(np.random.default_rng(0).normal(size=(3000, 50))).Q.T
     model = LinearSVC(C=C, warm_start=True, **formulation, **intercept).fit(X, y)
     optima = [

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from softmargin._core import linear
 from softmargin._core.arguments import Floats, Matrix
@@ -112,7 +113,7 @@ def _solve(
             max_iter=settings.max_iter,
             seed=settings.seed,
             single_precision=single_precision,
-            layout="in_place" if is_l1 else _working_layout(data, single_precision),
+            layout="in_place" if is_l1 else _working_layout(data, strategy, single_precision),
             sparse_weights=_may_be_sparse(data, strategy, is_l1),
             start=_warm_start(previous, data, strategy),
             positive_classes=data.label_sets,
@@ -148,18 +149,28 @@ def single_precision_suffices(data: TrainingRows, costs: Floats, tol: float) -> 
     )
 
 
-def _working_layout(data: TrainingRows, single_precision: bool) -> str:
-    """The copy of X that is fastest to train on, among those no larger than X."""
-    rows, columns = data.x.shape
-    # Finding the row space costs a pass over X for every hundred rows or so.
-    is_short = rows <= 1000 * np.clip(len(data.classes) - 1, 1, 3) and 4 * rows <= columns
-    if is_short and not data.x.is_sparse and data.density >= 0.2 and rows * columns >= 100_000:
-        return "row_space"
+def _working_layout(data: TrainingRows, strategy: Strategy, single_precision: bool) -> str:
+    """The form of X that is fastest to train on, if there is room for a copy."""
     if 3 * data.x.nbytes > resources.memory_limit():
         return "in_place"
     if data.density < (0.5 if data.x.is_sparse else 0.2):
         return "sparse"
+    if not data.x.is_sparse and _suits_row_space(data.x.values, strategy):
+        return "row_space"
     return "dense" if single_precision else "in_place"
+
+
+def _suits_row_space(x: NDArray[np.floating], strategy: Strategy) -> bool:
+    """Finding it costs a pass over X for every hundred rows or so."""
+    rows, columns = x.shape
+    is_short = rows <= 1000 * np.clip(strategy.classes - 1, 1, 3) and 4 * rows <= columns
+    if not is_short or x.size < 100_000 or strategy.is_pairwise:  # A pair has few rows anyway.
+        return False
+    # Rows that are nearly orthogonal need only a few sweeps.
+    sample = x[:: rows // 16 + 1].astype(np.float64)
+    sample /= np.sqrt(np.einsum("ij,ij->i", sample, sample) + 1e-300)[:, None]
+    cosines = np.einsum("ij,ij->i", sample[1:], sample[:-1])
+    return bool(rows * np.square(cosines).sum() > len(cosines))
 
 
 def _may_be_sparse(data: TrainingRows, strategy: Strategy, is_l1: bool) -> bool:
