@@ -124,6 +124,12 @@ def test_scores_are_scikit_learns(holder, weights):
         assert model.score(X, truth, weights) == pytest.approx(expected, 1e-12)
 
 
+@pytest.mark.parametrize("labels", [y.astype(object), (y > 0).astype(object), y.astype("T")])
+def test_score_takes_the_labels_that_fit_does(labels):
+    model = LinearSVC().fit(X, labels)
+    assert model.score(X, labels) == np.mean(model.predict(X) == labels) > 0.5
+
+
 @pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize("truth", [y + 0.5, y * np.nan, y.astype(str), y[1:]])
 def test_score_refuses_what_cannot_be_compared(truth):
@@ -158,6 +164,7 @@ BAD_FITS = {
     "one_weighted_class": ((X, y, y == 1), "2 classes with a weight above zero"),
     "short_y": ((X, y[1:]), "X has 30 rows, y has 29"),
     "no_y": ((X, None), "y is None"),
+    "missing_number": ((X, [*y[:-1], None]), "holds None"),
     "fractions": ((X, y + 0.5), "Unknown label type: continuous"),
     "nan_label": ((X, np.where(y, y, np.nan)), "y contains NaN"),
     "missing_label": ((X, pd.Series(["a", "b", None] * 10)), "none may be missing"),

@@ -1,5 +1,6 @@
 """Columns as numbers and times."""
 
+import copy
 import csv
 import io
 from datetime import UTC, datetime
@@ -124,3 +125,10 @@ def test_wide_tables(separator, quoting):
         assert table.kind(name) == ("number" if name[0] == "x" else "text")
         if name[0] == "x":
             np.testing.assert_array_equal(table.numbers(name), frame[name])
+
+
+@pytest.mark.parametrize("width", [2, 20])
+def test_width_changes_no_kind_and_a_table_can_be_copied(width):
+    header = ",".join(f"c{column}" for column in range(width))
+    table = read(header + ("\nnan" + ",1" * (width - 1)) * 3)
+    assert [table.kind("c0"), copy.deepcopy(table).kind("c1")] == ["text", "number"]

@@ -135,6 +135,9 @@ cdef class Grid:
     def __len__(self):
         return self.native.rows()
 
+    def __deepcopy__(self, memo):
+        return self  # It never changes once it is split.
+
     def texts(self, size_t column):
         cdef string scratch
         cdef string_view cell

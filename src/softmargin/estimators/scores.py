@@ -39,6 +39,8 @@ def _are_labels_like(labels: NDArray[Any], example: Any) -> bool:
         return labels.dtype.kind == "U" or are_all(labels.tolist(), str)
     if not isinstance(example, np.number | np.bool_):
         return False
+    if labels.dtype == object:
+        labels = np.array(labels.tolist())
     if labels.dtype.kind == "f":
         return bool(np.isfinite(labels).all()) and not has_fractions(labels)
     return labels.dtype.kind in "biu"

@@ -94,7 +94,7 @@ def plain_column(y: Any) -> NDArray[Any] | None:
     if not is_series and type(y) not in (np.ndarray, list):
         return None
     column = np.asarray(y)
-    return column if column.ndim == 1 and column.dtype.kind in "biufUO" else None
+    return column if column.ndim == 1 and column.dtype.kind in "biufUOT" else None
 
 
 def _column(y: ArrayLike | None, rows: int) -> NDArray[Any]:
@@ -118,7 +118,8 @@ def _labels(y: ArrayLike | None, rows: int) -> NDArray[Any]:
     column = _column(y, rows)
     if column.dtype.kind in "OT" and not are_all(items := column.tolist(), str):
         if not are_all(items, Real):
-            stranger = next(label for label in items if not isinstance(label, str))
+            usual = Real if isinstance(items[0], Real) and items[0] == items[0] else str
+            stranger = next(label for label in items if not isinstance(label, usual))
             raise ValueError(
                 f"Unknown label type: y has dtype object and holds {stranger!r}. "
                 "Labels must be all strings or all numbers, and none may be missing."

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 
+import numpy as np
+
 from softmargin._core.io import Grid
 from softmargin.io.tables.cells import Cells, Part, packed_cells, text_cells
 from softmargin.io.tables.dialect import NO_SEPARATOR, Dialect, Record, lines_of, sniff
@@ -84,7 +86,8 @@ class _Body:
         texts = partial(grid.texts, column)
         if self.width >= WIDE and (found := grid.numbers(column)):
             numbers, points = found
-            if not points or (self.source.options.decimal or self.decimal) == ".":
+            has_known_mark = not points or (self.source.options.decimal or self.decimal) == "."
+            if has_known_mark and not np.isnan(numbers).all():
                 return Cells(texts, numbers)
         return Cells(texts, parse=partial(grid.numbers, column))
 
