@@ -49,11 +49,11 @@ lint: .venv/installed .venv/group-lint
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/cython-lint $(CYTHON)
-	$(BIN)/clang-format --dry-run --Werror $(CPP) fuzz/*pp
+	$(BIN)/clang-format --dry-run --Werror $(CPP) fuzz/*pp benchmarks/*pp
 
 format: .venv/group-lint
 	$(BIN)/ruff format
-	$(BIN)/clang-format -i $(CPP) fuzz/*pp
+	$(BIN)/clang-format -i $(CPP) fuzz/*pp benchmarks/*pp
 
 fuzz: .venv/installed .venv/group-fuzz
 	$(MAKE) -C fuzz $(ARGS)
