@@ -176,9 +176,9 @@ BAD_FITS = {
     "too_wide": ((sparse.csr_array((30, 2**40)), y), "neither may pass"),
 }
 BAD_PARAMETERS = [
-    *({"C": value} for value in (0, -1, np.nan, "1", 1e300)),
+    *({"C": value} for value in (0, -1, np.nan, "1", 1e300, 10**400)),
     *({"tol": value} for value in (0, np.inf)),
-    *({"class_weight": value} for value in ("even", {0: -1}, {"zero": 2})),
+    *({"class_weight": value} for value in ("even", {0: -1}, {0: 10**400}, {0: "a"}, {"zero": 2})),
     {"max_iter": 1.5},
     {"max_time": 0},
     {"n_jobs": 0},

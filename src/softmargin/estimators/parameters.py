@@ -27,7 +27,13 @@ def one_of(*names: str) -> Rule:
 
 
 def number(description: str, allows: Callable[[float], bool]) -> Rule:
-    return Rule(description, lambda v: _is(v, REAL) and allows(float(v)))
+    def allows_value(value: Any) -> bool:
+        try:
+            return _is(value, REAL) and allows(float(value))
+        except OverflowError:  # An int has no limit.
+            return False
+
+    return Rule(description, allows_value)
 
 
 def integer(least: int, most: int = 2**62) -> Rule:

@@ -155,6 +155,9 @@ def _class_weights(
             f"class_weight names {sorted(given.keys() - names, key=str)}, which y does not have, "
             f"and not {sorted(set(names) - given.keys())}, which it has."
         )
-    weights = np.array([given.get(name, 1) for name in names], np.float64)
+    try:
+        weights = np.array([given.get(name, 1) for name in names], np.float64)
+    except (OverflowError, TypeError, ValueError) as error:
+        raise ValueError(f"class_weight must hold finite numbers: {error}.") from None
     check_weights(weights, "class_weight")
     return weights
