@@ -117,6 +117,12 @@ def test_too_many_pairs_are_refused_however_large_the_memory(monkeypatch):
         SVC().fit(labels[:, None], labels)
 
 
+@pytest.mark.parametrize(("columns", "repeats"), [([9, 0, 9], True), ([9, 0, 5], False)])
+def test_a_repeated_column_is_found_among_very_many(columns, repeats):
+    X = sparse.csr_array((np.ones(3), columns, [0, 3]), shape=(1, WIDEST))
+    assert base.survey(Matrix.of(X), True, Supervision()).has_duplicates == repeats
+
+
 def test_the_widest_hash_and_the_longest_ngrams_work():
     vectorizer = HashingVectorizer(n_features=WIDEST, ngram_range=(1, 2**62))
     assert vectorizer.transform(["a b c d"]).nnz == 4 + 3 + 2 + 1

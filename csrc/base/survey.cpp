@@ -9,16 +9,22 @@
 namespace softmargin {
 namespace {
 
-// Finds a repeated column without sorting the row.
+// Finds a repeated column by a bit for each, or by sorting if those would outweigh the matrix.
 class DuplicateFinder {
  public:
-  explicit DuplicateFinder(size_t columns) : columns_(columns) {}
+  explicit DuplicateFinder(const Matrix& x)
+      : columns_(x.columns), sorts_(x.columns / 64 > x.entries()) {}
 
   template <class Row>
   bool repeats(const Row row) {
     bool rising = true;
     for (size_t at = 1; at < row.size; ++at) rising &= row.columns[at - 1] < row.columns[at];
     if (rising) return false;
+    if (sorts_) {
+      std::vector<int64_t> sorted(row.columns, row.columns + row.size);
+      std::ranges::sort(sorted);
+      return std::ranges::adjacent_find(sorted) != sorted.end();
+    }
 
     if (seen_.size() == 0) seen_ = Buffer<uint64_t>(ceil_div(columns_, 64));
     uint64_t* seen = seen_.data();
@@ -34,6 +40,7 @@ class DuplicateFinder {
 
  private:
   size_t columns_;
+  bool sorts_;
   Buffer<uint64_t> seen_;
 };
 
@@ -47,7 +54,7 @@ bool fits(const Row& row, size_t columns) {
 
 Survey survey_rows(const Matrix& x, size_t begin, size_t end, bool seek_duplicates) {
   Survey found;
-  DuplicateFinder finder(x.columns);
+  DuplicateFinder finder(x);
   for (size_t i = begin; i < end && found.bad_index_row < 0 && found.bad_value_row < 0; ++i) {
     x.visit_row(i, [&](auto row) {
       if constexpr (decltype(row)::kDense) {
