@@ -14,6 +14,8 @@ from saved_models import FOLDER
 from scipy import sparse
 
 from softmargin import SVC, LinearSVC
+from softmargin._core import base
+from softmargin._core.arguments import Matrix, Supervision
 from softmargin.io import read_svmlight, read_table, streams
 from softmargin.models import resources
 from softmargin.text import HashingVectorizer
