@@ -38,7 +38,8 @@ def mapped_bytes():
 @contextmanager
 def room_for(size):
     limits = resource.getrlimit(resource.RLIMIT_AS)
-    # NumPy's indexing crashes if it is refused a small buffer, so the heap keeps some small holes.
+    # NumPy crashes if it is refused an iterator's buffer, so those are small and have holes to use.
+    np.setbufsize(512)
     pegs = [np.empty(8000, np.uint8) for _ in range(800)]
     pegs = sorted(pegs, key=lambda peg: peg.ctypes.data)[::4]
     cap, ballast = mapped_bytes(), []

@@ -168,8 +168,8 @@ def _suits_row_space(x: NDArray[np.floating], strategy: Strategy) -> bool:
         return False
     # Rows that are nearly orthogonal need only a few sweeps.
     sample = x[:: rows // 16 + 1].astype(np.float64)
-    sample /= np.sqrt(np.einsum("ij,ij->i", sample, sample) + 1e-300)[:, None]
-    cosines = np.einsum("ij,ij->i", sample[1:], sample[:-1])
+    lengths = np.sqrt(np.einsum("ij,ij->i", sample, sample) + 1e-300)
+    cosines = np.einsum("ij,ij->i", sample[1:], sample[:-1]) / (lengths[1:] * lengths[:-1])
     return bool(rows * np.square(cosines).sum() > len(cosines))
 
 
