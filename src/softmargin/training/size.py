@@ -57,8 +57,9 @@ def _least_bytes(data: TrainingRows, strategy: Strategy, has_weights: bool) -> f
     if not has_weights:
         return 4 * classes * rows
     weights = 4 * classes * features
-    if is_sparse and 2 * weights > resources.memory_limit():  # Else the count is not worth a sort.
-        weights = 4 * classes * _repeated_features(data)
+    if is_sparse:
+        is_worth_a_sort = 2 * weights > resources.memory_limit()
+        weights = 4 * classes * _repeated_features(data) if is_worth_a_sort else 0
     # On sparse rows, the solver lists a few rivals for each in place of all the classes.
     return weights + 4 * classes * rows * (not data.x.is_sparse and data.density >= 0.2)
 
