@@ -10,6 +10,7 @@ from scipy import sparse
 from softmargin._core import io
 from softmargin._core.arguments import Floats, Kernel, Matrix
 from softmargin.io.libsvm_models.plain import PlainModel
+from softmargin.models.inputs import row_range
 
 BLOCK_ENTRIES = 1 << 18
 KERNEL_PARAMETERS = {
@@ -101,9 +102,9 @@ def _lines(numbers: Any, features: Any) -> Iterator[bytes]:
     features.sum_duplicates()  # and sort, as LIBSVM needs
     step = max(1, BLOCK_ENTRIES * rows // (rows * width + features.nnz + 1))
     for start in range(0, rows, step):
-        block: Floats = numbers[start : start + step].toarray()
+        block: Floats = row_range(numbers, start, start + step).toarray()
         offsets = np.arange(len(block) + 1, dtype=np.int64) * width
-        matrix = Matrix.of(features[start : start + step])
+        matrix = Matrix.of(row_range(features, start, start + step))
         text = io.format_svmlight(
             matrix, block.ravel(), offsets, None, first_index=1, marks_width=False
         )

@@ -4,6 +4,7 @@ import numpy as np
 
 from softmargin._core.arguments import Longs, Matrix
 from softmargin.models.classifier import SCORES_AT_A_TIME
+from softmargin.models.inputs import row_range
 from softmargin.training.data import TrainingRows
 from softmargin.training.goals import NO_DOUBTS, Doubts, Estimation, Goal
 from softmargin.training.kernel import KernelFit
@@ -37,7 +38,7 @@ def doubtful_rows(
     for start in range(0, len(rows), step):
         outputs = fit.machines.scores(x.rows(start, start + step), threads)
         if duals is not None:
-            outputs -= duals[start : start + step].toarray()
+            outputs -= row_range(duals, start, start + step).toarray()
         parts.append(goal.doubts(outputs, rows[start : start + step]))
     doubts = Doubts(*map(np.concatenate, zip(*parts, strict=True)))
     if has_unit_rows and x.offsets is not None:
