@@ -27,6 +27,7 @@ from softmargin.cli import main
 from softmargin.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
 
 FOLDER = Path(__file__).parent / "saved" / "version-1"
+PICKLES = FOLDER.with_name("pickled-1")  # of the objects themselves, by commit 43e9791
 # Plain arithmetic, so that no random generator has to stay the same.
 X = np.array([[(i * step + i * i // 5) % 11 / 4 for step in (1, 3, 7)] for i in range(18)])
 Y = np.argsort(np.argsort(X @ [1, -0.51, 0.23], kind="stable")) // 6

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -15,7 +16,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from saved_models import CSR, FOLDER, RECIPES, TARGETS, TEXTS, X, Y, fitted, plain, visible
+from saved_models import CSR, FOLDER, PICKLES, RECIPES, TARGETS, TEXTS, X, Y, fitted, plain, visible
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
@@ -73,11 +74,13 @@ def test_each_kind_comes_back_whole(name, round_trip):
 
 
 @pytest.mark.parametrize("name", RECIPES)
-def test_kept_files_still_open(name):
+@pytest.mark.parametrize("is_pickled", [False, True])
+def test_kept_files_still_open(name, is_pickled):
     make, rows, _ = RECIPES[name]
-    model = softmargin.load(FOLDER / f"{name}.model")
+    path = PICKLES / f"{name}.pickle" if is_pickled else FOLDER / f"{name}.model"
+    model = pickle.loads(path.read_bytes()) if is_pickled else softmargin.load(path)
     seen = visible(model, rows)
-    for key, expected in json.loads((FOLDER / f"{name}.json").read_text()).items():
+    for key, expected in json.loads(path.with_suffix(".json").read_text()).items():
         if all(isinstance(item, float) for item in np.asarray(expected, object).flat):
             np.testing.assert_allclose(plain(seen[key]), expected, 1e-6, 1e-9, err_msg=key)
         else:
