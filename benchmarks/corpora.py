@@ -11,6 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 ON_DISK = joblib.Memory(Path(__file__).parents[1] / "build" / "corpora", verbose=0)
+RANGES = {"letter": (-1, 1), "shuttle": (-1, 1), "covtype": (0, 1)}  # Others are standardised.
 
 
 def read_texts(path):
@@ -44,10 +45,12 @@ def load(folder, name):
         return X, y, X_test, np.searchsorted(classes, y_test)
     if name not in ("a9a", "ijcnn1"):
         X, y, X_test, y_test = load(folder, f"{name}:raw")
-        scaler = MinMaxScaler((-1, 1)) if name in ("letter", "shuttle") else StandardScaler()
+        scaler = MinMaxScaler(RANGES[name]) if name in RANGES else StandardScaler()
         X, X_test = scaler.fit_transform(X.astype(float)), scaler.transform(X_test.astype(float))
         if name == "california_housing":
             y, y_test = ((part - y.mean()) / y.std() for part in (y, y_test))
+        if name == "covtype":
+            y, y_test = y == 2, y_test == 2
         return np.ascontiguousarray(X), y, np.ascontiguousarray(X_test), y_test
     parts = []
     for part in ("train", "test"):

@@ -188,3 +188,14 @@ def test_max_iter_counts_steps_and_reports_the_true_violation():
     problem, beta = dual_of(model, X, y)
     assert (model.n_iter_.tolist(), model.fit_status_, model.converged_) == ([7], 1, False)
     assert model.kkt_violation_ == pytest.approx(problem.violation(beta))
+
+
+@pytest.mark.large
+@each_storage
+def test_neighbourhoods_meet_the_kkt_conditions(storage):
+    """So narrow a kernel leaves far more free variables than a working set holds."""
+    X, y = blobs(4000, 3, 2, spread=0.2)
+    model = SVC(C=30, gamma=60).fit(storage(X), y)
+    assert np.count_nonzero(np.abs(dense(model.dual_coef_)) < 30) > 4 * 672
+    problem, beta = dual_of(model, X, y)
+    assert problem.violation(beta) <= model.kkt_violation_ + 1e-9 <= model.tol

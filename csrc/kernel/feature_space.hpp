@@ -60,6 +60,9 @@ class FeatureSpace {
     f(DenseRow<double>{scratch.data(), columns_});
   }
 
+  // ‖x_i − origin‖² for these rows, or a precomputed kernel's diagonal.
+  std::vector<double> squared_norms(const Matrix& x, Rows rows, Team& team) const;
+
   // Bounds |k(x, z)| over the data.
   double largest_value() const;
   // The rounding error of k(x_i, x_j) is about ε times the two rows' error scales.
@@ -74,6 +77,7 @@ class FeatureSpace {
 
   // Roughly, multiplications for one kernel value.
   size_t cost() const { return cost_; }
+  bool is_narrow() const { return cost_ < 128; }
 
   static constexpr double kFarFlung = 1e5;
 

@@ -156,7 +156,8 @@ class Smo {
   static constexpr bool kIsExact = std::is_same_v<Real, double>;
 
   size_t capacity() const {
-    const bool is_cheap = workshop_.source.space().cost() < 128 && !kIsExact;
+    const KernelSource& source = workshop_.source;
+    const bool is_cheap = source.is_on_device() || (source.space().is_narrow() && !kIsExact);
     return !is_cheap ? kSmallestCapacity : search_.all.size() > 5000 ? 960 : 672;
   }
 
@@ -167,21 +168,48 @@ class Smo {
            4 * std::ranges::count_if(variables, is_pinned) >= std::ssize(variables);
   }
 
-  void subtract(Variables variables, const Terms& changes) {
-    if (changes.rows.empty()) return;
-    const Terms sources = merger_.merge(changes);
+  // Each variable's entry of K · terms.
+  std::vector<double> products(Variables variables, const Terms& terms) {
+    const Terms sources = merger_.merge(terms);
     std::vector<int32_t> rows;
     std::vector<uint32_t> positions(variables.size());
     for (size_t at = 0; at < variables.size(); ++at)
       positions[at] = merger_.list(variables[at].row, rows);
-    const auto sums = kernel_->multiply(rows, sources);
-    for (size_t at = 0; at < variables.size(); ++at) variables[at].gradient -= sums[positions[at]];
+    auto sums = kernel_->multiply(rows, sources);
+    if (rows.size() == variables.size()) return sums;
+    std::vector<double> by_variable(variables.size());
+    for (size_t at = 0; at < variables.size(); ++at) by_variable[at] = sums[positions[at]];
+    return by_variable;
+  }
+
+  void subtract(Variables variables, const Terms& changes) {
+    if (changes.rows.empty()) return;
+    const auto sums = products(variables, changes);
+    for (size_t at = 0; at < variables.size(); ++at) variables[at].gradient -= sums[at];
+  }
+
+  // Only the RBF kernel's values say how near rows are, and wide rows are all about equally far.
+  bool needs_neighbourhood(Variables variables) const {
+    const FeatureSpace& space = workshop_.source.space();
+    return space.kernel().kind == KernelKind::rbf && space.is_narrow() &&
+           std::cmp_greater(std::ranges::count_if(variables, &Variable::is_free), 4 * capacity());
+  }
+
+  std::vector<size_t> choose(Variables variables, const Extremes& extremes) {
+    const int32_t number = ++search_.working_sets;
+    if (!needs_neighbourhood(variables))
+      return choose_working_set(variables, extremes, search_.groups, capacity(), number);
+    const auto nearness = [&](std::span<const size_t> positions) {
+      Terms seeds;
+      for (const size_t at : positions) seeds.add(variables[at].row, 1);
+      return products(variables, seeds);
+    };
+    return choose_neighbourhood(variables, extremes, search_.groups, capacity(), number, nearness);
   }
 
   // Solves one working set. Returns false if rounding let nothing move.
   bool improve(Variables variables, const Extremes& extremes, double tol) {
-    const auto positions =
-        choose_working_set(variables, extremes, search_.groups, capacity(), ++search_.working_sets);
+    const auto positions = choose(variables, extremes);
     std::vector<Variable> chosen;
     std::vector<int32_t> rows;
     for (const size_t at : positions) {
@@ -273,10 +301,12 @@ double run_stages(Search& search, double tol) {
     rough.refresh(all);
     rough.solve(all, 0.9 * tol);
     // Checking can take as long again. A generous bound serves if it is tight, or time is up.
-    const double doubt = 8 * rough.noise_at(search.load);
+    // A GPU checks quickly, and how it rounds is not ours to know.
+    const double doubt = source.is_on_device() ? Extremes::kNone : 8 * rough.noise_at(search.load);
     const bool is_sure =
         !search.stop && doubt <= 0.1 * tol && Extremes(all).violation() + doubt <= tol;
-    if (is_sure || search.stop == Stop::out_of_time) return Extremes(all).violation() + doubt;
+    const bool is_late = search.stop == Stop::out_of_time && std::isfinite(doubt);
+    if (is_sure || is_late) return Extremes(all).violation() + doubt;
     finish_exactly(all, exact, std::max(doubt, tol), 0.98 * tol);
   } else {
     exact.refresh(all);

@@ -26,44 +26,108 @@ std::vector<size_t> Shortlist::take() {
   return positions;
 }
 
-std::vector<size_t> choose_working_set(std::span<Variable> variables, const Extremes& extremes,
-                                       int groups, size_t capacity, int32_t number) {
-  std::vector<size_t> chosen;
-  if (variables.size() <= capacity) {
-    chosen.resize(variables.size());
-    std::iota(chosen.begin(), chosen.end(), 0);
-    return chosen;
-  }
+namespace {
 
-  Shortlist kept(capacity / 2, 0);
-  std::vector<Shortlist> sides;
-  for (int group = 0; group < groups; ++group) {
-    sides.emplace_back(capacity / 2, extremes.lowest[group]);
-    sides.emplace_back(capacity / 2, -extremes.highest[group]);
-  }
-  for (size_t at = 0; at < variables.size(); ++at) {
-    const Variable& v = variables[at];
-    sides[2 * v.group].offer(v.gradient, at, v.can_rise());
-    sides[2 * v.group + 1].offer(-v.gradient, at, v.can_fall());
-    if (v.last_chosen == number - 1) kept.offer(v.first_chosen, at, v.is_free());
-  }
+class Choice {
+ public:
+  Choice(std::span<Variable> variables, int32_t number) : variables_(variables), number_(number) {}
 
-  const auto choose = [&](size_t at) {
-    if (chosen.size() == capacity || variables[at].last_chosen == number) return;
-    if (variables[at].last_chosen != number - 1) variables[at].first_chosen = number;
-    variables[at].last_chosen = number;
-    chosen.push_back(at);
-  };
-  for (const size_t at : kept.take()) choose(at);
-  std::vector<std::vector<size_t>> queues;
-  for (Shortlist& side : sides) queues.push_back(side.take());
-  for (size_t rank = 0; rank < capacity; ++rank) {
-    for (const auto& queue : queues) {
-      if (rank < queue.size()) choose(queue[rank]);
+  // Adds the queue's first variables until `size` are chosen.
+  void fill(const std::vector<size_t>& queue, size_t size) {
+    for (const size_t at : queue) {
+      Variable& v = variables_[at];
+      if (positions_.size() == size || v.last_chosen == number_) continue;
+      if (v.last_chosen != number_ - 1) v.first_chosen = number_;
+      v.last_chosen = number_;
+      positions_.push_back(at);
     }
   }
-  std::sort(chosen.begin(), chosen.end());
-  return chosen;
+
+  std::vector<size_t> take() {
+    std::ranges::sort(positions_);
+    return std::move(positions_);
+  }
+
+ private:
+  std::span<Variable> variables_;
+  int32_t number_;
+  std::vector<size_t> positions_;
+};
+
+// The worst violators on both sides of each group.
+class Violators {
+ public:
+  Violators(const Extremes& extremes, int groups, size_t per_side) : per_side_(per_side) {
+    for (int group = 0; group < groups; ++group) {
+      sides_.emplace_back(per_side, extremes.lowest[group]);
+      sides_.emplace_back(per_side, -extremes.highest[group]);
+    }
+  }
+
+  void offer(const Variable& v, size_t position) {
+    sides_[2 * v.group].offer(v.gradient, position, v.can_rise());
+    sides_[2 * v.group + 1].offer(-v.gradient, position, v.can_fall());
+  }
+
+  // The sides take turns, from their worst down.
+  std::vector<size_t> take() {
+    std::vector<std::vector<size_t>> queues;
+    for (Shortlist& side : sides_) queues.push_back(side.take());
+    std::vector<size_t> positions;
+    for (size_t rank = 0; rank < per_side_; ++rank) {
+      for (const auto& queue : queues) {
+        if (rank < queue.size()) positions.push_back(queue[rank]);
+      }
+    }
+    return positions;
+  }
+
+ private:
+  size_t per_side_;
+  std::vector<Shortlist> sides_;
+};
+
+}  // namespace
+
+std::vector<size_t> choose_working_set(std::span<Variable> variables, const Extremes& extremes,
+                                       int groups, size_t capacity, int32_t number) {
+  if (variables.size() <= capacity) {
+    std::vector<size_t> all(variables.size());
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }
+  Shortlist kept(capacity / 2, 0);
+  Violators violators(extremes, groups, capacity / 2);
+  for (size_t at = 0; at < variables.size(); ++at) {
+    const Variable& v = variables[at];
+    violators.offer(v, at);
+    if (v.last_chosen == number - 1) kept.offer(v.first_chosen, at, v.is_free());
+  }
+  Choice choice(variables, number);
+  choice.fill(kept.take(), capacity);
+  choice.fill(violators.take(), capacity);
+  return choice.take();
+}
+
+std::vector<size_t> choose_neighbourhood(std::span<Variable> variables, const Extremes& extremes,
+                                         int groups, size_t capacity, int32_t number,
+                                         const Nearness& nearness) {
+  constexpr size_t kSeeds = 4;
+  Violators violators(extremes, groups, capacity / 16);
+  for (size_t at = 0; at < variables.size(); ++at) violators.offer(variables[at], at);
+  const std::vector<size_t> worst = violators.take();
+
+  const auto near = nearness(std::span(worst).first(std::min(kSeeds, worst.size())));
+  // A variable at a bound counts if its gradient is past the middle.
+  const double margin = -extremes.violation() / 2;
+  Shortlist nearest(capacity, 0);
+  for (size_t at = 0; at < variables.size(); ++at)
+    nearest.offer(near[at], at, !extremes.pins(variables[at], margin));
+
+  Choice choice(variables, number);
+  choice.fill(worst, capacity);
+  choice.fill(nearest.take(), capacity);
+  return choice.take();
 }
 
 }  // namespace softmargin

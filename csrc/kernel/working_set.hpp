@@ -1,6 +1,7 @@
 // Which variables to solve for next.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "kernel/dual.hpp"
@@ -42,5 +43,15 @@ class Shortlist {
 // undo each other's work. Marks them as chosen in set `number`.
 std::vector<size_t> choose_working_set(std::span<Variable> variables, const Extremes& extremes,
                                        int groups, size_t capacity, int32_t number);
+
+// How near each variable's row lies to the rows of those at the given positions.
+using Nearness = std::function<std::vector<double>(std::span<const size_t>)>;
+
+// The same, for when the free variables are many times the capacity. Violators from all over the
+// data then hardly affect each other, and what a set gains, their neighbours soon undo. So this
+// set is a few violators and the unsettled variables nearest to the worst of them.
+std::vector<size_t> choose_neighbourhood(std::span<Variable> variables, const Extremes& extremes,
+                                         int groups, size_t capacity, int32_t number,
+                                         const Nearness& nearness);
 
 }  // namespace softmargin

@@ -1,5 +1,6 @@
 from softmargin._core.arguments import (
     Floats,
+    Gpu,
     Integers,
     Kernel,
     Labels,
@@ -23,6 +24,7 @@ def train(
     shrinking: bool,
     cache_bytes: float,
     start: tuple[Matrix, Floats] | None,
+    gpu: Gpu | None,
 ) -> tuple[Matrix, Floats, Floats, Floats, Outcomes]:
     """Return duals, intercepts, the origin, each machine's squared weight norm, and outcomes."""
 
@@ -34,6 +36,7 @@ def scores(
     intercepts: Floats,
     tol: float,
     supervision: Supervision,
+    gpu: Gpu | None = None,
 ) -> Floats: ...
 
 class RowScorer:

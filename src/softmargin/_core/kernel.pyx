@@ -22,6 +22,8 @@ import numpy as np
 
 from softmargin._core.arguments import Outcomes
 
+include "device.pxi"
+
 
 cdef extern from "kernel/kernel.hpp" namespace "softmargin" nogil:
     cdef enum class KernelKind:
@@ -47,6 +49,7 @@ cdef extern from "kernel/train.hpp" namespace "softmargin" nogil:
         double nu, epsilon, tol, cache_bytes
         int64_t max_iter
         bool shrinking
+        Device device
 
     cdef cppclass KernelOutcome:
         double violation, squared_norm
@@ -73,7 +76,7 @@ cdef extern from "kernel/predict.hpp" namespace "softmargin" nogil:
     cdef cppclass Scorer "softmargin::RowScorer":
         OwnedMatrix scores(MatrixView, Supervision) except +
 
-    OwnedMatrix kernel_scores(MatrixView, KernelModel, Supervision) except +
+    OwnedMatrix kernel_scores(MatrixView, KernelModel, Device, Supervision) except +
     unique_ptr[Scorer] row_scorer(KernelModel, Supervision) except +
 
 
@@ -98,7 +101,7 @@ cdef Kernel kernel_of(kernel) except *:
 
 def train(
     matrix, labels, contests, supervision, *, formulation, kernel, nu, epsilon, tol, max_iter,
-    shrinking, cache_bytes, start,
+    shrinking, cache_bytes, start, gpu,
 ):
     cdef KernelOptions options
     options.formulation = <Formulation><int>FORMULATIONS.index(formulation)
@@ -109,6 +112,8 @@ def train(
     options.epsilon = epsilon
     options.shrinking = shrinking
     options.cache_bytes = cache_bytes
+    cdef Link link = Link(gpu)
+    options.device = link.device
 
     cdef KernelStart near
     if start is not None:
@@ -120,7 +125,7 @@ def train(
     cdef vector[Contest] machines = contests_of(contests)
     cdef Supervision limits = supervision_of(supervision)
     cdef KernelResult result
-    with nogil:
+    with link, nogil:
         result = train_kernel(x, y, machines, options, near, limits)
 
     outcomes = Outcomes(
@@ -143,13 +148,14 @@ cdef KernelModel model_of(kernel, support, duals, intercepts, tol) except *:
     return model
 
 
-def scores(matrix, kernel, support, duals, intercepts, tol, supervision):
+def scores(matrix, kernel, support, duals, intercepts, tol, supervision, gpu=None):
+    cdef Link link = Link(gpu)
     cdef MatrixView x = view_of(matrix)
     cdef KernelModel model = model_of(kernel, support, duals, intercepts, tol)
     cdef Supervision limits = supervision_of(supervision)
     cdef OwnedMatrix result
-    with nogil:
-        result = kernel_scores(x, model, limits)
+    with link, nogil:
+        result = kernel_scores(x, model, link.device, limits)
     return adopt(result).values
 
 

@@ -21,6 +21,8 @@ AS_OPTIONS = {
     "Set decimal": "Set --decimal",
     "pass multilabel=True": "pass --task multilabel",
     "with folder=": "with --scratch",
+    'device="cuda"': "--device cuda",
+    'device="cpu"': "--device cpu",
     "zero_based=False": "--first-index is 1",
 }
 

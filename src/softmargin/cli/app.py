@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter, validators
 
 import softmargin
-from softmargin.cli.options import Columns, Count, Pins, Positive, Reading, Seed, Storage
+from softmargin.cli.options import Columns, Count, Device, Pins, Positive, Reading, Seed, Storage
 
 Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
 FirstIndex = Literal[0, 1] | None
@@ -36,6 +36,7 @@ def train(
     aim: Literal["accuracy", "macro_f1"] = "accuracy",
     seed: Seed = 0,
     threads: Count = None,
+    device: Device = "cpu",
     max_time: Positive = None,
     scheduler: str | None = None,
     columns: Columns = NO_COLUMNS,
@@ -63,6 +64,8 @@ def train(
         Seeds the split and the solver.
     threads
         By default, every allowed core.
+    device
+        Where a kernel model's values are computed: cpu by default, or cuda for an NVIDIA GPU.
     max_time
         Seconds for tuning and training.
     scheduler
@@ -71,7 +74,7 @@ def train(
     from softmargin.cli.cluster import cluster_at
     from softmargin.cli.training import Job, train
 
-    job = Job(data, test, output, report, aim, seed, threads, max_time)
+    job = Job(data, test, output, report, aim, seed, threads, max_time, device)
     with cluster_at(scheduler):
         train(job, columns, pins, reading, storage, as_json=json)
 
@@ -91,6 +94,7 @@ def predict(
     text: str | None = None,
     first_index: FirstIndex = None,
     threads: Count = None,
+    device: Device = "cpu",
     reading: Reading = USUAL_READING,
 ) -> None:
     """Write a result for each row of a file or of standard input, as CSV.
@@ -119,12 +123,14 @@ def predict(
         For a model saved from Python, the svmlight index of its first feature.
     threads
         By default, every allowed core.
+    device
+        Where a kernel model's values are computed: cpu by default, or cuda for an NVIDIA GPU.
     """
     from softmargin.cli.prediction import Request, predict
     from softmargin.cli.saved import SavedModel
 
     request = Request(keep or [], top_k, probabilities, precision, json, threads)
-    predict(SavedModel.read(model, text, first_index), data, output, request, reading)
+    predict(SavedModel.read(model, text, first_index, device), data, output, request, reading)
 
 
 @app.command(sort_key=3)
@@ -139,6 +145,7 @@ def evaluate(
     json: bool = False,
     first_index: FirstIndex = None,
     threads: Count = None,
+    device: Device = "cpu",
     reading: Reading = USUAL_READING,
 ) -> None:
     """Judge a model on labelled rows.
@@ -161,11 +168,14 @@ def evaluate(
         For a model saved from Python, the svmlight index of its first feature.
     threads
         By default, every allowed core.
+    device
+        Where a kernel model's values are computed: cpu by default, or cuda for an NVIDIA GPU.
     """
     from softmargin.cli.evaluation import evaluate
     from softmargin.cli.saved import SavedModel
 
-    evaluate(SavedModel.read(model, text, first_index), data, label, report, threads, reading, json)
+    saved = SavedModel.read(model, text, first_index, device)
+    evaluate(saved, data, label, report, threads, reading, json)
 
 
 @app.command(sort_key=4)

@@ -9,11 +9,21 @@ from cyclopts import Parameter, validators
 Positive = Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1e100))]
 Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1, lt=2**31))]
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
+Device = Literal["cpu", "cuda"]
 Format = Literal["csv", "jsonl", "parquet", "xlsx", "svmlight", "fasttext", "folder", "lines"]
 
 
 class UsageError(ValueError):
     """The command needs other arguments."""
+
+
+def check_device(device: str) -> None:
+    from softmargin import cuda
+
+    try:
+        cuda.check_device(device)
+    except (ImportError, RuntimeError) as error:
+        raise UsageError(str(error)) from None
 
 
 @Parameter(name="*", group="Reading")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from softmargin.cli.layout import Layout
-from softmargin.cli.options import UsageError
+from softmargin.cli.options import UsageError, check_device
 from softmargin.models.file.predictor import TUNED_KINDS, read_predictor
 from softmargin.models.file.record import open_model
 from softmargin.models.model import Model
@@ -22,8 +22,13 @@ class SavedModel:
 
     @classmethod
     def read(
-        cls, path: Path, text: str | None = None, first_index: int | None = None
+        cls,
+        path: Path,
+        text: str | None = None,
+        first_index: int | None = None,
+        device: str = "cpu",
     ) -> "SavedModel":
+        check_device(device)
         with open_model(path) as record:
             model, is_tuned = read_predictor(record), record.field("kind", str) in TUNED_KINDS
             label, separator = (
@@ -32,6 +37,7 @@ class SavedModel:
                 else None
                 for name in ("label", "label_separator")
             )
+        model = replace(model, machines=model.machines.on(device))
         return cls(path, model, is_tuned, label, separator, text, first_index)
 
     @property

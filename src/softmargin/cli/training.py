@@ -14,7 +14,7 @@ from softmargin.cli.disk_learning import DiskLearner, linear_pins
 from softmargin.cli.evaluation import MOST_CASES, judge, write_page
 from softmargin.cli.findings import Case, Findings
 from softmargin.cli.large_file import LargeFile, large_file
-from softmargin.cli.options import Columns, Pins, Reading, Storage, UsageError
+from softmargin.cli.options import Columns, Pins, Reading, Storage, UsageError, check_device
 from softmargin.cli.paths import STANDARD, check_outputs, stem_of
 from softmargin.cli.splitting import SHARES, divide
 from softmargin.models.file.container import write_container
@@ -41,6 +41,7 @@ class Job(NamedTuple):
     seed: int
     threads: int | None
     max_time: float | None
+    device: str
 
 
 def train(
@@ -50,6 +51,7 @@ def train(
     output = job.output or Path(f"{stem_of(job.data)}.model")
     if STANDARD in (output, job.page):
         raise UsageError("The model and the report need the names of files.")
+    check_device(job.device)
     check_outputs([output, job.page, STANDARD], [job.data, job.test])
     with console.progress("Reading"):
         large = large_file(job.data, columns, pins, reading, storage, job.seed)
@@ -108,7 +110,9 @@ def _learn(
     examples = Examples(data.inputs, data.layout.text, goal)
     can_hold_out = goal.can_train(parts.train)
     folds = [Fold(parts.train, parts.validation)] if can_hold_out and len(parts.validation) else []
-    supervisor = Supervisor(thread_count(job.threads), job.max_time, console.is_watched())
+    supervisor = Supervisor(
+        thread_count(job.threads), job.max_time, console.is_watched(), job.device
+    )
 
     with console.progress("Tuning") as update:
         scores = []

@@ -54,8 +54,9 @@ class Estimator(Savable, ABC, Generic[Fit]):
     ) -> Self:
         """Train on the rows of X. A weight of k counts as k copies of a row."""
         self._check_parameters()
-        supervisor = Supervisor(thread_count(self.n_jobs), self.max_time, bool(self.verbose))
-        data, train = self._prepare(X, y, sample_weight, supervisor.threads)
+        threads = thread_count(self.n_jobs)
+        supervisor = Supervisor(threads, self.max_time, bool(self.verbose), self._device)
+        data, train = self._prepare(X, y, sample_weight, threads)
         return self._fit_rows(X, data, supervisor, train)
 
     def _prepare(
@@ -152,6 +153,14 @@ class Estimator(Savable, ABC, Generic[Fit]):
         return self._fit
 
     @property
+    def _device(self) -> str:
+        return "cpu"
+
+    @property
+    def _machines(self) -> Machines:
+        return self._fitted.machines.on(self._device)
+
+    @property
     def _names(self) -> NDArray[Any] | None:
         return getattr(self, "feature_names_in_", None)
 
@@ -184,7 +193,7 @@ class Estimator(Savable, ABC, Generic[Fit]):
         return checked_matrix(table, threads, distinct_columns=True)[0], threads
 
     def _outputs(self, X: Any) -> Floats:
-        return self._score(X, self._fitted.machines.scores)
+        return self._score(X, self._machines.scores)
 
 
 def _offers_probabilities(estimator: Any) -> bool:
@@ -236,8 +245,8 @@ class Classifying(ClassifierMixin, Estimator[Fit]):
 
     @property
     def _classifier(self) -> Classifier:
-        fit = self._fitted
-        return Classifier(self.classes_, fit.machines, fit.strategy.is_pairwise)
+        machines = self._machines
+        return Classifier(self.classes_, machines, self._fit.strategy.is_pairwise)
 
     def _label(self, rows: TrainingRows, y: ArrayLike | None) -> TrainingRows:
         return validation.with_classes(rows, y, self.class_weight)

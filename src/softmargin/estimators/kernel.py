@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from softmargin._core.arguments import Floats
+from softmargin.cuda import on_host
 from softmargin.estimators.base import Estimator, Scorer, shown
 from softmargin.estimators.validation import as_array
 from softmargin.models.file.container import Fields
@@ -30,6 +31,7 @@ class KernelEstimator(Estimator[KernelFit]):
 
     _formulation: ClassVar[str]
     kernel: KernelChoice
+    device: str = "cpu"  # for pickles from before this parameter
 
     @property
     def intercept_(self) -> Floats:
@@ -64,12 +66,17 @@ class KernelEstimator(Estimator[KernelFit]):
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
 
+    @property
+    def _device(self) -> str:
+        return self.device
+
     def _training_table(self, X: Any) -> Any:
         if callable(self.kernel):
             return _kernel_values(self.kernel, X, X)
-        if self.kernel == "precomputed" and sparse.issparse(X):
+        table = as_array(X)
+        if self.kernel == "precomputed" and sparse.issparse(table):
             raise TypeError("Sparse precomputed kernels are not supported. Pass a dense matrix.")
-        return as_array(X)
+        return table
 
     def _settings(self) -> KernelSettings:
         parameters = self._parameters_for(KernelSettings)
@@ -126,7 +133,7 @@ def _length(X: Any) -> int:
 
 
 def _kernel_values(kernel: Callable[[Any, Any], Any], X: Any, Z: Any) -> Any:
-    values = kernel(X, Z)
+    values = on_host(kernel(X, Z))
     values = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
     if values.shape != (_length(X), _length(Z)):
         raise ValueError(

@@ -116,6 +116,7 @@ KERNEL = COMMON | {
     "shrinking": BOOLEAN,
     "cache_size": NONE | POSITIVE,
     "max_iter": integer(-1),
+    "device": one_of("cpu", "cuda"),
 }
 
 VECTORIZER = {

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import accuracy_score, r2_score
 
 from softmargin._core.arguments import Floats
+from softmargin.cuda import on_host
 from softmargin.estimators.validation import plain_column
 from softmargin.training.targets import are_all, has_fractions
 from softmargin.training.weights import given_weights, mean_square, weighted_mean
@@ -17,7 +18,7 @@ def accuracy(y: Any, predicted: NDArray[Any], sample_weight: Any) -> float:
     truth = plain_column(y)
     if truth is not None and len(truth) == len(predicted) and _are_labels_like(truth, predicted[0]):
         return weighted_mean(truth == predicted, given_weights(sample_weight, len(truth)))
-    return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+    return float(accuracy_score(on_host(y), predicted, sample_weight=on_host(sample_weight)))
 
 
 def r_squared(y: Any, predicted: Floats, sample_weight: Any) -> float:
@@ -31,7 +32,7 @@ def r_squared(y: Any, predicted: Floats, sample_weight: Any) -> float:
             variance = mean_square(truth - weighted_mean(truth, weights), weights)
         if len(truth) > 1 and 0 < variance < math.inf:
             return 1 - mean_square(truth - predicted, weights) / variance
-    return float(r2_score(y, predicted, sample_weight=sample_weight))
+    return float(r2_score(on_host(y), predicted, sample_weight=on_host(sample_weight)))
 
 
 def _are_labels_like(labels: NDArray[Any], example: Any) -> bool:

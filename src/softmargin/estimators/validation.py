@@ -13,6 +13,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
 from softmargin._core.arguments import Floats, Integers
+from softmargin.cuda import on_host
 from softmargin.models.inputs import checked_matrix
 from softmargin.training.data import TrainingRows
 from softmargin.training.targets import are_all, encode, has_fractions
@@ -23,6 +24,7 @@ ClassWeight = Mapping[Any, float] | str | None
 
 def as_array(X: Any) -> Any:
     """A sparse matrix or a table of numbers, whose entries are yet to be checked."""
+    X = on_host(X)
     if sparse.issparse(X):
         return X
     # scikit-learn takes longer to look at a small table than we take to train on it.
@@ -90,6 +92,7 @@ def with_targets(rows: TrainingRows, y: ArrayLike | None) -> TrainingRows:
 
 def plain_column(y: Any) -> NDArray[Any] | None:
     """y as a vector of numbers, strings or objects, unless it needs a closer look."""
+    y = on_host(y)
     is_series = _is_pandas(y, "Series") and (isinstance(y.dtype, np.dtype) or y.dtype == "str")
     if not is_series and type(y) not in (np.ndarray, list):
         return None
@@ -101,7 +104,7 @@ def _column(y: ArrayLike | None, rows: int) -> NDArray[Any]:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if (column := plain_column(y)) is None:
-        column = np.asarray(column_or_1d(y, warn=True))
+        column = np.asarray(column_or_1d(on_host(y), warn=True))
     if len(column) != rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {rows} rows, y has {len(column)}."

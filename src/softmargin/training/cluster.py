@@ -13,7 +13,7 @@ from typing import Any, ParamSpec, Protocol, TypeVar, cast
 import numpy as np
 from scipy import sparse
 
-from softmargin._core import kernel, linear
+from softmargin._core import linear
 from softmargin._core.arguments import Integers, Labels, Longs, Matrix, Outcomes, Supervision
 from softmargin.training.multiclass import Strategy
 
@@ -45,7 +45,8 @@ def spread_over(
     if cluster is None or strategy.is_ranking or len(strategy.contests) == 1:
         return train
     is_linear = cast(object, train) is linear.train
-    work, join = (_linear_share, _join_linear) if is_linear else (_kernel_share, _join_kernel)
+    work: Callable[..., Any] = _linear_share if is_linear else train
+    join: Callable[..., Any] = _join_linear if is_linear else _join_kernel
 
     def in_shares(
         x: Matrix, labels: Labels, contests: Integers, supervision: Supervision, **options: Any
@@ -60,13 +61,12 @@ def _aligned_share(
     work: Callable[..., Result], problem: tuple[Any, ...], x: Matrix, supervision: Supervision
 ) -> Result:
     """Arrays that arrive in a message may lie at any address, and the core needs them aligned."""
-    return work(*deepcopy(problem), x, supervision)
+    labels, contests, options = deepcopy(problem)
+    return work(x, labels, contests, supervision, **options)
 
 
-def _linear_share(
-    labels: Labels, contests: Integers, options: Any, x: Matrix, supervision: Supervision
-) -> tuple[Any, ...]:
-    weights, *others = linear.train(x, labels, contests, supervision, **options)
+def _linear_share(*problem: Any, **options: Any) -> tuple[Any, ...]:
+    weights, *others = linear.train(*problem, **options)
     if weights.is_sparse:
         return weights, None, *others
     # The other shares' zeros need not travel.
@@ -98,12 +98,6 @@ def _join_weights(shares: list[Matrix], outputs: list[Longs | None], count: int)
             features = slice(start, start + FEATURES_AT_A_TIME)
             whole[features, own] = share.values[features]
     return Matrix.of(whole)
-
-
-def _kernel_share(
-    labels: Labels, contests: Integers, options: Any, x: Matrix, supervision: Supervision
-) -> tuple[Any, ...]:
-    return kernel.train(x, labels, contests, supervision, **options)
 
 
 def _join_kernel(

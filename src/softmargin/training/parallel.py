@@ -37,7 +37,9 @@ def side_by_side(
     """Run the fits at once, dividing the threads. A lone machine could not use them all."""
     supervisor = _Follower(math.ceil(threads / len(fits)))
     if timed:
-        supervisor = replace(supervisor, max_time=timed.max_time, started=timed.started)
+        supervisor = replace(
+            supervisor, max_time=timed.max_time, started=timed.started, device=timed.device
+        )
     with Pool(len(fits)) as pool:
         try:
             others = [pool.submit(fit, supervisor) for fit in fits[1:]]
