@@ -11,7 +11,7 @@ import pytest
 from softmargin import SVC, LinearSVC
 from softmargin.text import TfidfVectorizer
 
-MOST_SLOWDOWN = 3
+MAX_SLOWDOWN = 3
 SECONDS = 0.5  # for each measurement
 # The estimator, its method, the data set, and how many of its rows.
 CASES = {
@@ -72,4 +72,4 @@ def test_busy_cores_slow_a_job_by_little(case, load, capsys):
             "{:.1f}× and {:.1f}× beside one and two".format(*slowdowns),
             end=" ",
         )
-    assert max(slowdowns) <= MOST_SLOWDOWN
+    assert max(slowdowns) <= MAX_SLOWDOWN

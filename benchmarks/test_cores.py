@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from softmargin import SVC, LinearSVC, TextClassifier
-from softmargin.models.resources import thread_count
 from softmargin.selection import PathSearchCV
+from softmargin.system.resources import thread_count
 from softmargin.text import TfidfVectorizer
 
 THREADS = [count for count in (1, 2, 4, 8, 16, 32, 64) if count <= thread_count(None)]

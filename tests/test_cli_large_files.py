@@ -15,7 +15,7 @@ import softmargin
 from softmargin import LinearSVC
 from softmargin.cli import disk_learning
 from softmargin.io import streams, write_svmlight
-from softmargin.models import resources
+from softmargin.system import resources
 from softmargin.training.blockwise import disk_descent, disk_fit
 
 

@@ -192,7 +192,7 @@ def test_shards_reach_the_optimum_within_the_reported_gap(client, loss, intercep
 
 
 def test_sparse_shards_that_lack_classes_give_an_ordinary_model(client, tmp_path, monkeypatch):
-    monkeypatch.setattr("softmargin.dask.sharded.MOST_MACHINES", 2)
+    monkeypatch.setattr("softmargin.dask.sharded.MAX_MACHINES", 2)
     X, y = documents(rows=150, words=200, classes=4, length=10)
     X, y = X[np.argsort(y)].astype(np.float32), np.array(list("abcd"))[np.sort(y)]
     model = LinearSVC(class_weight="balanced")

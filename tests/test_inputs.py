@@ -23,7 +23,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, r2_score
 
 from softmargin import SVC, LinearSVC, LinearSVR
-from softmargin.training.targets import encode
+from softmargin.data.labels import encode
 
 X, y = blobs(rows=30, features=4)
 X = np.round(2 * X)

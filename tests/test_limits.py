@@ -17,7 +17,7 @@ from softmargin import SVC, LinearSVC
 from softmargin._core import base
 from softmargin._core.arguments import Matrix, Supervision
 from softmargin.io import read_svmlight, read_table, streams
-from softmargin.models import resources
+from softmargin.system import resources
 from softmargin.text import HashingVectorizer
 
 WIDEST = 2**31 - 1

@@ -16,7 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from softmargin import LinearSVC
 from softmargin._core import linear
 from softmargin._core.arguments import Matrix, Supervision
-from softmargin.models import resources
+from softmargin.system import resources
 
 each_intercept = each("intercept", INTERCEPTS)
 

@@ -8,9 +8,9 @@ from scipy import sparse
 
 import softmargin
 from softmargin import SVC, LinearSVC, TextClassifier
-from softmargin.models import resources
+from softmargin.system import resources
 from softmargin.training import linear, size
-from softmargin.training.tuning import validation
+from softmargin.tuning import validation
 
 
 def topical_rows(rows, classes, columns, seed=0):

@@ -15,8 +15,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 import softmargin
 from softmargin import SVC, LinearSVC
+from softmargin.data import disk_matrix
 from softmargin.io import DiskMatrix, read_svmlight_batches, streams, write_svmlight
-from softmargin.models import disk, resources
+from softmargin.system import resources
 from softmargin.training.blockwise import disk_descent
 
 
@@ -217,10 +218,10 @@ def test_the_files_have_no_names_and_go_with_the_matrix(tmp_path):
 @pytest.mark.posix
 def test_a_temporary_folder_in_memory_is_avoided(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    monkeypatch.setattr(disk, "MOUNTS", tmp_path / "mounts")
-    disk.MOUNTS.write_text(f"sda / ext4 rw\ntmpfs {tmp_path.resolve().parent} tmpfs rw\n")
+    monkeypatch.setattr(disk_matrix, "MOUNTS", tmp_path / "mounts")
+    disk_matrix.MOUNTS.write_text(f"sda / ext4 rw\ntmpfs {tmp_path.resolve().parent} tmpfs rw\n")
     assert DiskMatrix().folder == "/var/tmp"
-    disk.MOUNTS.write_text("tmpfs / tmpfs rw\n")
+    disk_matrix.MOUNTS.write_text("tmpfs / tmpfs rw\n")
     with pytest.warns(UserWarning, match="is in memory"):
         assert DiskMatrix().folder == str(tmp_path)
 
@@ -230,10 +231,10 @@ def full_disk(*arguments):
 
 
 def test_a_full_disk_loses_nothing(monkeypatch):
-    matrix, write = DiskMatrix(), disk.write_at
+    matrix, write = DiskMatrix(), disk_matrix.write_at
     matrix.append([[1, 2]])
     writes = iter([lambda file, data, at: write(file, data[:3], at), full_disk])
-    monkeypatch.setattr(disk, "write_at", lambda *arguments: next(writes, write)(*arguments))
+    monkeypatch.setattr(disk_matrix, "write_at", lambda *arguments: next(writes, write)(*arguments))
     with pytest.raises(OSError, match=r"No space left.*folder"):
         matrix.append([[3, 4]])
     matrix.append([[5, 6]])

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from processes import run_python
 
-from softmargin.models import resources
+from softmargin.system import resources
 
 
 @pytest.fixture

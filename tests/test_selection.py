@@ -17,8 +17,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from softmargin import LinearSVC
+from softmargin.data.duplicates import input_keys
 from softmargin.selection import evaluate, evaluate_predictions, split
-from softmargin.selection.repeats import input_keys
 from softmargin.text import TfidfVectorizer
 
 

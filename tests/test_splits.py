@@ -7,9 +7,9 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from softmargin.training.keys import group_numbers
-from softmargin.training.splits import assign_parts
-from softmargin.training.times import time_numbers
+from softmargin.data.groups import group_numbers
+from softmargin.data.splits import assign_parts
+from softmargin.data.times import time_numbers
 
 SHARES = [(0.8, 0.1, 0.1), (0.8, 0.2), (0.2,) * 5]
 

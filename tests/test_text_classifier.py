@@ -22,7 +22,7 @@ from softmargin._core import text as core
 from softmargin._core.arguments import Analysis, Matrix, Supervision
 from softmargin.selection import evaluate
 from softmargin.text import CountVectorizer, TfidfVectorizer
-from softmargin.training.tuning import corpus, doubts, text_plan
+from softmargin.tuning import corpus, label_issues, text_plan
 
 PINNED = {
     "punctuation": False,
@@ -192,8 +192,8 @@ def test_an_explanation_adds_up_to_the_score(classes):
 @pytest.mark.parametrize("is_large", [False, True])
 def test_wrong_labels_are_found(is_large, monkeypatch):
     if is_large:
-        monkeypatch.setattr(doubts, "MOST_SCORES_FOR_DOUBTS", 0)
-        monkeypatch.setattr(doubts, "MOST_DOUBTS", 10)
+        monkeypatch.setattr(label_issues, "MAX_SCORES_FOR_ISSUES", 0)
+        monkeypatch.setattr(label_issues, "MAX_ISSUES", 10)
     texts, labels = tickets(1000, signal=0.5)
     wrong = np.flatnonzero(labels == "login")[5:15]
     labels[wrong] = "billing"
@@ -301,11 +301,11 @@ def test_a_loaded_model_is_refitted_without_a_search(model, tmp_path):
 
 
 def test_a_large_job_is_cut_down_and_says_so(monkeypatch):
-    monkeypatch.setattr(text_plan, "MOST_WORK_WITH_CHARACTERS", 1e4)
-    monkeypatch.setattr(text_plan, "MOST_WORK_IN_A_TRIAL", 5e3)
-    monkeypatch.setattr(text_plan, "MOST_WORK_WITH_PAIRS", 1e4)
-    monkeypatch.setattr(text_plan, "MOST_CLASSES_FOR_RANKING", 3)
-    monkeypatch.setattr(corpus, "MOST_WEIGHTS", 2000)
+    monkeypatch.setattr(text_plan, "MAX_WORK_WITH_CHARACTERS", 1e4)
+    monkeypatch.setattr(text_plan, "MAX_WORK_IN_A_TRIAL", 5e3)
+    monkeypatch.setattr(text_plan, "MAX_WORK_WITH_PAIRS", 1e4)
+    monkeypatch.setattr(text_plan, "MAX_CLASSES_FOR_RANKING", 3)
+    monkeypatch.setattr(corpus, "MAX_WEIGHTS", 2000)
     model = TextClassifier().fit(*TRAIN)
     assert (model.settings_["characters"], model.settings_["word_ngrams"]) == (None, 1)
     assert [note.split()[1] for note in model.notes_] == ["n-grams", "of", "settings", "in"]

@@ -13,7 +13,7 @@ from softmargin.models.decisions import Abstention
 from softmargin.models.explanation import Explanation
 from softmargin.models.features import Term
 from softmargin.selection import Report, Split
-from softmargin.training.learning import Suspect
+from softmargin.tuning.tuner import Suspect
 
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 MODULES = [

@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 
 from softmargin._core import base
 from softmargin._core.arguments import Floats, Matrix, Supervision
-from softmargin.models.resources import thread_count
-from softmargin.training.keys import Numbers
-from softmargin.training.targets import (
+from softmargin.data.groups import Numbers
+from softmargin.data.labels import (
     as_numbers,
     check_rows,
     encode,
@@ -21,7 +20,8 @@ from softmargin.training.targets import (
     read_like,
     read_targets,
 )
-from softmargin.training.weights import given_weights, mean_square, weighted_mean
+from softmargin.data.weights import given_weights, mean_square, weighted_mean
+from softmargin.system.resources import thread_count
 
 __all__ = ["absolute", "hinge", "ranking", "squared", "squared_hinge", "zero_one"]
 

@@ -17,9 +17,9 @@ from sklearn.utils import Tags, check_array, metadata_routing
 
 from softmargin._core.arguments import Hashing, Weighting
 from softmargin._core.text import Bags
+from softmargin.data.documents import documents_in
 from softmargin.estimators import parameters as rules
 from softmargin.estimators.vectorizer import Step, Vectorizer
-from softmargin.models.documents import documents_in
 from softmargin.models.file import pieces
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from softmargin.selection.rendering import Table, as_text, label_text
+from softmargin.selection.rendering import TextTable, as_text, label_text
 
-MOST_LISTED = 8
+MAX_LISTED = 8
 
 
 def say(*messages: str) -> None:
@@ -18,12 +18,14 @@ def say(*messages: str) -> None:
 
 
 def listed(names: list[Any]) -> str:
-    more = f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""
-    return ", ".join(map(str, names[:MOST_LISTED])) + more
+    more = f" and {len(names) - MAX_LISTED:,} more" if len(names) > MAX_LISTED else ""
+    return ", ".join(map(str, names[:MAX_LISTED])) + more
 
 
-def facts_table(title: str, facts: dict[str, Any]) -> Table:
-    return Table(title, "<<", [], [[name, label_text(fact, 400)] for name, fact in facts.items()])
+def facts_table(title: str, facts: dict[str, Any]) -> TextTable:
+    return TextTable(
+        title, "<<", [], [[name, label_text(fact, 400)] for name, fact in facts.items()]
+    )
 
 
 def settings_text(settings: dict[str, Any]) -> str:
@@ -31,7 +33,7 @@ def settings_text(settings: dict[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in spelt.items())
 
 
-def print_tables(*tables: Table) -> None:
+def print_tables(*tables: TextTable) -> None:
     print(as_text([table for table in tables if table.rows]))
 
 

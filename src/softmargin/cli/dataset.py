@@ -14,14 +14,14 @@ from softmargin.cli.layout import Layout, table_options
 from softmargin.cli.options import Columns, Reading, UsageError
 from softmargin.cli.paths import input_file, rereadable
 from softmargin.cli.roles import Roles, choose_roles, evident_label
+from softmargin.data.groups import group_numbers
+from softmargin.data.labels import Targets, TaskName, read_targets, task_of
 from softmargin.io.streams import File, name_of
 from softmargin.io.svmlight import read_svmlight
 from softmargin.io.tables import Table, detect_format, read_table
-from softmargin.models.features import Rows
-from softmargin.training.keys import group_numbers
-from softmargin.training.targets import Targets, Task, read_targets, task_of
+from softmargin.models.features import Inputs
 
-MOST_CELLS_IN_AN_EXCERPT = 8
+MAX_CELLS_IN_AN_EXCERPT = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Dataset:
     name: str
     layout: Layout
     labels: Labels
-    inputs: Rows
+    inputs: Inputs
     targets: Targets
     table: Table | None = None  # of the same rows; none for svmlight
     times: NDArray[Any] | None = None
@@ -44,7 +44,7 @@ class Dataset:
     def excerpt(self, row: int) -> str:
         if self.inputs.fields:
             return self.inputs.fields[0][row][:1000]
-        cells = list(self.inputs.cells.items())[:MOST_CELLS_IN_AN_EXCERPT]
+        cells = list(self.inputs.cells.items())[:MAX_CELLS_IN_AN_EXCERPT]
         return ", ".join(f"{name} = {column[row]}" for name, column in cells)
 
 
@@ -98,7 +98,7 @@ def matching_data(path: Path, layout: Layout, labels: Labels, reading: Reading) 
     return Dataset(table.name, layout, labels, layout.rows(table), targets, table, notes=notes)
 
 
-def _svmlight_data(file: File, layout: Layout, task: Task | None) -> Dataset:
+def _svmlight_data(file: File, layout: Layout, task: TaskName | None) -> Dataset:
     X, y = read_svmlight(
         file,
         n_features=layout.width or None,
@@ -108,7 +108,7 @@ def _svmlight_data(file: File, layout: Layout, task: Task | None) -> Dataset:
     return matrix_data(name_of(file), X, y, layout, task)
 
 
-def matrix_data(name: str, X: Any, y: Any, layout: Layout, task: Task | None) -> Dataset:
+def matrix_data(name: str, X: Any, y: Any, layout: Layout, task: TaskName | None) -> Dataset:
     if min(X.shape) == 0:
         raise ValueError(f"{name} has no rows, or no features.")
     if isinstance(y, list):
@@ -118,7 +118,7 @@ def matrix_data(name: str, X: Any, y: Any, layout: Layout, task: Task | None) ->
         targets = targets.astype(np.int64)
     facts = {"Label": task, "Features": f"svmlight indices up to {X.shape[1] - 1:,}, as they are"}
     layout = Layout(width=X.shape[1], first_index=layout.first_index)
-    inputs = Rows([], matrix=Matrix.of(X))
+    inputs = Inputs([], matrix=Matrix.of(X))
     return Dataset(name, layout, Labels(None, task), inputs, targets, facts=facts)
 
 

@@ -11,35 +11,35 @@ from softmargin._core.arguments import Longs, Matrix, Supervision
 from softmargin.cli import console
 from softmargin.cli.large_file import LargeFile
 from softmargin.cli.options import Pins
+from softmargin.data.weights import balancing_weights
 from softmargin.io.tables import Table
 from softmargin.models.decisions import Estimate, ManyLabels
-from softmargin.models.features import Rows
+from softmargin.models.features import Inputs
 from softmargin.training.blockwise.disk_fit import fit_stored, outline_of
 from softmargin.training.data import TrainingRows
-from softmargin.training.learning import Learner, Learnt
 from softmargin.training.linear import LinearFit, LinearSettings
 from softmargin.training.supervision import Supervisor
-from softmargin.training.tuning.examples import text_keys
-from softmargin.training.tuning.machine_plan import MachineChoice
-from softmargin.training.tuning.text_plan import MOST_CHARACTERS, Recipe
-from softmargin.training.weights import balancing_weights
+from softmargin.tuning.dataset import text_keys
+from softmargin.tuning.machine_plan import MachineChoice
+from softmargin.tuning.text_plan import MAX_CHARACTERS, Recipe
+from softmargin.tuning.tuner import TunedModel, Tuner
 
 
 def linear_pins(file: LargeFile, pins: Pins) -> Pins:
     """Keep the search to what can be trained from disk, and afforded for the whole file."""
-    if file.sample.layout.text and file.size > MOST_CHARACTERS:
+    if file.sample.layout.text and file.size > MAX_CHARACTERS:
         pins = replace(pins, characters=pins.characters or "none")
     return replace(pins, kernel="linear", multi_class="ovr")
 
 
-class DiskLearner:
-    """Stands in for the sample's `Learner`, whose rows but for the test's are `known`."""
+class DiskTuner:
+    """Stands in for the sample's `Tuner`, whose rows but for the test's are `known`."""
 
     def __init__(
-        self, file: LargeFile, learner: Learner, known: Longs, supervisor: Supervisor, seed: int
+        self, file: LargeFile, tuner: Tuner, known: Longs, supervisor: Supervisor, seed: int
     ) -> None:
-        self._file, self._learnt = file, learner.train(known, supervisor)
-        chosen = self._learnt.settings
+        self._file, self._tuned = file, tuner.train(known, supervisor)
+        chosen = self._tuned.settings
         kind = Recipe if file.sample.layout.text else MachineChoice
         settings = kind(C=chosen["C"], loss=chosen["loss"]).machine(seed, is_trial=False)
         assert isinstance(settings, LinearSettings)
@@ -48,7 +48,7 @@ class DiskLearner:
         with console.progress("Writing the matrix") as update:
             self._data, self._is_held_out = self._write(known, supervisor.threads, update)
 
-    def train(self, rows: Longs, supervisor: Supervisor, *, is_last: bool = True) -> Learnt:
+    def train(self, rows: Longs, supervisor: Supervisor, *, is_last: bool = True) -> TunedModel:
         """On the whole file; but until the last time, without the test's rows and their kin."""
         matrix, data = self._file.matrix, self._data
         if not is_last:
@@ -62,17 +62,17 @@ class DiskLearner:
                 f"{matrix.bytes_read / max(matrix.nbytes, 1):.0f} times."
             )
         return replace(
-            self._learnt,
-            model=replace(self._learnt.model, machines=fit.machines),
-            notes=[*self._learnt.notes, *notes],
+            self._tuned,
+            model=replace(self._tuned.model, machines=fit.machines),
+            notes=[*self._tuned.notes, *notes],
             shortfall=None if fit.convergence.converged else fit.convergence.shortfall(),
         )
 
     def _write(
         self, known: Longs, threads: int, update: Any
     ) -> tuple[TrainingRows, NDArray[np.bool_]]:
-        file, model = self._file, self._learnt.model
-        kinship = Kinship(file, known)
+        file, model = self._file, self._tuned.model
+        kinship = HeldOutDuplicates(file, known)
         codes: dict[Any, int] = {}  # for each label, or set of labels
         labels, kin = [], []
         for table, rows, targets in file.batches():
@@ -87,7 +87,7 @@ class DiskLearner:
         return self._labelled(np.concatenate(labels), list(codes)), is_held_out
 
     def _labelled(self, codes: NDArray[np.int32], targets: list[Any]) -> TrainingRows:
-        decision = self._learnt.model.decision
+        decision = self._tuned.model.decision
         assert not isinstance(decision, Estimate)
         places = {label: at for at, label in enumerate(decision.classes.tolist())}
         data = outline_of(self._file.matrix, np.ones(len(codes)))
@@ -104,12 +104,12 @@ class DiskLearner:
             )
         labels = np.array([places[target] for target in targets], np.int32)[codes]
         weights = np.ones(len(places))
-        if self._learnt.settings["class_weight"] == "balanced":
+        if self._tuned.settings["class_weight"] == "balanced":
             weights = balancing_weights(labels, data.sample_weights, len(places))
         return replace(data, labels=labels, classes=decision.classes, class_weights=weights)
 
 
-class Kinship:
+class HeldOutDuplicates:
     """Finds, outside the sample, the rows that its split would have put with the test rows.
 
     Those are later than every known row, or have a text or a group that only test rows have.
@@ -127,7 +127,7 @@ class Kinship:
         if sample.times is not None and np.ptp(sample.times) and len(self.tested):
             self._last_time = sample.times[known].max()
 
-    def is_kin(self, table: Table | None, rows: Rows) -> NDArray[np.bool_]:
+    def is_kin(self, table: Table | None, rows: Inputs) -> NDArray[np.bool_]:
         found = np.zeros(rows.size, bool)
         for keys, of_test in zip(self._keys(table, rows), self._test_keys, strict=True):
             found |= np.isin(keys, of_test)
@@ -135,7 +135,7 @@ class Kinship:
             found |= table.times(self._roles.time) > self._last_time
         return found
 
-    def _keys(self, table: Table | None, rows: Rows) -> list[Longs]:
+    def _keys(self, table: Table | None, rows: Inputs) -> list[Longs]:
         keys = [text_keys(rows.fields[0])] if rows.fields and not rows.cells else []
         if table and self._roles and self._roles.group:
             keys.append(text_keys(table.texts(self._roles.group)))

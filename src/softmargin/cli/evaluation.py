@@ -16,16 +16,16 @@ from softmargin.cli.labels import Labels
 from softmargin.cli.options import Reading
 from softmargin.cli.paths import check_outputs
 from softmargin.cli.saved import SavedModel
+from softmargin.data.duplicates import input_keys
+from softmargin.data.labels import Targets, has_sets, plain, read_targets
 from softmargin.models import explanation
 from softmargin.models.decisions import OneLabel, top_classes
-from softmargin.models.features import Rows
-from softmargin.models.files import replacing
+from softmargin.models.features import Inputs
 from softmargin.models.model import Model
-from softmargin.selection.repeats import input_keys
 from softmargin.selection.scoring import evaluate_predictions
-from softmargin.training.targets import Targets, has_sets, plain, read_targets
+from softmargin.system.files import replacing
 
-MOST_CASES, TOP_TERMS = 25, 10
+MAX_CASES, TOP_TERMS = 25, 10
 
 
 def evaluate(
@@ -56,7 +56,7 @@ def judge(
     data: Dataset,
     rows: Longs,
     threads: int | None,
-    known: tuple[Rows, Targets] | None = None,
+    known: tuple[Inputs, Targets] | None = None,
 ) -> Findings:
     """`known` is what the model was trained on."""
     inputs, decision = data.inputs.take(rows), model.decision
@@ -81,7 +81,7 @@ def judge(
             plain(predicted[at]),
             None if confidence is None else float(confidence[at]),
         )
-        for at in np.argsort(-badness, kind="stable")[:MOST_CASES]
+        for at in np.argsort(-badness, kind="stable")[:MAX_CASES]
         if badness[at] > 0
     ]
     return Findings(
@@ -101,7 +101,7 @@ def write_page(path: Path, findings: Findings, model: Model) -> None:
         file.write(render(replace(findings, top_terms=terms)).encode(errors="backslashreplace"))
 
 
-def _answers(model: Model, rows: Rows, threads: int | None) -> tuple[NDArray[Any], Floats | None]:
+def _answers(model: Model, rows: Inputs, threads: int | None) -> tuple[NDArray[Any], Floats | None]:
     """The predictions and, for a calibrated model of one class a row, their probabilities."""
     decision = model.decision
     if not (isinstance(decision, OneLabel) and decision.calibration):
@@ -128,7 +128,7 @@ def _in_terms_of(model: Model, targets: Targets) -> Targets:
     return read_targets(values, "the labels")
 
 
-def _comparable(rows: Rows) -> Any:
+def _comparable(rows: Inputs) -> Any:
     if rows.matrix:
         return rows.matrix.array()
     texts = [np.array(field, object) for field in rows.fields[:1]]

@@ -10,21 +10,21 @@ from softmargin.cli.saved import SavedModel
 from softmargin.io.tables import read_table
 from softmargin.models import explanation
 from softmargin.models.decisions import Estimate
-from softmargin.models.features import Rows
+from softmargin.models.features import Inputs
 from softmargin.models.file.predictor import TUNED_KINDS, read_predictor
 from softmargin.models.file.record import Record, open_model
 from softmargin.models.file.values import read_value
 from softmargin.models.machines import KernelMachines
 from softmargin.models.model import Model
-from softmargin.selection.rendering import Table, label_text
-from softmargin.training.tuning.records import read_learnt
+from softmargin.selection.rendering import TextTable, label_text
+from softmargin.tuning.records import read_tuned
 
-MOST_CLASSES = 100  # whose terms are printed
+MAX_CLASSES = 100  # whose terms are printed
 
 
 def row_of(
     saved: SavedModel, text: str | None, data: Path | None, row: int | None, reading: Reading
-) -> Rows:
+) -> Inputs:
     if data is None:
         if row or not saved.layout.is_one_text:
             raise UsageError("Name a file with --data, and one of its rows with --row.")
@@ -32,7 +32,7 @@ def row_of(
             console.invite_typing()
             lines = read_table(sys.stdin.buffer, format="lines", encoding=reading.encoding)
             text = "\n".join(lines.texts("text"))
-        return Rows([[text]])
+        return Inputs([[text]])
     if text is not None:
         raise UsageError("Give a text or --data, but not both.")
     passed = 0
@@ -43,7 +43,7 @@ def row_of(
     raise UsageError(f"{data} has only {passed:,} rows.")
 
 
-def explain(model: Model, row: Rows, label: str | None, terms: int | None, as_json: bool) -> None:
+def explain(model: Model, row: Inputs, label: str | None, terms: int | None, as_json: bool) -> None:
     classes = [] if isinstance(model.decision, Estimate) else model.decision.classes.tolist()
     chosen = {str(name): name for name in classes}.get(label, label) if label is not None else None
     found = explanation.explain(model, row, chosen)
@@ -66,13 +66,15 @@ def inspect(path: Path, terms: int, as_json: bool) -> None:
         if fact not in (None, [], {})
     }
     title = "Top terms" + (
-        f" of the first {MOST_CLASSES} classes" if len(tops) > MOST_CLASSES else ""
+        f" of the first {MAX_CLASSES} classes" if len(tops) > MAX_CLASSES else ""
     )
     rows = [
         [label_text(label), ", ".join(label_text(term.text, 30) for term in top)]
-        for label, top in list(tops.items())[:MOST_CLASSES]
+        for label, top in list(tops.items())[:MAX_CLASSES]
     ]
-    console.print_tables(console.facts_table(label_text(path), shown), Table(title, "<<", [], rows))
+    console.print_tables(
+        console.facts_table(label_text(path), shown), TextTable(title, "<<", [], rows)
+    )
 
 
 def _summary(record: Record) -> tuple[dict[str, Any], Model | None]:
@@ -82,8 +84,8 @@ def _summary(record: Record) -> tuple[dict[str, Any], Model | None]:
     if kind.endswith("Vectorizer") or settings.get("kernel") == "precomputed":
         return facts | {"settings": settings}, None
 
-    learnt = read_learnt(record) if kind in TUNED_KINDS else None
-    model = learnt.model if learnt else read_predictor(record)
+    tuned = read_tuned(record) if kind in TUNED_KINDS else None
+    model = tuned.model if tuned else read_predictor(record)
     facts |= {"task": model.decision.task, "columns": model.features.names}
     if not isinstance(model.decision, Estimate):
         facts["classes"] = model.decision.classes.tolist()
@@ -92,12 +94,12 @@ def _summary(record: Record) -> tuple[dict[str, Any], Model | None]:
         facts["support_vectors"] = model.machines.support_vectors.shape[0]
     if "source" in record:
         facts |= {name: read_value(record["source"], name) for name in record["source"].fields}
-    if learnt is None:
+    if tuned is None:
         return facts | {"settings": settings}, model
     return facts | {
-        "validation_score": learnt.score,
-        "settings": learnt.settings,
-        "notes": learnt.notes,
+        "validation_score": tuned.score,
+        "settings": tuned.settings,
+        "notes": tuned.notes,
     }, model
 
 

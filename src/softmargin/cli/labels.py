@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from softmargin.cli.options import Columns, UsageError
 from softmargin.cli.roles import NUMBER, choose_label
+from softmargin.data.labels import Targets, TaskName, read_targets, task_of
 from softmargin.io.tables import Table
-from softmargin.training.targets import Targets, Task, read_targets, task_of
 
 SEPARATORS = "|;,"
 
@@ -22,7 +22,7 @@ class Labels:
     """Where the labels are, and how they are read."""
 
     column: str | None
-    task: Task
+    task: TaskName
     separator: str | None = None
 
 
@@ -43,7 +43,7 @@ def labels_of(table: Table, named: Columns) -> Labels:
     return Labels(column, task or "classification", separator)
 
 
-def _evident_separator(cells: set[str], task: Task | None) -> str | None:
+def _evident_separator(cells: set[str], task: TaskName | None) -> str | None:
     """One whose parts also occur as whole labels, unlike those of "Food, drink"."""
     for separator in SEPARATORS:
         parts = {

@@ -15,18 +15,18 @@ from softmargin.cli.labels import Labels, LabelSieve, labels_of, no_label_error
 from softmargin.cli.layout import Layout, table_options
 from softmargin.cli.options import Columns, Pins, Reading, Storage, UsageError
 from softmargin.cli.paths import is_pipe
+from softmargin.data.disk_matrix import DiskMatrix
+from softmargin.data.labels import task_of
 from softmargin.io import streams
 from softmargin.io.svmlight import read_svmlight_batches
 from softmargin.io.tables import Table, detect_format, read_batches
-from softmargin.models import resources
-from softmargin.models.disk import DiskMatrix
-from softmargin.models.features import Rows
-from softmargin.training.targets import task_of
-from softmargin.training.tuning.text_plan import MOST_CHARACTERS
+from softmargin.models.features import Inputs
+from softmargin.system import resources
+from softmargin.tuning.text_plan import MAX_CHARACTERS
 
 # The bytes that training in memory takes, for each byte of a file.
 SVMLIGHT_GROWTH, WORDS_GROWTH, CHARACTERS_GROWTH, GROWTH_PER_CLASS = 5, 25, 60, 1.2
-PACKED_FORMATS, USUAL_PACKING, MOST_PACKING = ("parquet", "xlsx"), 4, 100
+PACKED_FORMATS, USUAL_PACKING, MAX_PACKING = ("parquet", "xlsx"), 4, 100
 SAMPLE_MEMORY, DISK_MEMORY = 0.5, 0.6  # Training from disk follows tuning, and keeps its texts.
 UNITS = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
 
@@ -79,13 +79,13 @@ class LargeFile:
         )
         self.sample = replace(self.sample, notes=[*self.sample.notes, *self._notes, note])
 
-    def batches(self) -> Iterator[tuple[Table | None, Rows, Any]]:
+    def batches(self) -> Iterator[tuple[Table | None, Inputs, Any]]:
         """All the labelled rows, with their targets, laid out as the sample is."""
         layout = self.sample.layout
         for source, targets in self._labelled():
             if self._is_svmlight:
                 source.resize(source.shape[0], layout.width)
-                yield None, Rows([], matrix=Matrix.of(source)), targets
+                yield None, Inputs([], matrix=Matrix.of(source)), targets
             elif len(source):
                 yield source, layout.rows(source), targets
 
@@ -160,7 +160,7 @@ def large_file(
         return None
     format = reading.input_format or detect_format(path, encoding=reading.encoding)
     size = _content_size(path, format, memory / CHARACTERS_GROWTH)
-    need = max(WORDS_GROWTH * size, CHARACTERS_GROWTH * min(size, MOST_CHARACTERS))
+    need = max(WORDS_GROWTH * size, CHARACTERS_GROWTH * min(size, MAX_CHARACTERS))
     if (SVMLIGHT_GROWTH * size if format == "svmlight" else need) <= memory:
         return None
     if pins.gamma or pins.kernel not in (None, "linear"):
@@ -182,7 +182,7 @@ def _content_size(path: Path, format: str, harmless: float) -> int:
     with path.open("rb") as file:
         head = file.read(streams.SIGNATURE_BYTES)
     is_packed = head.startswith(tuple(packing.signature for packing in streams.COMPRESSIONS))
-    if is_packed and MOST_PACKING * size > harmless:
+    if is_packed and MAX_PACKING * size > harmless:
         return sum(map(len, streams.blocks_of(path)))
     return size
 

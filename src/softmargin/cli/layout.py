@@ -17,7 +17,7 @@ from softmargin.io.tables import Table, detect_format, read_batches
 from softmargin.io.tables.dialect import SEPARATORS
 from softmargin.io.tables.source import Notes
 from softmargin.models.columns import Category, Number
-from softmargin.models.features import Features, Rows
+from softmargin.models.features import Features, Inputs
 from softmargin.models.text_features import fields_of
 
 UNNAMED_FORMATS = ("lines", "fasttext", "folder")  # Their columns' names are ours.
@@ -71,7 +71,7 @@ class Layout:
             table.notes.append(note)
         return found[0]
 
-    def rows(self, table: Table) -> Rows:
+    def rows(self, table: Table) -> Inputs:
         cells = {name: table.numbers(name) for name in self.numbers}
         for name, values in cells.items():
             if not self.allows_missing and (is_absent := np.isnan(values)).any():
@@ -81,11 +81,11 @@ class Layout:
                 )
         others = {name: Category.read(table.texts(name)) for name in self.categories}
         texts = {name: table.texts(name) for name in self.text}
-        return Rows(fields_of(texts) if texts else [], cells | others)
+        return Inputs(fields_of(texts) if texts else [], cells | others)
 
     def batches(
         self, path: Path, reading: Reading, keep: list[str]
-    ) -> Iterator[tuple[Table | None, Rows]]:
+    ) -> Iterator[tuple[Table | None, Inputs]]:
         """At least one. A batch of svmlight rows has no table."""
         file = input_file(path)
         if self.width:
@@ -95,7 +95,7 @@ class Layout:
             notes, is_zero_based = Notes(), self.first_index == 0
             for matrix, skipped in read_feature_batches(file, self.width, zero_based=is_zero_based):
                 notes.add_lines("Skipped blank lines and comments", skipped)
-                yield None, Rows([], matrix=matrix)
+                yield None, Inputs([], matrix=matrix)
             say(*notes.drain())
             return
         fallback = "lines" if self.is_one_text and set(keep) <= {"text"} else None

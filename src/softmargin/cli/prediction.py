@@ -13,9 +13,9 @@ from softmargin.cli.saved import SavedModel
 from softmargin.io.tables import RowWriter
 from softmargin.models.classifier import SCORES_AT_A_TIME
 from softmargin.models.decisions import Estimate, ManyLabels, OneLabel, top_classes
-from softmargin.models.features import Rows
-from softmargin.models.files import replacing
+from softmargin.models.features import Inputs
 from softmargin.models.model import Model
+from softmargin.system.files import replacing
 
 DIGITS = 6  # of a probability
 OTHER_SUFFIXES = (".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".gz", ".bz2", ".xz", ".zip")
@@ -100,7 +100,7 @@ class Answerer:
             spread = [f"probability({label})" for label in decision.classes.tolist()]
             self.names += ["probabilities"] if request.as_json else spread
 
-    def columns(self, rows: Rows) -> list[Any]:
+    def columns(self, rows: Inputs) -> list[Any]:
         request = self._request
         if len(self.names) == 1:
             return [self._model.map_outputs(rows, request.threads, self._predict).tolist()]

@@ -49,8 +49,8 @@ NUMBER, UNSPACED = (
     re.compile(r"\s*[-+]?(?!0\d)[\d.,]+\s*"),
     re.compile("[\u0e00-\u109f\u3040-\u9fff]"),
 )
-SAMPLE_ROWS, MOST_LISTED = 1000, 40
-FEWEST_ROWS = 20  # In fewer, a pattern may be chance.
+SAMPLE_ROWS, MAX_LISTED = 1000, 40
+MIN_ROWS = 20  # In fewer, a pattern may be chance.
 
 
 class Roles(NamedTuple):
@@ -163,7 +163,7 @@ def _is_identifier(table: Table, name: str) -> bool:
 
 
 def _counts_rows(cells: list[str]) -> bool:
-    if len(cells) < FEWEST_ROWS or not all(cell.isdecimal() and len(cell) < 20 for cell in cells):
+    if len(cells) < MIN_ROWS or not all(cell.isdecimal() and len(cell) < 20 for cell in cells):
         return False
     steps = [abs(int(after) - int(before)) for before, after in pairwise(cells)]
     return len(set(cells)) == len(cells) and 2 * steps.count(1) > len(steps)
@@ -176,7 +176,7 @@ def _restates(table: Table, name: str, label: str) -> bool:
         return False
     cells, labels = (list(map(str.strip, table.texts(column))) for column in (name, label))
     count = len(set(cells))
-    if len(table) < max(FEWEST_ROWS, 4 * count):
+    if len(table) < max(MIN_ROWS, 4 * count):
         return False
     return count == len(set(labels)) == len(set(zip(cells, labels, strict=True)))
 
@@ -223,7 +223,7 @@ def _words(name: str) -> str:
 
 def _ambiguity(table: Table, role: str, options: str) -> UsageError:
     shown = (
-        table.names if len(table.names) <= MOST_LISTED else (*table.names[:20], *table.names[-5:])
+        table.names if len(table.names) <= MAX_LISTED else (*table.names[:20], *table.names[-5:])
     )
     lines = [f"  {name!r} ({table.kind(name)})" for name in shown]
     return UsageError(

@@ -12,12 +12,12 @@ from softmargin.cli.console import print_json, say
 from softmargin.cli.dataset import Dataset, training_data
 from softmargin.cli.options import Columns, Reading
 from softmargin.cli.paths import check_outputs, stem_of
+from softmargin.data.groups import group_numbers
 from softmargin.io.svmlight import write_svmlight
 from softmargin.io.tables import RowWriter
-from softmargin.models.files import replacing
 from softmargin.selection.splitting import Split, caveats, quiet_split
-from softmargin.training.keys import group_numbers
-from softmargin.training.tuning.examples import text_keys
+from softmargin.system.files import replacing
+from softmargin.tuning.dataset import text_keys
 
 SHARES = (0.8, 0.1, 0.1)
 PARTS = ("train", "validation", "test")

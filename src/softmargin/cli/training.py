@@ -10,8 +10,8 @@ import numpy as np
 
 from softmargin.cli import console
 from softmargin.cli.dataset import Dataset, matching_data, training_data
-from softmargin.cli.disk_learning import DiskLearner, linear_pins
-from softmargin.cli.evaluation import MOST_CASES, judge, write_page
+from softmargin.cli.disk_learning import DiskTuner, linear_pins
+from softmargin.cli.evaluation import MAX_CASES, judge, write_page
 from softmargin.cli.findings import Case, Findings
 from softmargin.cli.large_file import LargeFile, large_file
 from softmargin.cli.options import Columns, Pins, Reading, Storage, UsageError, check_device
@@ -19,15 +19,15 @@ from softmargin.cli.paths import STANDARD, check_outputs, stem_of
 from softmargin.cli.splitting import SHARES, divide
 from softmargin.models.file.container import write_container
 from softmargin.models.file.values import parameters_record
-from softmargin.models.resources import check_width, thread_count
 from softmargin.selection.splitting import Split
-from softmargin.training.goals import estimation_of, labelling_of
-from softmargin.training.learning import Learner, Learnt
-from softmargin.training.search import Trial
+from softmargin.system.resources import check_width, thread_count
 from softmargin.training.supervision import Supervisor
-from softmargin.training.tuning.examples import Examples
-from softmargin.training.tuning.folds import Fold
-from softmargin.training.tuning.records import learnt_record
+from softmargin.tuning.dataset import Examples
+from softmargin.tuning.folds import Fold
+from softmargin.tuning.records import tuned_record
+from softmargin.tuning.search import Trial
+from softmargin.tuning.tasks import classification_of, regression_of
+from softmargin.tuning.tuner import TunedModel, Tuner
 
 SHARES_WITH_A_TEST_FILE = (0.9, 0.1, 0)
 
@@ -67,26 +67,26 @@ def train(
     notes = [*data.notes, *(test.notes if test else ()), *division.notes]
     console.say(*(f"{name + ':':12}{fact}" for name, fact in facts.items()), *notes)
 
-    learnt, findings = _learn(job, data, test, division.parts, pinned, large)
-    console.say(*learnt.notes)
-    if learnt.shortfall:
-        warnings.warn(learnt.shortfall, stacklevel=1)
+    tuned, findings = _learn(job, data, test, division.parts, pinned, large)
+    console.say(*tuned.notes)
+    if tuned.shortfall:
+        warnings.warn(tuned.shortfall, stacklevel=1)
     findings = replace(
         findings,
         data=Path(data.name).name,
         facts=facts,
-        notes=[*notes, *learnt.notes],
-        settings=learnt.settings,
+        notes=[*notes, *tuned.notes],
+        settings=tuned.settings,
         aim=_aim_name(job.aim, data.labels.task),
-        trials=list(learnt.trials),
+        trials=list(tuned.trials),
         suspects=[
             Case(data.place(row), data.excerpt(row), label, suggested, None)
-            for row, label, suggested, _ in learnt.suspects(MOST_CASES)
+            for row, label, suggested, _ in tuned.suspects(MAX_CASES)
         ],
     )
     if job.page:
-        write_page(job.page, findings, learnt.model)
-    _save(output, learnt, data, rows, findings, job, pinned)  # last, so that no failure follows it
+        write_page(job.page, findings, tuned.model)
+    _save(output, tuned, data, rows, findings, job, pinned)  # last, so that no failure follows it
     _show(findings, output, as_json)
     seconds = time.monotonic() - started
     console.say(f"Saved {output}, trained on all {facts['Rows']} rows. It took {seconds:.1f} s.")
@@ -99,16 +99,16 @@ def _learn(
     parts: Split,
     pinned: dict[str, Any],
     large: LargeFile | None,
-) -> tuple[Learnt, Findings]:
+) -> tuple[TunedModel, Findings]:
     """Tune, test once, and train on every row."""
     weights, every_row = np.ones(len(data.targets)), np.arange(len(data.targets))
-    goal = (
-        estimation_of(np.asarray(data.targets, np.float64), weights)
+    task = (
+        regression_of(np.asarray(data.targets, np.float64), weights)
         if data.labels.task == "regression"
-        else labelling_of(data.targets, weights, job.aim)
+        else classification_of(data.targets, weights, job.aim)
     )
-    examples = Examples(data.inputs, data.layout.text, goal)
-    can_hold_out = goal.can_train(parts.train)
+    examples = Examples(data.inputs, data.layout.text, task)
+    can_hold_out = task.can_train(parts.train)
     folds = [Fold(parts.train, parts.validation)] if can_hold_out and len(parts.validation) else []
     supervisor = Supervisor(
         thread_count(job.threads), job.max_time, console.is_watched(), job.device
@@ -121,21 +121,23 @@ def _learn(
             scores.append(trial.score)
             update(f"{len(scores)} tried, the best at {max(scores):.3f}")
 
-        tuned = Learner(examples, folds, pinned, supervisor.share(0.7), job.seed, on_trial)
+        in_memory = Tuner(examples, folds, pinned, supervisor.share(0.7), job.seed, on_trial)
 
     findings = Findings()
     known = np.union1d(parts.train, parts.validation)
-    learner = DiskLearner(large, tuned, known, supervisor.share(0.2), job.seed) if large else tuned
-    if len(parts.test) and goal.can_train(known):
-        model = learner.train(known, supervisor.share(0.5), is_last=False).model
+    tuner = (
+        DiskTuner(large, in_memory, known, supervisor.share(0.2), job.seed) if large else in_memory
+    )
+    if len(parts.test) and task.can_train(known):
+        model = tuner.train(known, supervisor.share(0.5), is_last=False).model
         seen = data.inputs.take(known), data.targets[known]
         findings = judge(model, data, parts.test, job.threads, seen)
         del model, seen
-    learnt = learner.train(every_row, supervisor)
+    tuned = tuner.train(every_row, supervisor)
     if test:
         rows = np.arange(len(test.targets))
-        findings = judge(learnt.model, test, rows, job.threads, (data.inputs, data.targets))
-    return learnt, findings
+        findings = judge(tuned.model, test, rows, job.threads, (data.inputs, data.targets))
+    return tuned, findings
 
 
 def _pinned(pins: Pins, *, has_text: bool) -> dict[str, Any]:
@@ -167,7 +169,7 @@ def _aim_name(aim: str, task: str) -> str:
 
 def _save(
     path: Path,
-    learnt: Learnt,
+    tuned: TunedModel,
     data: Dataset,
     rows: int,
     findings: Findings,
@@ -175,7 +177,7 @@ def _save(
     pinned: dict[str, Any],
 ) -> None:
     kind, parameters = "TableModel", {}
-    if learnt.model.is_text_classifier and "kernel" not in learnt.settings:
+    if tuned.model.is_text_classifier and "kernel" not in tuned.settings:
         kind, parameters = "TextClassifier", pinned | {"aim": job.aim, "random_state": job.seed}
     source = {
         "data": findings.data,
@@ -185,7 +187,7 @@ def _save(
         "test_loss": findings.report and findings.report.loss,
     }
     header = {"kind": kind, "parameters": parameters_record(parameters), "source": source}
-    write_container(path, header | learnt_record(learnt))
+    write_container(path, header | tuned_record(tuned))
 
 
 def _show(findings: Findings, output: Path, as_json: bool) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from distributed import Future, get_worker
 
 from softmargin.dask.shard import Anchors, Answer, Problem, Question, Shard
-from softmargin.models.threads import Pool
+from softmargin.system.threads import Pool
 from softmargin.training.blockwise.quasi_newton import Moments
 
 ATTEMPTS = 5

@@ -9,12 +9,12 @@ from scipy import sparse
 
 from softmargin._core.arguments import Floats, Integers, Matrix, Supervision
 from softmargin.dask.partitions import in_memory, row_count
+from softmargin.data.matrices import checked_matrix
+from softmargin.data.weights import checked_sample_weights
 from softmargin.estimators import validation
-from softmargin.models.inputs import checked_matrix
 from softmargin.models.machines import LinearMachines
 from softmargin.training.blockwise.blocks import Block, Iterate, Tally
 from softmargin.training.blockwise.quasi_newton import Moments
-from softmargin.training.weights import checked_sample_weights
 
 Anchors = dict[int, Floats]  # each row's, by the positive class of the machine; 0 if absent
 

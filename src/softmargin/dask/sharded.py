@@ -18,7 +18,7 @@ from softmargin.dask.rounds import Rounds
 from softmargin.dask.shard import Answer, Census, Problem, Question, census_of, checked_shard
 from softmargin.estimators import LinearSVC, validation
 from softmargin.models.machines import LinearMachines
-from softmargin.models.resources import check_width
+from softmargin.system.resources import check_width
 from softmargin.training.blockwise.quasi_newton import Descent, Evidence, penalty_gradient
 from softmargin.training.convergence import Convergence
 from softmargin.training.data import TrainingRows
@@ -27,7 +27,7 @@ from softmargin.training.multiclass import Strategy
 from softmargin.training.supervision import Supervisor
 
 # The machines that share a round. The client holds about 25 vectors for each.
-MOST_MACHINES, MOST_WEIGHTS = 16, 2**24
+MAX_MACHINES, MAX_WEIGHTS = 16, 2**24
 
 
 def fit(
@@ -114,11 +114,11 @@ def _train(
     rounds: Rounds, summary: TrainingRows, settings: LinearSettings, supervisor: Supervisor
 ) -> LinearFit:
     strategy = Strategy("ovr", len(summary.classes))
-    features, outputs = summary.x.shape[1], len(strategy.contests)
+    features, outputs = summary.x.shape[1], len(strategy.subproblems)
     check_width("X", features, 8 * outputs)
     points = np.zeros((features + 1, outputs))
     outcomes = Outcomes(np.zeros(outputs), np.zeros(outputs, np.int64), np.zeros(outputs, np.int64))
-    positives = [int(p) for p in strategy.contests[:, 0] if summary.has_rows[p]]
+    positives = [int(p) for p in strategy.subproblems[:, 0] if summary.has_rows[p]]
     with supervisor.watching("Training linear machines") as supervision:
         descents = _descend(rounds, summary, positives, settings, supervisor)
         for done, (positive, descent) in enumerate(descents, 1):
@@ -151,7 +151,7 @@ def _descend(
     problem = Problem(summary.classes, settings.C * summary.class_weights, squared)
     moments = rounds.moments(problem)
     mean_signs = 2 * summary.class_totals / summary.class_totals.sum() - 1
-    places = min(MOST_MACHINES, math.ceil(MOST_WEIGHTS / summary.x.shape[1]))
+    places = min(MAX_MACHINES, math.ceil(MAX_WEIGHTS / summary.x.shape[1]))
     waiting, active = deque(positives), dict[int, Descent]()
 
     def lose_anchors() -> None:

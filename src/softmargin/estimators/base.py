@@ -18,6 +18,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from softmargin._core.arguments import Floats, Matrix
+from softmargin.data.matrices import checked_matrix, viewed_matrix
 from softmargin.estimators import scores, validation
 from softmargin.estimators.parameters import Rule, check_parameters, checked_count
 from softmargin.estimators.saving import Savable
@@ -27,16 +28,15 @@ from softmargin.models.file import pieces
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
 from softmargin.models.file.values import labels_record, read_labels
-from softmargin.models.inputs import checked_matrix, viewed_matrix
 from softmargin.models.machines import LinearMachines, Machines
-from softmargin.models.resources import thread_count
-from softmargin.training.calibration import fit_calibration
+from softmargin.system.resources import thread_count
 from softmargin.training.data import TrainingRows
 from softmargin.training.kernel import KernelFit
 from softmargin.training.linear import LinearFit
 from softmargin.training.multiclass import Strategy
 from softmargin.training.records import read_strategy
 from softmargin.training.supervision import Supervisor
+from softmargin.tuning.calibration import fit_calibration
 
 Scorer = Callable[[Matrix, int], NDArray[Any]]
 Fit = TypeVar("Fit", LinearFit, KernelFit)

@@ -48,7 +48,7 @@ class KernelEstimator(Estimator[KernelFit]):
         if fit.strategy.is_pairwise:
             # A support vector's column lists its rivals in order, skipping its own class.
             own = np.repeat(np.arange(classes), fit.support_counts)[duals.col]
-            rival = fit.strategy.contests.sum(axis=1)[duals.row] - own
+            rival = fit.strategy.subproblems.sum(axis=1)[duals.row] - own
             places = (rival - (rival > own), duals.col)
             duals = sparse.coo_array((duals.data, places), (classes - 1, len(fit.support)))
         return shown(duals if fit.support_vectors.is_sparse else duals.toarray())

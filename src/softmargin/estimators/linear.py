@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from softmargin._core.arguments import Floats, Integers, Matrix
+from softmargin.data.matrices import checked_matrix
 from softmargin.estimators.base import Estimator, shown
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
-from softmargin.models.inputs import checked_matrix
 from softmargin.models.machines import Machines
 from softmargin.training.data import TrainingRows
 from softmargin.training.linear import LinearFit, LinearSettings, fit_linear

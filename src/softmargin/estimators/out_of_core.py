@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from softmargin.data.matrices import check_shape
+from softmargin.data.stored_rows import StoredRows, stored_rows
+from softmargin.data.weights import checked_sample_weights
 from softmargin.estimators.base import Classifying, Scorer
 from softmargin.estimators.linear import LinearEstimator
-from softmargin.models.inputs import check_shape
-from softmargin.models.stored_rows import StoredRows, stored_rows
 from softmargin.training.blockwise.disk_fit import fit_stored, outline_of
 from softmargin.training.data import TrainingRows
 from softmargin.training.linear import LinearFit
 from softmargin.training.supervision import Supervisor
-from softmargin.training.weights import checked_sample_weights
 
 
 class OutOfCoreClassifier(Classifying[LinearFit], LinearEstimator):

@@ -9,9 +9,9 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from softmargin._core.arguments import Floats
 from softmargin.cuda import on_host
+from softmargin.data.labels import are_all, has_fractions
+from softmargin.data.weights import given_weights, mean_square, weighted_mean
 from softmargin.estimators.validation import plain_column
-from softmargin.training.targets import are_all, has_fractions
-from softmargin.training.weights import given_weights, mean_square, weighted_mean
 
 
 def accuracy(y: Any, predicted: NDArray[Any], sample_weight: Any) -> float:

@@ -14,13 +14,13 @@ from softmargin.estimators import parameters as rules
 from softmargin.estimators.base import seed_of
 from softmargin.estimators.tuned import Tuned
 from softmargin.models.file.record import Record
-from softmargin.models.resources import thread_count
-from softmargin.training.goals import MultiLabelling
-from softmargin.training.learning import Learner
-from softmargin.training.search import Trial
+from softmargin.system.resources import thread_count
 from softmargin.training.supervision import Supervisor
-from softmargin.training.tuning.examples import checked_examples
-from softmargin.training.tuning.text_plan import Recipe
+from softmargin.tuning.dataset import checked_examples
+from softmargin.tuning.search import Trial
+from softmargin.tuning.tasks import MultiLabel
+from softmargin.tuning.text_plan import Recipe
+from softmargin.tuning.tuner import Tuner
 
 AUTO = rules.one_of("auto")
 SETTINGS = [setting.name for setting in fields(Recipe)]
@@ -167,18 +167,20 @@ class TextClassifier(Tuned):
         supervisor = Supervisor(thread_count(self.n_jobs), self.max_time, bool(self.verbose))
         seed = seed_of(self.random_state)
         examples, folds, rows = checked_examples(X, y, weights, groups, time, self.aim, seed)
-        is_multilabel = isinstance(examples.goal, MultiLabelling)
+        is_multilabel = isinstance(examples.task, MultiLabel)
         if earlier and is_multilabel and not hasattr(self, "thresholds_"):
             # Ranking or balancing, chosen for one label a row, cannot serve several.
             earlier = earlier | {"loss": "squared_hinge", "class_weight": None}
         pinned = earlier | {n: getattr(self, n) for n in SETTINGS if getattr(self, n) != "auto"}
-        learner = Learner(examples, folds, pinned, supervisor, seed, self._report)
-        fit = learner.train(np.arange(len(rows)), supervisor)
+        tuner = Tuner(examples, folds, pinned, supervisor, seed, self._report)
+        fit = tuner.train(np.arange(len(rows)), supervisor)
         if self.verbose:
             print(*fit.notes, f"Chose {fit.settings}", sep="\n", file=sys.stderr)
         if fit.shortfall:
             warnings.warn(fit.shortfall, ConvergenceWarning, stacklevel=3)
-        self._fit = replace(fit, doubts=fit.doubts._replace(rows=rows[fit.doubts.rows]))
+        self._fit = replace(
+            fit, label_issues=fit.label_issues._replace(rows=rows[fit.label_issues.rows])
+        )
         return self
 
     def _report(self, trial: Trial) -> None:

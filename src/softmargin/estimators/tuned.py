@@ -19,8 +19,8 @@ from softmargin.models.features import Term
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
 from softmargin.selection.scoring import evaluate_predictions
-from softmargin.training.learning import Learnt, Suspect
-from softmargin.training.tuning.records import learnt_record, read_learnt
+from softmargin.tuning.records import read_tuned, tuned_record
+from softmargin.tuning.tuner import Suspect, TunedModel
 
 SCORES = {"classification": "accuracy", "multilabel": "micro_f1", "regression": "r2"}
 
@@ -30,7 +30,7 @@ def _has_classes(model: "Tuned") -> bool:
 
 
 class Tuned(Savable):
-    _fit: Learnt
+    _fit: TunedModel
     n_jobs: int | None
 
     def predict(self, X: Any, *, precision: float | None = None) -> Any:
@@ -145,7 +145,7 @@ class Tuned(Savable):
         return hasattr(self, "_fit")
 
     @property
-    def _fitted(self) -> Learnt:
+    def _fitted(self) -> TunedModel:
         if not hasattr(self, "_fit"):
             check_is_fitted(self)
         return self._fit
@@ -161,10 +161,10 @@ class Tuned(Savable):
         return model.map_outputs(model.features.rows(X), self.n_jobs, function)
 
     def _record(self) -> Fields:
-        return super()._record() | learnt_record(self._fit)
+        return super()._record() | tuned_record(self._fit)
 
     def _restore(self, record: Record) -> None:
-        self._fit = read_learnt(record)
+        self._fit = read_tuned(record)
 
 
 class TableModel(Tuned):

@@ -14,10 +14,10 @@ from sklearn.utils.multiclass import type_of_target
 
 from softmargin._core.arguments import Floats, Integers
 from softmargin.cuda import on_host
-from softmargin.models.inputs import checked_matrix
+from softmargin.data.labels import are_all, encode, has_fractions
+from softmargin.data.matrices import checked_matrix
+from softmargin.data.weights import balancing_weights, check_weights, checked_sample_weights
 from softmargin.training.data import TrainingRows
-from softmargin.training.targets import are_all, encode, has_fractions
-from softmargin.training.weights import balancing_weights, check_weights, checked_sample_weights
 
 ClassWeight = Mapping[Any, float] | str | None
 

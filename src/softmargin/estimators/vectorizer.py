@@ -17,15 +17,15 @@ from sklearn.utils import Tags
 
 from softmargin._core import text
 from softmargin._core.arguments import Analysis, Hashing, Matrix, Supervision, Weighting
+from softmargin.data.documents import as_text, documents_in, is_missing
 from softmargin.estimators.base import sparse_type
 from softmargin.estimators.parameters import Rule, check_parameters
 from softmargin.estimators.saving import Savable
-from softmargin.models.documents import as_text, documents_in, is_missing
 from softmargin.models.file.container import Fields
 from softmargin.models.file.pieces import check_tokenizer, tokenizer_record
 from softmargin.models.file.record import Record
-from softmargin.models.resources import thread_count
 from softmargin.models.vocabulary import Vocabulary
+from softmargin.system.resources import thread_count
 
 SCIKIT_LEARN_PATTERNS = (r"(?u)\b\w\w+\b", r"\b\w\w+\b")
 ONE_THREAD = Supervision()

@@ -1,5 +1,6 @@
 """Reading and writing data files."""
 
+from softmargin.data.disk_matrix import DiskMatrix
 from softmargin.io.svmlight import (
     read_svmlight,
     read_svmlight_batches,
@@ -7,7 +8,6 @@ from softmargin.io.svmlight import (
     write_svmlight,
 )
 from softmargin.io.tables import Table, read_table
-from softmargin.models.disk import DiskMatrix
 
 __all__ = [
     "DiskMatrix",

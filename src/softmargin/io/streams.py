@@ -16,8 +16,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar
 
-from softmargin.models.files import replacing
-from softmargin.models.threads import Pool
+from softmargin.system.files import replacing
+from softmargin.system.threads import Pool
 
 File = str | os.PathLike[str] | IO[bytes]
 Piece = bytes | memoryview

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from softmargin._core.arguments import Floats, Matrix
-from softmargin.models.documents import documents_in, is_missing
+from softmargin.data.documents import documents_in, is_missing
 
 # By column: numbers with NaN for none, or strings as objects.
 Cells = Mapping[str, NDArray[Any]]

@@ -1,16 +1,16 @@
 """From machines' outputs to answers: one label, several, or a number."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from softmargin._core.arguments import Floats
+from softmargin.data.labels import TaskName
 from softmargin.models.calibration import Calibration
 from softmargin.models.classifier import class_scores, evidence_of, highest, output_count
 
-Task = Literal["classification", "regression", "multilabel"]
 Marks = NDArray[np.bool_]  # rows × classes
 
 
@@ -22,7 +22,7 @@ class OneLabel:
     calibration: Calibration | None
     pairwise: bool = False
 
-    task: ClassVar[Task] = "classification"
+    task: ClassVar[TaskName] = "classification"
 
     @property
     def outputs(self) -> int:
@@ -62,7 +62,7 @@ class ManyLabels:
     offset: float
     is_matrix: bool = False  # whether the labels came as a 0/1 matrix
 
-    task: ClassVar[Task] = "multilabel"
+    task: ClassVar[TaskName] = "multilabel"
 
     @property
     def outputs(self) -> int:
@@ -92,7 +92,7 @@ class ManyLabels:
 
 
 class Estimate:
-    task: ClassVar[Task] = "regression"
+    task: ClassVar[TaskName] = "regression"
     outputs: ClassVar[int] = 1
 
     def predict(self, outputs: Floats) -> Floats:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from softmargin._core.arguments import Floats, Supervision
 from softmargin.models.decisions import Estimate
-from softmargin.models.features import Rows, Term
+from softmargin.models.features import Inputs, Term
 from softmargin.models.machines import LinearMachines
 from softmargin.models.model import Model
 
@@ -60,7 +60,7 @@ def can_explain(model: Model) -> bool:
     return isinstance(model.machines, LinearMachines) and not model.is_pairwise
 
 
-def explain(model: Model, row: Rows, label: Any = None) -> Explanation:
+def explain(model: Model, row: Inputs, label: Any = None) -> Explanation:
     """One row's score for a label, by default the highest."""
     places = _places(model)
     if label is None and not isinstance(model.decision, Estimate):

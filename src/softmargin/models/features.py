@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from softmargin._core.arguments import Floats, Matrix, Supervision
+from softmargin.data.documents import columns_in
+from softmargin.data.matrices import checked_matrix
 from softmargin.models.columns import Cells, Column, encoded
-from softmargin.models.documents import columns_in
-from softmargin.models.inputs import checked_matrix
 from softmargin.models.text_features import Fields, TextFeatures
 
 
-class Rows(NamedTuple):
+class Inputs(NamedTuple):
     fields: Fields
     cells: Cells = MappingProxyType({})
     matrix: Matrix | None = None
@@ -27,8 +27,8 @@ class Rows(NamedTuple):
             return len(self.fields[0])
         return self.matrix.shape[0] if self.matrix else len(next(iter(self.cells.values())))
 
-    def take(self, rows: NDArray[np.integer] | slice) -> "Rows":
-        return Rows(
+    def take(self, rows: NDArray[np.integer] | slice) -> "Inputs":
+        return Inputs(
             [f[rows] if isinstance(rows, slice) else [f[row] for row in rows] for f in self.fields],
             {name: column[rows] for name, column in self.cells.items()},
             self.matrix and Matrix.of(self.matrix.array()[rows]),
@@ -77,16 +77,16 @@ class Features:
     def width(self) -> int:
         return self.given or self.text_width + len(self._feature_names)
 
-    def rows(self, source: Any) -> Rows:
+    def rows(self, source: Any) -> Inputs:
         """From texts, a table with named columns, or a matrix."""
         if self.text and not self.columns:
-            return Rows(self.text.fields(source))
+            return Inputs(self.text.fields(source))
         if self.given:
             array = source if sparse.issparse(source) else np.asarray(source)
             matrix, _ = checked_matrix(array, 1, distinct_columns=True)
             if matrix.shape[1] != self.given:
                 raise ValueError(f"X has {matrix.shape[1]} features, not {self.given}.")
-            return Rows([], matrix=matrix)
+            return Inputs([], matrix=matrix)
         table = columns_in(source) or {}
         if absent := [name for name in self.names if name not in table]:
             raise ValueError(f"The model reads a table's columns, and {absent} are not there.")
@@ -94,9 +94,9 @@ class Features:
         fields = self.text.fields(table) if self.text else []
         if len({*map(len, fields), *map(len, cells.values())}) > 1:
             raise ValueError("The columns must be equally long.")
-        return Rows(fields, cells)
+        return Inputs(fields, cells)
 
-    def matrix(self, rows: Rows, supervision: Supervision) -> Matrix:
+    def matrix(self, rows: Inputs, supervision: Supervision) -> Matrix:
         text = self.text.matrix(rows.fields, supervision) if self.text else None
         return rows.matrix or self.beside(text, rows.cells)
 

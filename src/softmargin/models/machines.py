@@ -11,8 +11,8 @@ from softmargin import cuda
 from softmargin._core import kernel as core
 from softmargin._core import linear
 from softmargin._core.arguments import Floats, Kernel, Longs, Matrix, Supervision
-from softmargin.models.inputs import by_rows
-from softmargin.models.resources import check_width
+from softmargin.data.matrices import by_rows
+from softmargin.system.resources import check_width
 
 LARGEST_DENSE_COEFFICIENTS = 10**9  # bytes
 FEW_ROWS = 24

@@ -12,9 +12,9 @@ from softmargin._core import text
 from softmargin._core.arguments import Floats, Supervision
 from softmargin.models.classifier import SCORES_AT_A_TIME
 from softmargin.models.decisions import Abstention, Decision, OneLabel, PrecisionCurve
-from softmargin.models.features import Features, Rows
+from softmargin.models.features import Features, Inputs
 from softmargin.models.machines import LinearMachines, Machines
-from softmargin.models.resources import thread_count
+from softmargin.system.resources import thread_count
 
 ONE_THREAD = Supervision()
 ROWS_AT_A_TIME = 2**16
@@ -28,7 +28,7 @@ class Model:
     curve: PrecisionCurve | None = None
 
     def map_outputs(
-        self, rows: Rows, n_jobs: int | None, function: Callable[[Floats], NDArray[Any]]
+        self, rows: Inputs, n_jobs: int | None, function: Callable[[Floats], NDArray[Any]]
     ) -> NDArray[Any]:
         """Apply a function to the rows' outputs, a bounded number at a time."""
         if (count := rows.size) <= 8:  # Counting the cores would take longer than scoring.
@@ -53,7 +53,7 @@ class Model:
             raise ValueError("Only a classifier that was tuned on validation rows can abstain.")
         return self.curve.abstention(precision)
 
-    def _outputs(self, rows: Rows, supervision: Supervision) -> Floats:
+    def _outputs(self, rows: Inputs, supervision: Supervision) -> Floats:
         if self._text_scorer:
             return self._text_scorer.scores(rows.fields, supervision)
         if rows.size == 0:

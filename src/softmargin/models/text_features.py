@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from softmargin._core import text
 from softmargin._core.arguments import Analysis, Matrix, Supervision, Weighting
-from softmargin.models.documents import as_text, columns_in, texts_in
+from softmargin.data.documents import as_text, columns_in, texts_in
 from softmargin.models.vocabulary import Vocabulary
 
 # A list of texts for each field. The first is all the text; several columns each add one.

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from softmargin.models.documents import columns_in
-from softmargin.selection.repeats import input_keys
+from softmargin.data.documents import columns_in
+from softmargin.data.duplicates import input_keys
+from softmargin.data.labels import Targets, TaskName, has_sets, read_targets
 from softmargin.selection.report import Report
 from softmargin.selection.scoring import Loss, evaluate_predictions
-from softmargin.training.targets import Targets, Task, has_sets, read_targets
 
 
 def evaluate(
@@ -60,7 +60,7 @@ def evaluate(
     )
 
 
-def _task(model: Any, truth: Targets) -> Task | None:
+def _task(model: Any, truth: Targets) -> TaskName | None:
     if has_sets(truth):
         return "multilabel"
     if hasattr(model, "classes_"):

@@ -11,7 +11,7 @@ from rich.cells import cell_len
 if TYPE_CHECKING:
     from softmargin.selection.report import Report
 
-MOST_CLASSES, MOST_CONFUSIONS = 30, 10
+MAX_CLASSES, MAX_CONFUSIONS = 30, 10
 METRIC_NAMES = {
     "accuracy": "Accuracy",
     "macro_f1": "Macro F1",
@@ -24,7 +24,7 @@ JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in some scripts
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     title: str
     alignment: str  # "<" or ">" for each column
     header: list[str]
@@ -37,24 +37,24 @@ def label_text(label: Any, width: int = 60) -> str:
     return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
 
 
-def tables(report: "Report", most_classes: int | None) -> list[Table]:
-    found = [Table(f"{report.rows:,} test rows", "<><", [], list(_summary(report)))]
+def tables(report: "Report", most_classes: int | None) -> list[TextTable]:
+    found = [TextTable(f"{report.rows:,} test rows", "<><", [], list(_summary(report)))]
     if report.classes:
         found.append(_class_table(report, most_classes))
     if report.confusions:
         rows = [
             [label_text(pair.label), label_text(pair.predicted), f"{pair.rows:,}"]
-            for pair in report.confusions[:MOST_CONFUSIONS]
+            for pair in report.confusions[:MAX_CONFUSIONS]
         ]
-        found.append(Table("Top confusions", "<<>", ["class", "predicted", "rows"], rows))
+        found.append(TextTable("Top confusions", "<<>", ["class", "predicted", "rows"], rows))
     return found
 
 
-def as_text(tables: list[Table]) -> str:
+def as_text(tables: list[TextTable]) -> str:
     return "\n\n".join("\n".join([table.title, *_lines(table)]) for table in tables)
 
 
-def as_html(tables: list[Table]) -> str:
+def as_html(tables: list[TextTable]) -> str:
     body = "".join(
         f'<table><caption style="text-align:left"><b>{html.escape(table.title)}</b></caption>'
         f"<thead>{_html_row(table.header, table.alignment, 'th')}</thead><tbody>"
@@ -94,7 +94,7 @@ def _summary(report: "Report") -> Iterator[list[str]]:
         yield [METRIC_NAMES[name], number(value), ""]
 
 
-def _class_table(report: "Report", most: int | None) -> Table:
+def _class_table(report: "Report", most: int | None) -> TextTable:
     classes, title = report.classes, "Classes"
     if most is not None and len(classes) > most:
         title = f"The {most} of {len(classes):,} classes with the lowest F1"
@@ -108,10 +108,10 @@ def _class_table(report: "Report", most: int | None) -> Table:
         ]
         for figures in classes
     ]
-    return Table(title, "<>>>>", ["class", "rows", "precision", "recall", "F1"], rows)
+    return TextTable(title, "<>>>>", ["class", "rows", "precision", "recall", "F1"], rows)
 
 
-def _lines(table: Table) -> Iterator[str]:
+def _lines(table: TextTable) -> Iterator[str]:
     rows = [table.header, *table.rows] if table.header else table.rows
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     for row in rows:

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from scipy import sparse
 
+from softmargin.data.labels import TaskName
 from softmargin.selection import rendering
-from softmargin.training.targets import Task
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Report:
         Rows by true and predicted class, both in the order of `classes`.
     """
 
-    task: Task
+    task: TaskName
     rows: int
     loss_name: str
     loss: float
@@ -97,11 +97,11 @@ class Report:
         names = [item.name for item in fields(self) if item.name != "confusion_matrix"]
         return {name: _plain(getattr(self, name)) for name in names}
 
-    def to_text(self, most_classes: int | None = rendering.MOST_CLASSES) -> str:
+    def to_text(self, most_classes: int | None = rendering.MAX_CLASSES) -> str:
         """Where there are more classes, those with the lowest F1 are listed. None lists all."""
         return rendering.as_text(rendering.tables(self, most_classes))
 
-    def to_html(self, most_classes: int | None = rendering.MOST_CLASSES) -> str:
+    def to_html(self, most_classes: int | None = rendering.MAX_CLASSES) -> str:
         """The same tables as `to_text`, as a fragment of a page."""
         return rendering.as_html(rendering.tables(self, most_classes))
 

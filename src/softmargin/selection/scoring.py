@@ -9,11 +9,10 @@ from scipy import sparse, special
 
 from softmargin import losses
 from softmargin._core.arguments import Floats
-from softmargin.selection.report import Baseline, ClassFigures, Confusion, Repeats, Report
-from softmargin.training.keys import Numbers, group_numbers
-from softmargin.training.targets import (
+from softmargin.data.groups import Numbers, group_numbers
+from softmargin.data.labels import (
     Targets,
-    Task,
+    TaskName,
     as_numbers,
     check_rows,
     encode,
@@ -25,7 +24,8 @@ from softmargin.training.targets import (
     read_targets,
     task_of,
 )
-from softmargin.training.weights import given_weights, mean_square, weighted_mean
+from softmargin.data.weights import given_weights, mean_square, weighted_mean
+from softmargin.selection.report import Baseline, ClassFigures, Confusion, Repeats, Report
 
 Loss = Literal["zero_one", "squared", "absolute"]
 Weights = Floats | None
@@ -44,7 +44,7 @@ def evaluate_predictions(
     sample_weight: ArrayLike | None = None,
     sample_weight_train: ArrayLike | None = None,
     loss: Loss | None = None,
-    task: Task | None = None,
+    task: TaskName | None = None,
 ) -> Report:
     """`evaluate` for predictions that are already made.
 
@@ -104,8 +104,8 @@ def evaluate_predictions(
 
 
 def _task_and_loss(
-    truth: Targets, guesses: Targets, task: Task | None, loss: Loss | None
-) -> tuple[Task, Loss]:
+    truth: Targets, guesses: Targets, task: TaskName | None, loss: Loss | None
+) -> tuple[TaskName, Loss]:
     if task is None and not has_sets(truth):
         if loss == "zero_one":
             task = "classification"

@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.utils import indexable
 from sklearn.utils.parallel import Parallel, delayed
 
-from softmargin.models.inputs import as_csr
+from softmargin.data.matrices import as_csr
 from softmargin.selection.folds import Fold, folds_of, length, take, take_params
 from softmargin.selection.remote import trials_on
 from softmargin.selection.sharing import Place, SharedSearch

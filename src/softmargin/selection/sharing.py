@@ -16,9 +16,9 @@ from sklearn.pipeline import Pipeline
 from softmargin.estimators import validation
 from softmargin.estimators.base import Estimator
 from softmargin.estimators.kernel import KernelEstimator
-from softmargin.models import resources
 from softmargin.selection.folds import Fold, take
 from softmargin.selection.trials import Candidate, Experiment, Sample, Trial
+from softmargin.system import resources
 from softmargin.training.data import TrainingRows
 from softmargin.training.parallel import side_by_side
 from softmargin.training.path import KernelPath, KernelTable, LinearPath

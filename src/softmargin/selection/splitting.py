@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softmargin.training.keys import Numbers, group_numbers
-from softmargin.training.splits import LEFT_OUT, assign_parts
-from softmargin.training.targets import Targets, Task, encode, flatten, plain, read_targets, task_of
-from softmargin.training.times import time_numbers
+from softmargin.data.groups import Numbers, group_numbers
+from softmargin.data.labels import Targets, TaskName, encode, flatten, plain, read_targets, task_of
+from softmargin.data.splits import LEFT_OUT, assign_parts
+from softmargin.data.times import time_numbers
 
 
 class _Parts(NamedTuple):
@@ -40,7 +40,7 @@ def split(
     groups: Any = None,
     *,
     shares: Sequence[float] = (0.8, 0.1, 0.1),
-    task: Task | None = None,
+    task: TaskName | None = None,
     random_state: int | None = None,
 ) -> Split:
     """Divide the rows into a `Split`: ``train, validation, test = split(y)``.
@@ -80,7 +80,7 @@ def quiet_split(
     times: NDArray[Any] | None,
     groups: Numbers | None,
     shares: Sequence[float],
-    task: Task | None,
+    task: TaskName | None,
     seed: int,
 ) -> Split:
     is_regression = task_of(targets, task) == "regression"

@@ -42,17 +42,17 @@ def spread_over(
     cluster: Cluster | None, train: Callable[Arguments, Result], strategy: Strategy
 ) -> Callable[Arguments, Result]:
     """A stand-in for the core's linear or kernel `train`. A lone machine stays here."""
-    if cluster is None or strategy.is_ranking or len(strategy.contests) == 1:
+    if cluster is None or strategy.is_ranking or len(strategy.subproblems) == 1:
         return train
     is_linear = cast(object, train) is linear.train
     work: Callable[..., Any] = _linear_share if is_linear else train
     join: Callable[..., Any] = _join_linear if is_linear else _join_kernel
 
     def in_shares(
-        x: Matrix, labels: Labels, contests: Integers, supervision: Supervision, **options: Any
+        x: Matrix, labels: Labels, subproblems: Integers, supervision: Supervision, **options: Any
     ) -> Any:
-        share = partial(_aligned_share, work, (labels, contests, options))
-        return join(*zip(*cluster.run(share, x, len(contests), supervision), strict=True))
+        share = partial(_aligned_share, work, (labels, subproblems, options))
+        return join(*zip(*cluster.run(share, x, len(subproblems), supervision), strict=True))
 
     return cast(Callable[Arguments, Result], in_shares)
 
@@ -61,8 +61,8 @@ def _aligned_share(
     work: Callable[..., Result], problem: tuple[Any, ...], x: Matrix, supervision: Supervision
 ) -> Result:
     """Arrays that arrive in a message may lie at any address, and the core needs them aligned."""
-    labels, contests, options = deepcopy(problem)
-    return work(x, labels, contests, supervision, **options)
+    labels, subproblems, options = deepcopy(problem)
+    return work(x, labels, subproblems, supervision, **options)
 
 
 def _linear_share(*problem: Any, **options: Any) -> tuple[Any, ...]:

@@ -9,8 +9,8 @@ from softmargin import cuda
 from softmargin._core import base
 from softmargin._core import kernel as core
 from softmargin._core.arguments import Floats, Integers, Kernel, Matrix, Supervision
-from softmargin.models import resources
 from softmargin.models.machines import KernelMachines, LinearMachines, Machines
+from softmargin.system import resources
 from softmargin.training.cluster import spread_over
 from softmargin.training.convergence import Convergence, meaningful_tol
 from softmargin.training.data import TrainingRows
@@ -87,7 +87,7 @@ def fit_kernel(
                 data.targets,
                 data.costs(settings.C * strategy.cost_factor),
             ),
-            strategy.contests,
+            strategy.subproblems,
             supervision,
             formulation="ranking" if strategy.is_ranking else settings.formulation,
             kernel=kernel if values is None else kernel._replace(name="precomputed"),

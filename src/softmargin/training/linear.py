@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from softmargin._core import linear
 from softmargin._core.arguments import Floats, Matrix
-from softmargin.models import resources
+from softmargin.data.weights import weighted_mean
 from softmargin.models.machines import LinearMachines
+from softmargin.system import resources
 from softmargin.training.cluster import spread_over
 from softmargin.training.convergence import Convergence, meaningful_tol
 from softmargin.training.data import TrainingRows
 from softmargin.training.multiclass import NEVER, Strategy
 from softmargin.training.size import check_size
 from softmargin.training.supervision import Supervisor
-from softmargin.training.weights import weighted_mean
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def _solve(
         weights, intercepts, duals, outcomes, used_newton = train(
             data.x,
             (data.labels, strategy.classes, data.targets, costs),
-            strategy.contests,
+            strategy.subproblems,
             supervision,
             loss="ranking" if strategy.is_ranking else loss,
             epsilon=settings.epsilon,
@@ -175,7 +175,7 @@ def _suits_row_space(x: NDArray[np.floating], strategy: Strategy) -> bool:
 
 def _may_be_sparse(data: TrainingRows, strategy: Strategy, is_l1: bool) -> bool:
     """Whether looking for zeros among the weights is worth its time."""
-    dense_bytes = 4 * data.x.shape[1] * len(strategy.contests)
+    dense_bytes = 4 * data.x.shape[1] * len(strategy.subproblems)
     is_large = dense_bytes > max(4 * data.x.nbytes, 2**26)
     # A pair's weights cover only the features of its own two classes.
     return (is_large or strategy.is_pairwise or is_l1) and data.density < 0.05

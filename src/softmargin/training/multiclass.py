@@ -41,7 +41,7 @@ class Strategy:
         return 2 if self.method == "crammer_singer" and self.classes == 2 else 1
 
     @cached_property
-    def contests(self) -> Integers:
+    def subproblems(self) -> Integers:
         """The positive and the negative class of each output."""
         if self.classes == 2:
             return np.array([[1, 0]], np.int32)
@@ -53,7 +53,7 @@ class Strategy:
         """Make classes without weight lose, and centre the ranking machine's intercepts."""
         if self.classes <= 2 and data.has_rows.all():
             return intercepts
-        positive, negative = self.contests.T
+        positive, negative = self.subproblems.T
         has_rows = data.has_rows
         if self.is_pairwise:
             walkover = has_rows[positive].astype(np.float64) - has_rows[negative]
@@ -71,7 +71,7 @@ class LabelStrategy(Strategy):
     populated_class: int = 0
 
     @cached_property
-    def contests(self) -> Integers:
+    def subproblems(self) -> Integers:
         # The core skips a contest whose class has no rows, as the last has not.
         positives = np.where(self.sides == 0, self.populated_class, self.classes - 1)
         return np.column_stack([positives, [REST] * len(positives)]).astype(np.int32)

@@ -9,7 +9,7 @@ from threading import Event
 from typing import TypeVar
 
 from softmargin._core.arguments import Supervision
-from softmargin.models.threads import Pool
+from softmargin.system.threads import Pool
 from softmargin.training.supervision import Supervisor
 
 Result = TypeVar("Result")

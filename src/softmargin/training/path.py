@@ -17,7 +17,7 @@ from softmargin.training.supervision import Supervisor
 DUAL_GROWTH = 1.3  # Found best on text, for a C that doubles.
 WIDE_ROW = 128  # Below this many entries, computing a kernel value is faster than looking it up.
 FITS_PER_TABLE = 3  # A table costs about this many fits in which every row is a support vector.
-MOST_AT_BOUND = 0.25  # With more duals than this at their bound, SMO is faster from zero.
+MAX_AT_BOUND = 0.25  # With more duals than this at their bound, SMO is faster from zero.
 
 
 class LinearPath:
@@ -42,7 +42,7 @@ class LinearPath:
 
     def peak_bytes(self, settings: LinearSettings) -> float:
         """The working copy of X, and the weights and duals of two fits."""
-        outputs = len(Strategy(settings.multi_class, len(self._data.classes)).contests)
+        outputs = len(Strategy(settings.multi_class, len(self._data.classes)).subproblems)
         return self._data.x.nbytes + 16 * outputs * sum(self._data.x.shape)
 
 
@@ -124,7 +124,7 @@ class KernelPath:
         rows = fit.support[duals.row]
         bounds = self._data.costs(settings.C * fit.strategy.cost_factor)[rows]
         at_bound = np.count_nonzero(np.abs(duals.data) >= 0.999 * bounds)
-        if not fit.convergence.converged or at_bound > MOST_AT_BOUND * duals.nnz:
+        if not fit.convergence.converged or at_bound > MAX_AT_BOUND * duals.nnz:
             return None
         shape = (duals.shape[1], self._data.x.shape[0])
         return Matrix.of(sparse.csr_array((duals.data, (duals.col, rows)), shape))

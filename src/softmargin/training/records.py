@@ -65,7 +65,7 @@ def read_kernel_fit(record: Record, machines: Machines, strategy: Strategy) -> K
     if strategy.is_pairwise:
         entries = duals.array().tocoo()
         own = np.repeat(np.arange(strategy.classes), counts)[entries.row]
-        takes_part = (strategy.contests[entries.col] == own[:, None]).any(axis=1)
+        takes_part = (strategy.subproblems[entries.col] == own[:, None]).any(axis=1)
         record.require(takes_part.all(), "do not match the duals' pairs", "support_counts")
     norms = record.array("squared_norms", (_machine_count(strategy),), np.float64)
     convergence = _read_convergence(record["convergence"], strategy)
@@ -105,4 +105,4 @@ def _read_convergence(record: Record, strategy: Strategy) -> Convergence:
 
 
 def _machine_count(strategy: Strategy) -> int:
-    return 1 if strategy.is_ranking else len(strategy.contests)
+    return 1 if strategy.is_ranking else len(strategy.subproblems)

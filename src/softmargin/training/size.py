@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from softmargin.models import resources
+from softmargin.system import resources
 from softmargin.training.data import TrainingRows
 from softmargin.training.multiclass import Strategy
 
 BYTES_PER_MACHINE = 200
 BYTES_PER_ENTRY = 20  # of a sparse matrix while it is assembled
-MOST_PAIRWISE_CLASSES = 2**16  # whose pairs 31 bits can number
+MAX_PAIRWISE_CLASSES = 2**16  # whose pairs 31 bits can number
 SMALL = 2**28  # cells of a rows × classes or features × classes table
 
 
@@ -23,9 +23,9 @@ def check_size(
     if strategy.is_ranking and has_free_intercept:
         least += 8 * classes**2  # the flows between classes
     if least <= (limit := resources.memory_limit()):
-        if strategy.is_pairwise and classes > MOST_PAIRWISE_CLASSES:
+        if strategy.is_pairwise and classes > MAX_PAIRWISE_CLASSES:
             raise ValueError(
-                f"Pairwise training takes at most {MOST_PAIRWISE_CLASSES:,} classes, not "
+                f"Pairwise training takes at most {MAX_PAIRWISE_CLASSES:,} classes, not "
                 f"{classes:,}. Use multi_class='ovr'."
             )
         return
@@ -52,7 +52,7 @@ def _least_bytes(data: TrainingRows, strategy: Strategy, has_weights: bool) -> f
         return strategy.classes * (strategy.classes - 1) / 2 * machine
     if not strategy.is_ranking:
         # With lists of labels, a class is a combination of labels and has no machine of its own.
-        machines = np.count_nonzero(data.has_rows[strategy.contests[:, 0]])
+        machines = np.count_nonzero(data.has_rows[strategy.subproblems[:, 0]])
         return 4 * features * int(machines) * (has_weights and not is_sparse)
     if not has_weights:
         return 4 * classes * rows

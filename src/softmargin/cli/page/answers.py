@@ -7,14 +7,14 @@ from softmargin.cli.findings import Answers
 from softmargin.cli.page.charts import Axis, Mark, chart
 from softmargin.cli.page.markup import percent, section
 
-MOST_DOTS, CURVE_POINTS = 2000, 200
-MOST_BINS, FEWEST_ROWS_IN_A_BIN = 10, 20
+MAX_DOTS, CURVE_POINTS = 2000, 200
+MAX_BINS, MIN_ROWS_IN_A_BIN = 10, 20
 QUOTED_COVERAGES = (0.5, 0.8)
 ALL_SHARES = np.array([0.0, 1.0])
 
 
 def confidence(answers: Answers) -> str:
-    if answers.confidence is None or len(answers.confidence) < FEWEST_ROWS_IN_A_BIN:
+    if answers.confidence is None or len(answers.confidence) < MIN_ROWS_IN_A_BIN:
         return ""
     order = np.argsort(-answers.confidence)
     sureness, hits = answers.confidence[order], (answers.truth == answers.predicted)[order] * 1.0
@@ -27,12 +27,12 @@ def confidence(answers: Answers) -> str:
 
 def estimates(answers: Answers) -> str:
     rows = len(answers.truth)
-    shown = np.random.default_rng(0).permutation(rows)[:MOST_DOTS]
+    shown = np.random.default_rng(0).permutation(rows)[:MAX_DOTS]
     pairs = np.array([answers.truth[shown], answers.predicted[shown]], np.float64)
     axis = Axis.over("Actual", pairs)
     caption = "A dot on the dashed line is exactly right."
-    if rows > MOST_DOTS:
-        caption += f" These are {MOST_DOTS:,} of the {rows:,} rows, drawn at random."
+    if rows > MAX_DOTS:
+        caption += f" These are {MAX_DOTS:,} of the {rows:,} rows, drawn at random."
     up = axis._replace(title="Predicted")
     plot = chart(axis, up, pairs[0], pairs[1], "cloud", caption, diagonal=True)
     return section("Predicted against actual", "Each dot is a test row.", plot)
@@ -50,7 +50,7 @@ def _precision(sureness: Floats, hits: Floats) -> str:
         f"are {percent(precisions[at])} right."
         for at in quoted
     )
-    start = max(0.02, FEWEST_ROWS_IN_A_BIN / 2 / rows)  # Fewer rows would show only noise.
+    start = max(0.02, MIN_ROWS_IN_A_BIN / 2 / rows)  # Fewer rows would show only noise.
     shown = np.unique(np.searchsorted(coverages, np.linspace(start, 1, CURVE_POINTS)))
     across = Axis.over("Rows answered, surest first", ALL_SHARES, are_shares=True)
     up = Axis.over("Right answers", np.append(precisions[shown], 1), are_shares=True)
@@ -59,7 +59,7 @@ def _precision(sureness: Floats, hits: Floats) -> str:
 
 
 def _reliability(sureness: Floats, hits: Floats) -> str:
-    bins = min(MOST_BINS, len(hits) // FEWEST_ROWS_IN_A_BIN)
+    bins = min(MAX_BINS, len(hits) // MIN_ROWS_IN_A_BIN)
     # Equally sure rows share a bin, or their order would decide its share of hits.
     edges = np.quantile(sureness, np.arange(1, bins) / bins)
     _, places, sizes = np.unique(

@@ -8,7 +8,7 @@ import numpy as np
 from softmargin._core.arguments import Floats
 
 Mark = Literal["line", "dots", "cloud"]
-MOST_TICKS = 5
+MAX_TICKS = 5
 
 
 class Axis(NamedTuple):
@@ -22,7 +22,7 @@ class Axis(NamedTuple):
         low, high = float(values.min()), float(values.max())
         if high - low <= max(1e-9 * abs(high), 1e-300):
             low, high = (low - abs(low) / 10, high) if abs(low) > 1e-290 else (0, 1)
-        least = max(high / MOST_TICKS - low / MOST_TICKS, 0.01 * are_shares)
+        least = max(high / MAX_TICKS - low / MAX_TICKS, 0.01 * are_shares)
         unit = 10.0 ** math.floor(math.log10(least))
         step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= least * 0.999)
         ticks = step * np.arange(math.floor(low / step), math.ceil(high / step - 1e-9) + 1)

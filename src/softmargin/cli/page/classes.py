@@ -3,11 +3,11 @@
 import numpy as np
 
 from softmargin.cli.page.markup import folded, gauge, percent, section, share_class, table, value
-from softmargin.selection.rendering import MOST_CLASSES, MOST_CONFUSIONS
+from softmargin.selection.rendering import MAX_CLASSES, MAX_CONFUSIONS
 from softmargin.selection.report import ClassFigures, Report
 
-MOST_CLASSES_IN_THE_MAP = 20
-MOST_LISTED_CLASSES = 5000
+MAX_CLASSES_IN_THE_MAP = 20
+MAX_LISTED_CLASSES = 5000
 
 
 def class_figures(report: Report) -> str:
@@ -17,14 +17,14 @@ def class_figures(report: Report) -> str:
         "are found. F1 combines the two."
     )
     classes = sorted(report.classes, key=lambda figures: (figures.f1, -figures.rows))
-    body = _figures_table(noun, classes[:MOST_LISTED_CLASSES])
-    if len(classes) > MOST_CLASSES:
+    body = _figures_table(noun, classes[:MAX_LISTED_CLASSES])
+    if len(classes) > MAX_CLASSES:
         # The very weakest are mostly too rare to matter.
         costly = sorted(classes, key=lambda figures: figures.rows * (figures.f1 - 1))
         lead += f" Of the {len(classes):,}, these cause the most errors."
-        count = "All" if len(classes) <= MOST_LISTED_CLASSES else "The weakest"
-        summary = f"{count} {min(len(classes), MOST_LISTED_CLASSES):,}, by rising F1"
-        body = _figures_table(noun, costly[: MOST_CLASSES // 2]) + folded(summary, body)
+        count = "All" if len(classes) <= MAX_LISTED_CLASSES else "The weakest"
+        summary = f"{count} {min(len(classes), MAX_LISTED_CLASSES):,}, by rising F1"
+        body = _figures_table(noun, costly[: MAX_CLASSES // 2]) + folded(summary, body)
     return section(f"By {noun}", lead, body)
 
 
@@ -36,10 +36,10 @@ def confusions(report: Report) -> str:
     if report.task == "multilabel":
         lead = "Each line is a missed label, and each column one that was given in its place."
         header = ["Missed", "Given instead", "Rows"]
-    if len(report.classes) > MOST_CLASSES_IN_THE_MAP:
+    if len(report.classes) > MAX_CLASSES_IN_THE_MAP:
         lead += f" Of the {len(report.classes):,}, only the most confused are shown."
     pairs = [[value(c.label), value(c.predicted), f"{c.rows:,}"] for c in report.confusions]
-    commonest = table("confusions", header, pairs[:MOST_CONFUSIONS])
+    commonest = table("confusions", header, pairs[:MAX_CONFUSIONS])
     listed = folded("The commonest confusions, as a list", commonest)
     return section("Confusions", lead, _heat_map(report) + listed)
 
@@ -54,13 +54,13 @@ def _figures_table(noun: str, classes: list[ClassFigures]) -> str:
 
 def _mapped_classes(report: Report) -> list[int]:
     """All if they fit, or else the commonest confusions' with each pair side by side."""
-    if len(report.classes) <= MOST_CLASSES_IN_THE_MAP:
+    if len(report.classes) <= MAX_CLASSES_IN_THE_MAP:
         return list(range(len(report.classes)))
     places = {figures.label: at for at, figures in enumerate(report.classes)}
     chosen: dict[int, None] = {}
     for pair in report.confusions:
         wider = chosen | dict.fromkeys([places[pair.label], places[pair.predicted]])
-        if len(wider) <= MOST_CLASSES_IN_THE_MAP:
+        if len(wider) <= MAX_CLASSES_IN_THE_MAP:
             chosen = wider
     return list(chosen)
 

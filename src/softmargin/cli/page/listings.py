@@ -17,13 +17,13 @@ from softmargin.cli.page.markup import (
 )
 from softmargin.models.features import Term
 
-OPEN_CLASSES, MOST_CLASSES, MOST_TERMS = 20, 2000, 15
-OPEN_CASES, MOST_CASES, EXCERPT = 8, 200, 280
+OPEN_CLASSES, MAX_CLASSES, MAX_TERMS = 20, 2000, 15
+OPEN_CASES, MAX_CASES, EXCERPT = 8, 200, 280
 
 
 def top_terms(terms: dict[Any, list[Term]]) -> str:
     lines = [(label, found) for label, found in terms.items() if found]
-    shown = [(value(label), _chips(found[:MOST_TERMS])) for label, found in lines[:MOST_CLASSES]]
+    shown = [(value(label), _chips(found[:MAX_TERMS])) for label, found in lines[:MAX_CLASSES]]
     body = definitions("terms", shown[:OPEN_CLASSES])
     if others := shown[OPEN_CLASSES:]:
         body += folded(_more(len(shown), len(lines), OPEN_CLASSES), definitions("terms", others))
@@ -36,7 +36,7 @@ def top_terms(terms: dict[Any, list[Term]]) -> str:
 
 def cases(title: str, lead: str, answer: str, found: list[Case]) -> str:
     """`answer` is the heading for what the model says."""
-    items = [_case(case, answer) for case in found[:MOST_CASES]]
+    items = [_case(case, answer) for case in found[:MAX_CASES]]
     body = "".join(items[:OPEN_CASES])
     if others := items[OPEN_CASES:]:
         body += folded(_more(len(items), len(found), OPEN_CASES), "".join(others))

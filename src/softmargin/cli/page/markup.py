@@ -11,7 +11,7 @@ from softmargin.selection.rendering import label_text
 # The policy forbids style attributes, so shares from 0 to 1 are classes that set --share.
 STEPS = 100
 SHARE_RULES = "".join(f".s{step}{{--share:{step / STEPS:g}}}" for step in range(STEPS + 1))
-MOST_LABELS_IN_A_CELL = 12
+MAX_LABELS_IN_A_CELL = 12
 
 
 def text(words: Any, width: int = 60) -> str:
@@ -31,7 +31,7 @@ def value(item: Any) -> str:
     if item is None or (isinstance(item, list | tuple) and not item):
         return '<span class="faint">none</span>'
     if isinstance(item, list | tuple):
-        shown, others = item[:MOST_LABELS_IN_A_CELL], len(item) - MOST_LABELS_IN_A_CELL
+        shown, others = item[:MAX_LABELS_IN_A_CELL], len(item) - MAX_LABELS_IN_A_CELL
         return ", ".join(map(value, shown)) + (f" and {others:,} more" if others > 0 else "")
     if isinstance(item, float | np.floating):
         amount = float(item)

@@ -5,8 +5,8 @@ from typing import Literal
 
 from softmargin.io.libsvm_models.formats import liblinear_text, libsvm_text
 from softmargin.io.libsvm_models.plain import is_linear, plain_model
-from softmargin.models.files import replacing
 from softmargin.models.model import Model
+from softmargin.system.files import replacing
 
 __all__ = ["Format", "export_model", "suitable_format"]
 

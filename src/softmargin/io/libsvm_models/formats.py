@@ -9,8 +9,8 @@ from scipy import sparse
 
 from softmargin._core import io
 from softmargin._core.arguments import Floats, Kernel, Matrix
+from softmargin.data.matrices import row_range
 from softmargin.io.libsvm_models.plain import PlainModel
-from softmargin.models.inputs import row_range
 
 BLOCK_ENTRIES = 1 << 18
 KERNEL_PARAMETERS = {

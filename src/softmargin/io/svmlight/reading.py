@@ -15,9 +15,9 @@ from scipy import sparse
 
 from softmargin._core import io
 from softmargin._core.arguments import BadLine, Matrix, ParsedRows
+from softmargin.data.matrices import MAX_ROWS_OR_COLUMNS
 from softmargin.io.streams import File, blocks_of_lines, map_ahead, name_of
-from softmargin.models.inputs import MOST_ROWS_OR_COLUMNS
-from softmargin.models.resources import thread_count
+from softmargin.system.resources import thread_count
 
 LONGEST_QUOTE = 60
 
@@ -121,8 +121,8 @@ def _read(
     dtype: DTypeLike,
     n_jobs: int | None,
 ) -> list[tuple[Any, ...]]:
-    if n_features is not None and not 0 <= operator.index(n_features) <= MOST_ROWS_OR_COLUMNS:
-        raise ValueError(f"n_features must be 0 to {MOST_ROWS_OR_COLUMNS:,}, not {n_features}.")
+    if n_features is not None and not 0 <= operator.index(n_features) <= MAX_ROWS_OR_COLUMNS:
+        raise ValueError(f"n_features must be 0 to {MAX_ROWS_OR_COLUMNS:,}, not {n_features}.")
     contents = [
         (name_of(file), _joined(_batches(file, zero_based, query_id, dtype, n_jobs)))
         for file in files

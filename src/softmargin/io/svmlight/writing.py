@@ -11,10 +11,10 @@ from scipy import sparse
 
 from softmargin._core import io
 from softmargin._core.arguments import Floats, Longs, Matrix
+from softmargin.data.matrices import as_csr, check_shape, row_range
 from softmargin.io.streams import File, map_ahead, write_blocks
 from softmargin.io.svmlight.reading import first_index
-from softmargin.models.inputs import as_csr, check_shape, row_range
-from softmargin.models.resources import thread_count
+from softmargin.system.resources import thread_count
 
 BLOCK_ENTRIES = 1 << 16
 

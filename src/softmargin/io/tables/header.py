@@ -10,7 +10,7 @@ from softmargin.io.tables.source import Source
 
 Rows = Sequence[Sequence[str]]
 
-MOST_TITLE_ROWS = 30
+MAX_TITLE_ROWS = 30
 SAMPLE_ROWS = 200
 SENTENCE_WORDS = 4
 EMPTY_ROWS = "Skipped empty rows"
@@ -30,7 +30,7 @@ def matches(row: Sequence[str], expect: Sequence[str]) -> int:
 
 def first_row(rows: Rows, expect: Sequence[str]) -> int:
     """The index of the table's first row, under any title. Some row must not be blank."""
-    top = rows[:MOST_TITLE_ROWS]
+    top = rows[:MAX_TITLE_ROWS]
     found = [matches(row, expect) for row in top]
     if expect and max(found) >= min(2, len(expect)):  # One of several may be a mere cell.
         return found.index(max(found))

@@ -20,7 +20,7 @@ from softmargin.io.tables.dialect import (
 )
 from softmargin.io.tables.folder import read_folder
 from softmargin.io.tables.header import (
-    MOST_TITLE_ROWS,
+    MAX_TITLE_ROWS,
     SAMPLE_ROWS,
     first_row,
     folded,
@@ -191,7 +191,7 @@ def _has_names(line: str, expect: Sequence[str]) -> bool:
 
 def _is_titled_table(lines: list[str], expect: Sequence[str]) -> bool:
     """Whether a later line is the header. Prose may hold a name too, but not regular rows."""
-    if not any(_has_names(line[:-1], expect) for line in lines[:MOST_TITLE_ROWS]):
+    if not any(_has_names(line[:-1], expect) for line in lines[:MAX_TITLE_ROWS]):
         return False
     dialect = sniff(lines, expect)
     records = islice(dialect.records(lines), SAMPLE_ROWS)

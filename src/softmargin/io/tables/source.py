@@ -15,7 +15,7 @@ from typing import Any, cast
 from softmargin.io.streams import COMPRESSIONS, File, blocks_of, name_of, with_bounded_lines
 
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-MOST_PLACES = 3  # In one note.
+MAX_PLACES = 3  # In one note.
 PAUSE_SECONDS = 0.002  # A pipe that is silent for this long has sent all that it has for now.
 _LINE_END = re.compile(r"\n|\r(?=[^\r\n])")
 
@@ -37,13 +37,13 @@ class Notes:
 
     def add(self, message: str, place: str | None = None) -> None:
         count, places = self._found.get(message, (0, []))
-        if place and count < MOST_PLACES:
+        if place and count < MAX_PLACES:
             places.append(place)
         self._found[message] = count + 1, places
 
     def add_lines(self, message: str, numbers: Sequence[int]) -> None:
         count, places = self._found.get(message, (0, []))
-        places += [f"line {number}" for number in numbers[: MOST_PLACES - len(places)]]
+        places += [f"line {number}" for number in numbers[: MAX_PLACES - len(places)]]
         if numbers:
             self._found[message] = count + len(numbers), places
 

@@ -34,7 +34,7 @@ from softmargin.io.tables.numbers import (
 Kind = Literal["text", "number", "date", "list", "empty"]
 Item = TypeVar("Item")
 
-MOST_NAMES = 30  # In a message.
+MAX_NAMES = 30  # In a message.
 LONGEST_QUOTE = 60
 HINT_ROWS = 200  # Of each other column, when a column does not show its own convention.
 POINT = 0
@@ -91,9 +91,9 @@ class Table:
         for column in self.names:
             if folded(column) == folded(name):
                 return column
-        listing = ", ".join(map(_quoted, self.names[:MOST_NAMES])) or "none"
-        if len(self.names) > MOST_NAMES:
-            listing += f" and {len(self.names) - MOST_NAMES:,} more"
+        listing = ", ".join(map(_quoted, self.names[:MAX_NAMES])) or "none"
+        if len(self.names) > MAX_NAMES:
+            listing += f" and {len(self.names) - MAX_NAMES:,} more"
         raise ValueError(f"{self.name} has no column {name!r}. Its columns are {listing}.")
 
     def take(self, rows: ArrayLike) -> Self:

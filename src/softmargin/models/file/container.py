@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softmargin._core.io import crc_remainder
-from softmargin.models.files import replacing, start_syncing
-from softmargin.models.positioned import read_at
-from softmargin.models.resources import thread_count
-from softmargin.models.threads import Pool
+from softmargin.system.files import replacing, start_syncing
+from softmargin.system.positioned import read_at
+from softmargin.system.resources import thread_count
+from softmargin.system.threads import Pool
 
 MAGIC = b"\x89SMGN\r\n\x1a"
 FORMAT_VERSION = 1
@@ -26,7 +26,7 @@ ALIGNMENT = 64
 BLOCK = 2**20  # bytes to a checksum: few enough to be checked while they are in the cache
 SHORT_BLOCK = 2**15  # see csrc/io/checksum.hpp
 CHECKSUM = np.dtype("<u4")
-MOST_THREADS = 8  # which use up the memory's bandwidth
+MAX_THREADS = 8  # which use up the memory's bandwidth
 DTYPES = re.compile(
     r"\|[biu]1|<[iuf][248]|(<U|\|S)[1-9]\d{0,7}|<[Mm]8(\[([1-9]\d{0,8})?([YMWDhms]|[munpfa]s)\])?"
 )
@@ -203,7 +203,7 @@ def map_blocks(function: Callable[[int], Any], starts: range) -> Iterator[Any]:
 
 
 def _threads() -> int:
-    return min(thread_count(None), MOST_THREADS)
+    return min(thread_count(None), MAX_THREADS)
 
 
 def _aligned(size: int) -> int:

@@ -13,8 +13,8 @@ from softmargin.models.file.container import Fields
 from softmargin.models.file.record import LARGEST, Record
 from softmargin.models.file.values import labels_record, read_labels, read_strings
 from softmargin.models.machines import KernelMachines, LinearMachines, Machines
-from softmargin.models.resources import thread_count
 from softmargin.models.vocabulary import TOKENIZER_VERSION, Vocabulary
+from softmargin.system.resources import thread_count
 
 FLOATS = (np.float32, np.float64)
 FINITE = (-LARGEST, LARGEST)

@@ -23,7 +23,7 @@ NUMBER_CODES = ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4",
 NUMPY_TYPES = {np.dtype(code).name: np.dtype(code).type for code in NUMBER_CODES}
 TIMES = {date: "M8[D]", datetime: "M8[us]", timedelta: "m8[us]"}
 TWISTER_WORDS = 624
-MOST_ITEMS_IN_HEADER = 16
+MAX_ITEMS_IN_HEADER = 16
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -167,7 +167,7 @@ def _read_typed(record: Record) -> Any:
 
 def _items_record(items: list[Any]) -> Fields:
     """Many items of one type, as a fixed vocabulary has, go into an array."""
-    if len(items) > MOST_ITEMS_IN_HEADER and len(kinds := set(map(type, items))) == 1:
+    if len(items) > MAX_ITEMS_IN_HEADER and len(kinds := set(map(type, items))) == 1:
         if kinds == {str}:
             return {"form": "strings", "utf8": Vocabulary.of(items).joined}
         if kinds == {int} and min(items) >= -(2**63) and max(items) < 2**63:

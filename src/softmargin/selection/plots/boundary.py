@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from softmargin._core.arguments import Floats
+from softmargin.data.labels import check_rows, encode, read_like, read_targets
 from softmargin.selection.plots.canvas import LABEL_WIDTH, LITERAL, axes_or_new
 from softmargin.selection.rendering import label_text
-from softmargin.training.targets import check_rows, encode, read_like, read_targets
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_IN_LEGEND = 20
+MAX_IN_LEGEND = 20
 GRID_SIDE = 400
 
 
@@ -65,7 +65,7 @@ def plot_boundary(model: Any, X: Any, y: Any, *, ax: "Axes | None" = None) -> "A
     ax.scatter(points[support, 0], points[support, 1], s=3.5 * size, zorder=4, **ring)
 
     entries = []
-    if len(classes) <= MOST_IN_LEGEND:
+    if len(classes) <= MAX_IN_LEGEND:
         entries = [
             (ax.scatter([], [], color=colour), label_text(name, LABEL_WIDTH))
             for name, colour in zip(classes, colours, strict=True)

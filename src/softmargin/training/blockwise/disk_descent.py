@@ -19,8 +19,8 @@ import numpy as np
 from scipy import sparse
 
 from softmargin._core.arguments import Floats, Longs, Matrix, Outcomes, Stop, Supervision
-from softmargin.models.stored_rows import StoredRows
-from softmargin.models.threads import Pool
+from softmargin.data.stored_rows import StoredRows
+from softmargin.system.threads import Pool
 from softmargin.training.blockwise.blocks import (
     Block,
     Iterate,
@@ -37,7 +37,7 @@ from softmargin.training.supervision import Supervisor
 
 PIECES = 256  # in a block
 # The cache gets as much work as so many passes, in rounds between which the anchors move.
-CACHE_WORK, CACHE_ROUNDS, MOST_SWEEPS = 1.5, 4, 25
+CACHE_WORK, CACHE_ROUNDS, MAX_SWEEPS = 1.5, 4, 25
 OVERSHOOT = 0.75  # a curvature scale below 1 over-relaxes, which saves a pass or so
 
 
@@ -184,7 +184,7 @@ class Descent:
         for _ in range(CACHE_ROUNDS):
             if self._problem.settings.intercept == "free":
                 self._intercepts += self._rho * self._imbalance
-            self._step(block, duals, min(sweeps, MOST_SWEEPS))
+            self._step(block, duals, min(sweeps, MAX_SWEEPS))
         self._duals[rows] = duals
 
     def _retire(self, weights: Reals, intercepts: Floats, gaps: Floats, stops: Longs) -> None:

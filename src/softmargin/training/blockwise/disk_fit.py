@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from softmargin._core.arguments import Floats, Matrix, Supervision
+from softmargin.data.stored_rows import StoredRows
 from softmargin.models.machines import LinearMachines
-from softmargin.models.stored_rows import StoredRows
 from softmargin.training.blockwise.disk_descent import Descent, Problem, Results
 from softmargin.training.blockwise.disk_memory import Budget
 from softmargin.training.convergence import Convergence
@@ -38,7 +38,7 @@ def fit_stored(
         settings = replace(settings, loss="hinge")
     costs = data.costs(settings.C * strategy.cost_factor)
     dtype = np.float32 if single_precision_suffices(data, costs, settings.tol) else np.float64
-    positives = strategy.contests[:, 0]
+    positives = strategy.subproblems[:, 0]
     count = len(positives)
     positive_classes = (
         data.label_sets.array()

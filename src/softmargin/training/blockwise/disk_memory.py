@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softmargin._core.arguments import Longs, Matrix
-from softmargin.models.stored_rows import StoredRows
+from softmargin.data.stored_rows import StoredRows
 from softmargin.training.blockwise.blocks import (
     Reals,
 )
@@ -16,7 +16,7 @@ MACHINES_SHARE = 0.7  # at most, of what blocks and the cache could also use
 ROW_BYTES = 48  # a row's offset, label, weights and cost
 VISIT_BYTES = 128  # what a row takes besides its entries and duals, in a block or the cache
 BLOCK_BYTES = 1 << 27  # unless the weights, which each step copies, call for more
-MOST_SLACK = 0.1  # of a row in the cache
+MAX_SLACK = 0.1  # of a row in the cache
 
 
 class Budget(NamedTuple):
@@ -63,7 +63,7 @@ class Cache:
     def offer(self, rows: Longs, x: Matrix, slack: Reals, share: float) -> None:
         """Take the rows with the least slack, until this share of the cache is full."""
         assert x.offsets is not None
-        near = np.flatnonzero(slack < MOST_SLACK)
+        near = np.flatnonzero(slack < MAX_SLACK)
         near = near[np.argsort(slack[near], kind="stable")]
         sizes = (np.diff(x.offsets)[near] * self._entry_bytes + self._row_bytes).cumsum()
         count = sizes.searchsorted(share * self._size - self._used, "right")

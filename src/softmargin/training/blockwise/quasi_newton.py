@@ -19,7 +19,7 @@ from softmargin.training.linear import LinearSettings
 
 MEMORY = 10  # pairs of vectors
 SUFFICIENT_DECREASE, SHORTEST_STEP = 1e-4, 1e-14
-FIRST_SHARPNESS, SHARPENING, MOST_SHARPNESS = 1.0, 1.2, 100.0  # of κ
+FIRST_SHARPNESS, SHARPENING, MAX_SHARPNESS = 1.0, 1.2, 100.0  # of κ
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +101,7 @@ class Descent:
             if (bend := _dot(step, change)) > 0:
                 self._pairs.append((step, change, bend))
             if self._settings.loss == "hinge" and self._residual(here) < 2 * evidence.slackness:
-                sharpness = min(SHARPENING * self.trial.sharpness, MOST_SHARPNESS)
+                sharpness = min(SHARPENING * self.trial.sharpness, MAX_SHARPNESS)
                 self.trial, self._foothold = Trial(point, sharpness, moves_anchors=True), None
                 return
         self._foothold = here

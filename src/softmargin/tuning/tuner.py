@@ -10,21 +10,21 @@ from softmargin._core.arguments import Longs
 from softmargin.models.decisions import Decision, Estimate, PrecisionCurve
 from softmargin.models.machines import LinearMachines, Machines
 from softmargin.models.model import Model
-from softmargin.training.goals import NO_DOUBTS, Doubts, Estimation
 from softmargin.training.kernel import fit_kernel
 from softmargin.training.linear import LinearSettings, fit_linear
-from softmargin.training.search import Search, Trial
 from softmargin.training.supervision import Supervisor
-from softmargin.training.tuning.corpus import TermChoice
-from softmargin.training.tuning.design import Design
-from softmargin.training.tuning.doubts import doubtful_rows
-from softmargin.training.tuning.examples import Examples
-from softmargin.training.tuning.folds import Fold, held_out_rows, sampled
-from softmargin.training.tuning.machine_plan import MachinePlan
-from softmargin.training.tuning.text_plan import Recipe, TextPlan
-from softmargin.training.tuning.validation import PRUNING_LOSS, Choice, Validation, training_rows
+from softmargin.tuning.corpus import TermChoice
+from softmargin.tuning.dataset import Examples
+from softmargin.tuning.feature_builder import FeatureBuilder
+from softmargin.tuning.folds import Fold, held_out_rows, sampled
+from softmargin.tuning.label_issues import find_label_issues
+from softmargin.tuning.machine_plan import MachinePlan
+from softmargin.tuning.search import Search, Trial
+from softmargin.tuning.tasks import NO_ISSUES, LabelIssues, Regression
+from softmargin.tuning.text_plan import Recipe, TextPlan
+from softmargin.tuning.validation import PRUNING_LOSS, Choice, Validation, training_rows
 
-FEWEST_ROWS_TO_CHOOSE = 20
+MIN_ROWS_TO_CHOOSE = 20
 SEARCH_TIME = 0.6  # of a time limit
 
 
@@ -49,25 +49,25 @@ class Suspect(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Learnt:
+class TunedModel:
     model: Model
     settings: dict[str, Any]
     trials: list[Trial]
     score: float | None  # on validation rows
     notes: list[str]
-    doubts: Doubts  # the most doubtful first
+    label_issues: LabelIssues  # the most doubtful first
     shortfall: str | None  # if the last fit did not converge
 
     def suspects(self, count: int) -> list[Suspect]:
         decision = self.model.decision
         labels = [] if isinstance(decision, Estimate) else [*decision.classes.tolist(), None]
-        rows = zip(*(column[:count].tolist() for column in self.doubts), strict=True)
+        rows = zip(*(column[:count].tolist() for column in self.label_issues), strict=True)
         return [
             Suspect(row, labels[own], labels[other], margin) for row, own, other, margin in rows
         ]
 
 
-class Learner:
+class Tuner:
     """`pinned` holds the settings that are not to be chosen, of a Recipe or a MachineChoice."""
 
     def __init__(
@@ -79,38 +79,38 @@ class Learner:
         seed: int = 0,
         on_trial: Callable[[Trial], None] = lambda trial: None,
     ) -> None:
-        self._seed, self._design = seed, Design(examples, supervisor.threads)
-        goal, quiet = examples.goal, replace(supervisor.share(SEARCH_TIME), verbose=False)
-        goal.check(pinned)
+        self._seed, self._builder = seed, FeatureBuilder(examples, supervisor.threads)
+        task, quiet = examples.task, replace(supervisor.share(SEARCH_TIME), verbose=False)
+        task.check(pinned)
         plan = self._plan(examples, folds, pinned)
         self._notes = [*examples.notes, *plan.notes]
 
         def search_on(folds: list[Fold]) -> Search:
-            return Search(Validation(goal, folds, self._design, quiet, seed).run, quiet, on_trial)
+            return Search(Validation(task, folds, self._builder, quiet, seed).run, quiet, on_trial)
 
         search, rows = search_on(folds), held_out_rows(folds)
         self._choice: Choice = plan.start
         self._trials = search.trials
-        if plan.free and len(rows) < FEWEST_ROWS_TO_CHOOSE:
+        if plan.free and len(rows) < MIN_ROWS_TO_CHOOSE:
             self._notes.append(f"The settings are the usual ones: {len(rows)} rows cannot choose.")
         elif plan.free and plan.share < 0.5:
-            samples = [sampled(fold, goal, plan.share, seed) for fold in folds]
+            samples = [sampled(fold, task, plan.share, seed) for fold in folds]
             on_samples = search_on(samples)
             self._choice, self._trials = plan.choose(on_samples), on_samples.trials
             del on_samples  # and its matrices
             self._notes.append(
                 f"The settings were tuned on {len(samples[0].train):,} "
-                f"of {len(goal.weights):,} rows."
+                f"of {len(task.weights):,} rows."
             )
         elif plan.free:
             self._choice = plan.choose(search)
 
         # Probabilities and thresholds need machines that have seen nearly as much as the last.
-        self._goal = goal.under(self._choice.machine(seed, is_trial=False).multi_class)
-        outputs, self._score, self._least_weight = np.zeros((0, self._goal.outputs)), None, 0.0
+        self._task = task.under(self._choice.machine(seed, is_trial=False).multi_class)
+        outputs, self._score, self._least_weight = np.zeros((0, self._task.outputs)), None, 0.0
         if folds:
             outputs, (self._score, _), self._least_weight = search.outcome_of(self._choice)
-        elif not isinstance(goal, Estimation):
+        elif not isinstance(task, Regression):
             self._notes.append("No row could be held out, so the probabilities are not calibrated.")
         if self._least_weight:
             self._notes.append(
@@ -120,31 +120,33 @@ class Learner:
         if quiet.is_out_of_time:
             self._notes.append("The time limit cut the tuning short.")
         del search
-        self._answering: tuple[Decision, PrecisionCurve | None] = self._goal.decision(outputs, rows)
+        self._answering: tuple[Decision, PrecisionCurve | None] = self._task.decision(outputs, rows)
 
-    def train(self, rows: Longs, supervisor: Supervisor, *, is_last: bool = True) -> Learnt:
+    def train(self, rows: Longs, supervisor: Supervisor, *, is_last: bool = True) -> TunedModel:
         """The last frees the counted texts before it trains, and looks for doubtful labels."""
-        features = self._design.fit(self._choice.terms, rows)
-        x = self._design.matrix(features, rows)
+        features = self._builder.fit(self._choice.terms, rows)
+        x = self._builder.matrix(features, rows)
         if is_last:
-            self._design.corpus.forget()
-        data = training_rows(x, self._goal, rows, self._choice.class_weight, supervisor.threads)
+            self._builder.corpus.forget()
+        data = training_rows(x, self._task, rows, self._choice.class_weight, supervisor.threads)
         settings = self._choice.machine(self._seed, is_trial=False)
         fit = (
             fit_linear(data, settings, supervisor)
             if isinstance(settings, LinearSettings)
             else fit_kernel(data, settings, supervisor)
         )
-        doubts, has_unit_rows = NO_DOUBTS, isinstance(self._choice, Recipe)
+        label_issues, has_unit_rows = NO_ISSUES, isinstance(self._choice, Recipe)
         if is_last:
-            doubts = doubtful_rows(fit, data, self._goal, rows, has_unit_rows, supervisor.threads)
-        return Learnt(
+            label_issues = find_label_issues(
+                fit, data, self._task, rows, has_unit_rows, supervisor.threads
+            )
+        return TunedModel(
             Model(features, self._pruned(fit.machines), *self._answering),
             self._choice.shown(),
             self._trials,
             self._score,
-            [*self._notes, *dict.fromkeys(self._design.corpus.notes)],
-            doubts,
+            [*self._notes, *dict.fromkeys(self._builder.corpus.notes)],
+            label_issues,
             None if fit.convergence.converged else fit.convergence.shortfall(),
         )
 
@@ -167,5 +169,5 @@ class Learner:
         elif of_terms:
             raise ValueError(f"{next(iter(of_terms))} is a setting for text, and there is none.")
         rows = folds[0].train if folds else np.arange(examples.inputs.size)
-        x = self._design.matrix(self._design.fit(terms, rows), rows)
-        return MachinePlan(examples.goal, x, terms, of_machine)
+        x = self._builder.matrix(self._builder.fit(terms, rows), rows)
+        return MachinePlan(examples.task, x, terms, of_machine)

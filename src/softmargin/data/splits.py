@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from softmargin._core.arguments import Floats
-from softmargin.training.keys import Numbers, group_numbers
+from softmargin.data.groups import Numbers, group_numbers
 
 LEFT_OUT = -1
 # A group that would fill more than this share of the smallest part is placed with care.

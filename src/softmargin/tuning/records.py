@@ -1,4 +1,4 @@
-"""The record of a model that was tuned and trained by a `Learner`."""
+"""The record of a model that was tuned and trained by a `Tuner`."""
 
 from typing import Any
 
@@ -9,30 +9,30 @@ from softmargin.models.file import model_pieces
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
 from softmargin.models.file.values import parameters_record, read_value
-from softmargin.training.goals import Doubts
-from softmargin.training.learning import Learnt
-from softmargin.training.search import Trial
+from softmargin.tuning.search import Trial
+from softmargin.tuning.tasks import LabelIssues
+from softmargin.tuning.tuner import TunedModel
 
 
-def learnt_record(learnt: Learnt) -> Fields:
-    trials = [{"settings": parameters_record(s), "score": score} for s, score in learnt.trials]
-    return model_pieces.model_record(learnt.model) | {
+def tuned_record(tuned: TunedModel) -> Fields:
+    trials = [{"settings": parameters_record(s), "score": score} for s, score in tuned.trials]
+    return model_pieces.model_record(tuned.model) | {
         "training": {
-            "settings": parameters_record(learnt.settings),
+            "settings": parameters_record(tuned.settings),
             "trials": trials,
-            "score": learnt.score,
-            "notes": learnt.notes,
-            "doubts": learnt.doubts._asdict(),
-            "shortfall": learnt.shortfall,
+            "score": tuned.score,
+            "notes": tuned.notes,
+            "doubts": tuned.label_issues._asdict(),
+            "shortfall": tuned.shortfall,
         }
     }
 
 
-def read_learnt(record: Record) -> Learnt:
+def read_tuned(record: Record) -> TunedModel:
     model, training = model_pieces.read_model(record), record["training"]
     notes = training.listing("notes")
     classes = 0 if isinstance(model.decision, Estimate) else len(model.decision.classes)
-    return Learnt(
+    return TunedModel(
         model,
         _read_settings(training["settings"]),
         [
@@ -41,7 +41,7 @@ def read_learnt(record: Record) -> Learnt:
         ],
         training.number("score") if "score" in training else None,
         [notes.field(number, str) for number in notes.fields],
-        _read_doubts(training["doubts"], classes),
+        _read_label_issues(training["doubts"], classes),
         training.field("shortfall", str) if "shortfall" in training else None,
     )
 
@@ -50,10 +50,10 @@ def _read_settings(record: Record) -> dict[str, Any]:
     return {name: read_value(record, name) for name in record.fields}
 
 
-def _read_doubts(record: Record, classes: int) -> Doubts:
+def _read_label_issues(record: Record, classes: int) -> LabelIssues:
     rows = record.array("rows", (None,), np.int64, within=(0, 2**62))
     given, suggested = (
         record.array(name, rows.shape, np.int64, within=(-1, classes - 1))
         for name in ("given", "suggested")
     )
-    return Doubts(rows, given, suggested, record.floats("margins", rows.shape))
+    return LabelIssues(rows, given, suggested, record.floats("margins", rows.shape))

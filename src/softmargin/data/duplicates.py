@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from softmargin.models.documents import documents_in, is_missing
-from softmargin.models.inputs import as_csr, row_range
-from softmargin.training.keys import Numbers, group_numbers
+from softmargin.data.documents import documents_in, is_missing
+from softmargin.data.groups import Numbers, group_numbers
+from softmargin.data.matrices import as_csr, row_range
 
 Hashes = NDArray[np.uint64]
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softmargin.models.documents import is_missing
-from softmargin.training.keys import check_column
+from softmargin.data.documents import is_missing
+from softmargin.data.groups import check_column
 
 EPOCH, ZONED_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)

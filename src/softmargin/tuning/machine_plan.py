@@ -7,15 +7,15 @@ import numpy as np
 
 from softmargin._core import kernel as core
 from softmargin._core.arguments import Matrix
-from softmargin.training.goals import Estimation, Goal, MultiLabelling
 from softmargin.training.kernel import KernelSettings
 from softmargin.training.linear import LinearSettings
-from softmargin.training.search import Search
-from softmargin.training.tuning.corpus import TermChoice
-from softmargin.training.tuning.validation import Settings
+from softmargin.tuning.corpus import TermChoice
+from softmargin.tuning.search import Search
+from softmargin.tuning.tasks import MultiLabel, Regression, Task
+from softmargin.tuning.validation import Settings
 
 # Past these, an RBF machine is tried only on request.
-MOST_ROWS_FOR_RBF, MOST_FEATURES_FOR_RBF, MOST_CLASSES_FOR_RBF = 100_000, 2000, 100
+MAX_ROWS_FOR_RBF, MAX_FEATURES_FOR_RBF, MAX_CLASSES_FOR_RBF = 100_000, 2000, 100
 ROWS_IN_A_KERNEL_TRIAL, ENTRIES_IN_A_LINEAR_TRIAL = 8000, 2e7
 STEP, HURDLE = 4, 0.3
 
@@ -66,12 +66,12 @@ class MachinePlan:
     """
 
     def __init__(
-        self, goal: Goal, x: Matrix, terms: TermChoice | None, pinned: dict[str, Any]
+        self, task: Task, x: Matrix, terms: TermChoice | None, pinned: dict[str, Any]
     ) -> None:
         self.notes: list[str] = []
-        self.free = {"kernel", "C", "gamma", "class_weight"} - {*pinned, *goal.needless_settings}
+        self.free = {"kernel", "C", "gamma", "class_weight"} - {*pinned, *task.needless_settings}
         rows, width = x.shape
-        spread = goal.spread if isinstance(goal, Estimation) else 0.0
+        spread = task.spread if isinstance(task, Regression) else 0.0
         loss = "squared_epsilon_insensitive" if spread else "squared_hinge"
         linear = replace(MachineChoice(loss=loss, spread=spread, terms=terms), **pinned)
         gamma = 1 / (width * (core.variance(x, np.ones(rows)) or 1))
@@ -85,12 +85,12 @@ class MachinePlan:
 
         is_curved = pinned.get("kernel", "rbf" if "gamma" in pinned else "linear") != "linear"
         self.start = self._kernel if is_curved else linear
-        if is_curved and isinstance(goal, MultiLabelling):
+        if is_curved and isinstance(task, MultiLabel):
             raise ValueError("Several labels a row need the linear kernel.")
-        if is_curved or "loss" in pinned or terms or isinstance(goal, MultiLabelling):
+        if is_curved or "loss" in pinned or terms or isinstance(task, MultiLabel):
             self.free.discard("kernel")
-        is_small = rows <= MOST_ROWS_FOR_RBF and width <= MOST_FEATURES_FOR_RBF
-        if "kernel" in self.free and not (is_small and goal.outputs <= MOST_CLASSES_FOR_RBF):
+        is_small = rows <= MAX_ROWS_FOR_RBF and width <= MAX_FEATURES_FOR_RBF
+        if "kernel" in self.free and not (is_small and task.outputs <= MAX_CLASSES_FOR_RBF):
             self.free.remove("kernel")
             self.notes.append("An RBF kernel was not tried, as too costly for data of this size.")
         self.share = ENTRIES_IN_A_LINEAR_TRIAL / max(x.values.size, 1)

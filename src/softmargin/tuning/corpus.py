@@ -7,15 +7,15 @@ import numpy as np
 
 from softmargin._core import text
 from softmargin._core.arguments import Analysis, Floats, Longs, Matrix, Supervision, Weighting
-from softmargin.models.documents import as_text
+from softmargin.data.documents import as_text
 from softmargin.models.text_features import Block, Fields
 from softmargin.models.vocabulary import Vocabulary
-from softmargin.training.goals import Goal
 from softmargin.training.terms import inverse_document_frequencies
+from softmargin.tuning.tasks import Task
 
 COLUMNS_LENGTH = 0.5  # of the columns' own words together, against the words of all the text
 SMOOTHING_ROWS = 5
-MOST_WEIGHTS = 250_000_000  # for one block: a gigabyte
+MAX_WEIGHTS = 250_000_000  # for one block: a gigabyte
 
 
 class TermChoice(NamedTuple):
@@ -34,9 +34,9 @@ class Counts(NamedTuple):
 
 
 class Corpus:
-    def __init__(self, fields: Fields, goal: Goal, threads: int) -> None:
+    def __init__(self, fields: Fields, task: Task, threads: int) -> None:
         self.notes: list[str] = []  # on the latest blocks
-        self._fields, self._goal, self._supervision = fields, goal, Supervision(threads)
+        self._fields, self._task, self._supervision = fields, task, Supervision(threads)
         self._counts: dict[tuple[int, Analysis], Counts] = {}
 
     def blocks(self, choice: TermChoice, rows: Longs) -> tuple[Block, ...]:
@@ -80,7 +80,7 @@ class Corpus:
         family = text.Family(analysis, None, None, None)
         bags, terms = family.count(texts, as_text, True, True, self._supervision)
         min_df = 2 if analysis.units.startswith("char") else 1
-        most_terms = MOST_WEIGHTS // self._goal.outputs
+        most_terms = MAX_WEIGHTS // self._task.outputs
         if min_df == 1 and bags.shape[1] <= most_terms:
             return Counts(bags, Vocabulary(terms), min_df)
         frequencies = bags.frequencies(True, self._supervision)
@@ -90,7 +90,7 @@ class Corpus:
             is_kept = frequencies > too_few
             note = (
                 f"Terms in at most {too_few} rows were dropped, to keep the weights of "
-                f"{self._goal.outputs:,} classes within a gigabyte."
+                f"{self._task.outputs:,} classes within a gigabyte."
             )
         bags.keep(is_kept, self._supervision)
         return Counts(bags, Vocabulary(terms).keeping(is_kept), min_df, note)
@@ -100,7 +100,7 @@ class Corpus:
         factors = inverse_document_frequencies(frequencies, len(rows), smooth=True)
         factors *= frequencies >= counts.min_df  # Only other rows made the rest into terms.
         if weighting == "divergence":
-            members = self._goal.members(rows)
+            members = self._task.members(rows)
             divergences = counts.bags.divergences(members, SMOOTHING_ROWS, self._supervision)
             factors *= np.sqrt(np.sqrt(divergences))
         return factors

@@ -8,7 +8,7 @@ from scipy import sparse
 from softmargin._core import base
 from softmargin._core.arguments import Matrix, Supervision, Survey
 
-MOST_ROWS_OR_COLUMNS = 2**31 - 1
+MAX_ROWS_OR_COLUMNS = 2**31 - 1
 
 
 def checked_matrix(X: Any, threads: int, *, distinct_columns: bool) -> tuple[Matrix, Survey]:
@@ -54,8 +54,8 @@ def check_shape(X: Any) -> None:
         raise ValueError(
             f"Found array with 0 {missing}(s) (shape={X.shape}) while a minimum of 1 is required."
         )
-    if max(X.shape) > MOST_ROWS_OR_COLUMNS:
-        raise ValueError(f"X has shape {X.shape}, but neither may pass {MOST_ROWS_OR_COLUMNS:,}.")
+    if max(X.shape) > MAX_ROWS_OR_COLUMNS:
+        raise ValueError(f"X has shape {X.shape}, but neither may pass {MAX_ROWS_OR_COLUMNS:,}.")
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported.")
 

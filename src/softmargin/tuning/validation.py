@@ -11,16 +11,16 @@ from softmargin._core import base
 from softmargin._core.arguments import Longs, Matrix, Supervision
 from softmargin.models.machines import LinearMachines, Machines
 from softmargin.training.data import TrainingRows
-from softmargin.training.goals import Goal
 from softmargin.training.kernel import KernelSettings, fit_kernel
 from softmargin.training.linear import LinearSettings
 from softmargin.training.parallel import side_by_side
 from softmargin.training.path import LinearPath
-from softmargin.training.search import Candidate, Outcome
 from softmargin.training.supervision import Supervisor
-from softmargin.training.tuning.corpus import TermChoice
-from softmargin.training.tuning.design import Design
-from softmargin.training.tuning.folds import Fold, held_out_rows
+from softmargin.tuning.corpus import TermChoice
+from softmargin.tuning.feature_builder import FeatureBuilder
+from softmargin.tuning.folds import Fold, held_out_rows
+from softmargin.tuning.search import Candidate, Outcome
+from softmargin.tuning.tasks import Task
 
 LARGE_MODEL = 150e6  # bytes of sparse weights, past which pruning is tried
 LEAST_WEIGHTS = (0.08, 0.04, 0.02, 0.01, 0.005)  # for rows of length 1
@@ -39,20 +39,20 @@ class Choice(Candidate, Protocol):
 
 
 def training_rows(
-    x: Matrix, goal: Goal, rows: Longs, class_weight: str | None, threads: int
+    x: Matrix, task: Task, rows: Longs, class_weight: str | None, threads: int
 ) -> TrainingRows:
     survey = base.survey(x, False, Supervision(threads))
     unlabelled = TrainingRows(x, survey, np.ones(len(rows)), np.zeros(len(rows), np.int32))
-    return goal.label(unlabelled, rows, balanced=class_weight == "balanced")
+    return task.label(unlabelled, rows, balanced=class_weight == "balanced")
 
 
 @dataclass(eq=False)
 class Validation:
     """Each fold's features are fitted to its training rows alone."""
 
-    goal: Goal
+    task: Task
     folds: list[Fold]
-    design: Design
+    builder: FeatureBuilder
     supervisor: Supervisor
     seed: int
     _prepared: dict[Hashable, list[tuple[TrainingRows, Matrix]]] = field(default_factory=dict)
@@ -78,8 +78,8 @@ class Validation:
             outputs = np.concatenate(
                 [own.scores(held_out, threads) for own, (_, held_out) in pairs]
             )
-            goal = self.goal.under(settings.multi_class)
-            return Outcome(outputs, goal.judge(outputs, held_out_rows(self.folds)))
+            task = self.task.under(settings.multi_class)
+            return Outcome(outputs, task.judge(outputs, held_out_rows(self.folds)))
 
         trained = self._run_all([partial(train, fold) for fold in range(len(prepared))])
         whole = judge(trained)
@@ -98,8 +98,8 @@ class Validation:
         return [one for batch in batches for one in side_by_side(batch, threads, self.supervisor)]
 
     def _prepare(self, choice: Choice, fold: Fold) -> tuple[TrainingRows, Matrix]:
-        x, held_out = self.design.matrices(choice.terms, fold)
-        data = training_rows(x, self.goal, fold.train, choice.class_weight, self.supervisor.threads)
+        x, held_out = self.builder.matrices(choice.terms, fold)
+        data = training_rows(x, self.task, fold.train, choice.class_weight, self.supervisor.threads)
         return data, held_out
 
 

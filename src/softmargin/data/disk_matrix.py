@@ -15,9 +15,9 @@ from numpy.typing import DTypeLike, NDArray
 from scipy import sparse
 
 from softmargin._core.arguments import Longs, Survey
-from softmargin.models.inputs import MOST_ROWS_OR_COLUMNS, check_shape, checked_matrix
-from softmargin.models.positioned import read_at, write_at
-from softmargin.models.stored_rows import StoredRows
+from softmargin.data.matrices import MAX_ROWS_OR_COLUMNS, check_shape, checked_matrix
+from softmargin.data.stored_rows import StoredRows
+from softmargin.system.positioned import read_at, write_at
 
 Folder = str | os.PathLike[str]
 MOUNTS = Path("/proc/self/mounts")
@@ -62,8 +62,8 @@ class DiskMatrix(StoredRows):
         self.dtype = np.dtype(dtype)
         if self.dtype not in (np.float32, np.float64):
             raise ValueError(f"dtype must be float32 or float64, not {self.dtype}.")
-        if n_features is not None and not 0 < operator.index(n_features) <= MOST_ROWS_OR_COLUMNS:
-            raise ValueError(f"n_features must be 1 to {MOST_ROWS_OR_COLUMNS:,}, not {n_features}.")
+        if n_features is not None and not 0 < operator.index(n_features) <= MAX_ROWS_OR_COLUMNS:
+            raise ValueError(f"n_features must be 1 to {MAX_ROWS_OR_COLUMNS:,}, not {n_features}.")
         self.folder = os.fspath(_usual_folder() if folder is None else folder)
         self.survey = Survey(-1, -1, False, 0, 0.0, 0.0)
         self._has_width, self._width = n_features is not None, int(n_features or 0)

@@ -1,4 +1,4 @@
-"""What a `Learner` learns from, and the checks that a caller's labelled texts pass."""
+"""What a `Tuner` learns from, and the checks that a caller's labelled texts pass."""
 
 from dataclasses import dataclass
 from itertools import compress
@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 
 from softmargin._core.arguments import Longs
-from softmargin.models.documents import columns_in, texts_in
-from softmargin.models.features import Rows
+from softmargin.data.documents import columns_in, texts_in
+from softmargin.data.groups import group_numbers
+from softmargin.data.labels import check_rows, matrix_columns, read_targets
+from softmargin.data.times import time_numbers
+from softmargin.data.weights import checked_sample_weights
+from softmargin.models.features import Inputs
 from softmargin.models.text_features import fields_of
-from softmargin.training.goals import Goal, labelling_of
-from softmargin.training.keys import group_numbers
-from softmargin.training.targets import check_rows, matrix_columns, read_targets
-from softmargin.training.times import time_numbers
-from softmargin.training.tuning.folds import Fold, validation_folds
-from softmargin.training.weights import checked_sample_weights
+from softmargin.tuning.folds import Fold, validation_folds
+from softmargin.tuning.tasks import Task, classification_of
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    inputs: Rows
+    inputs: Inputs
     text_columns: tuple[str, ...]
-    goal: Goal
+    task: Task
     notes: tuple[str, ...] = ()
 
 
@@ -46,15 +46,15 @@ def checked_examples(
     if len(rows) < len(weights):
         fields = [list(compress(field, weights)) for field in fields]
     weights = weights[rows] / np.median(weights[rows])
-    goal = labelling_of(targets[rows], weights, aim, matrix_columns(y))
+    task = classification_of(targets[rows], weights, aim, matrix_columns(y))
     folds, notes = validation_folds(
-        goal,
+        task,
         group_numbers(text_keys(fields[0])),
         None if groups is None else groups[rows],
         None if times is None else times[rows],
         seed,
     )
-    return Examples(Rows(fields), tuple(table or ()), goal, tuple(notes)), folds, rows
+    return Examples(Inputs(fields), tuple(table or ()), task, tuple(notes)), folds, rows
 
 
 def text_keys(texts: list[str]) -> Longs:

@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from softmargin._core.arguments import Floats, Integers, Longs, Matrix
+from softmargin.data.groups import group_numbers
+from softmargin.data.labels import Targets, encode, flatten, has_sets
+from softmargin.data.weights import balancing_weights
 from softmargin.models.classifier import SCORES_AT_A_TIME, class_scores, evidence_of, output_count
 from softmargin.models.decisions import Estimate, ManyLabels, Marks, OneLabel, PrecisionCurve
-from softmargin.training import thresholds
-from softmargin.training.calibration import MOST_SCORES, calibrate, usual_calibration
 from softmargin.training.data import TrainingRows
-from softmargin.training.keys import group_numbers
 from softmargin.training.multiclass import NEVER
-from softmargin.training.targets import Targets, encode, flatten, has_sets
-from softmargin.training.weights import balancing_weights
+from softmargin.tuning import thresholds
+from softmargin.tuning.calibration import MAX_SCORES, calibrate, usual_calibration
 
 
 class Verdict(NamedTuple):
@@ -24,7 +24,7 @@ class Verdict(NamedTuple):
     credits: Floats  # how right each row is, on the score's scale
 
 
-class Doubts(NamedTuple):
+class LabelIssues(NamedTuple):
     """Rows, with the class of each that is most in doubt and the likelier one, or −1 for none."""
 
     rows: Longs
@@ -33,14 +33,16 @@ class Doubts(NamedTuple):
     margins: Floats  # by which the given label wins
 
 
-NO_DOUBTS = Doubts(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+NO_ISSUES = LabelIssues(
+    np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
+)
 TARGET_BINS = 10
 HEAVIEST_IN_VALIDATION = 20  # times the median weight
 RARE = 2  # rows of a class
 
 
 @dataclass(frozen=True, eq=False)
-class Labelling:
+class BaseTask:
     classes: NDArray[Any]
     marks: Any  # rows × classes, sparse
     strata: Integers  # a number for each row's label, or set of labels
@@ -88,7 +90,7 @@ class Labelling:
 
 
 @dataclass(frozen=True, eq=False)
-class SingleLabelling(Labelling):
+class Classification(BaseTask):
     pairwise: bool = False
 
     @property
@@ -135,7 +137,7 @@ class SingleLabelling(Labelling):
     def decision(self, outputs: Floats, rows: Longs) -> tuple[OneLabel, PrecisionCurve]:
         """Calibrated on the outputs of rows that were held out, if there are any."""
         every_class = np.ones(len(self.classes), bool)
-        step = 1 + len(rows) * len(self.classes) // MOST_SCORES
+        step = 1 + len(rows) * len(self.classes) // MAX_SCORES
         scores, labels = outputs[::step].copy(), self.strata[rows[::step]]
         # A rare class that the machines never saw stands for those that the model will not have
         # seen. One that merely began late says nothing of the model.
@@ -156,16 +158,16 @@ class SingleLabelling(Labelling):
         decision = OneLabel(self.classes, calibration, self.pairwise)
         return decision, self._curve(decision, outputs, rows)
 
-    def doubts(self, outputs: Floats, rows: Longs) -> Doubts:
+    def label_issues(self, outputs: Floats, rows: Longs) -> LabelIssues:
         scores = class_scores(outputs, len(self.classes), self.pairwise).copy()
         given = self.strata[rows].astype(np.int64)
         own = scores[np.arange(len(rows)), given]
         scores[np.arange(len(rows)), given] = -np.inf
-        return Doubts(rows, given, scores.argmax(axis=1), own - scores.max(axis=1))
+        return LabelIssues(rows, given, scores.argmax(axis=1), own - scores.max(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
-class MultiLabelling(Labelling):
+class MultiLabel(BaseTask):
     is_matrix: bool = False
 
     @property
@@ -202,13 +204,13 @@ class MultiLabelling(Labelling):
         decision = replace(self._uncalibrated(outputs, rows), slope=slope, offset=offset)
         return decision, self._curve(decision, outputs, rows)
 
-    def doubts(self, outputs: Floats, rows: Longs) -> Doubts:
+    def label_issues(self, outputs: Floats, rows: Longs) -> LabelIssues:
         truth = self.truth(rows)
         margins = np.where(truth, outputs, -outputs)
         worst = margins.argmin(axis=1)
         is_given = truth[np.arange(len(rows)), worst]
         given, suggested = np.where(is_given, worst, -1), np.where(is_given, -1, worst)
-        return Doubts(rows, given, suggested, margins.min(axis=1))
+        return LabelIssues(rows, given, suggested, margins.min(axis=1))
 
     def _uncalibrated(self, outputs: Floats, rows: Longs) -> ManyLabels:
         needs_one = bool(np.diff(self.marks.indptr).all())
@@ -223,7 +225,7 @@ class MultiLabelling(Labelling):
 
 
 @dataclass(frozen=True, eq=False)
-class Estimation(Labelling):
+class Regression(BaseTask):
     """The classes are ranges of the targets, which serve to stratify and to weigh terms."""
 
     targets: Floats
@@ -249,20 +251,20 @@ class Estimation(Labelling):
         return Estimate(), None
 
 
-Goal = SingleLabelling | MultiLabelling | Estimation
+Task = Classification | MultiLabel | Regression
 
 
-def estimation_of(targets: Floats, weights: Floats) -> Estimation:
+def regression_of(targets: Floats, weights: Floats) -> Regression:
     if not 0 < np.ptp(targets) < 1e100:
         raise ValueError("The numbers to estimate must differ, and by less than 1e100.")
     values, places = np.unique(targets, return_inverse=True)
-    bins = labelling_of(places * TARGET_BINS // len(values), weights, "r2")
-    return Estimation(bins.classes, bins.marks, bins.strata, weights, bins.aim, targets)
+    bins = classification_of(places * TARGET_BINS // len(values), weights, "r2")
+    return Regression(bins.classes, bins.marks, bins.strata, weights, bins.aim, targets)
 
 
-def labelling_of(
+def classification_of(
     targets: Targets, weights: Floats, aim: str, columns: NDArray[Any] | None = None
-) -> Goal:
+) -> Task:
     """`columns` names those of the 0/1 matrix that the targets came from, if they did."""
     rows, labels = flatten(targets)
     classes, codes = encode(labels)
@@ -276,10 +278,10 @@ def labelling_of(
     if not has_sets(targets):
         if len(classes) < 2:
             raise ValueError(f"Training needs at least 2 classes, but has 1 class: {classes[0]!r}.")
-        return SingleLabelling(classes, marks, codes.astype(np.int32), weights, aim)
+        return Classification(classes, marks, codes.astype(np.int32), weights, aim)
     sets = group_numbers(targets).astype(np.int32)
     if not sets.any():
         raise ValueError(
             f"Every row has the same labels, {sorted(targets[0])}, so none can be learnt."
         )
-    return MultiLabelling(classes, marks, sets, weights, aim, is_matrix=columns is not None)
+    return MultiLabel(classes, marks, sets, weights, aim, is_matrix=columns is not None)

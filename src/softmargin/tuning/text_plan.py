@@ -9,19 +9,19 @@ import re
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-from softmargin.training.goals import Estimation, SingleLabelling
 from softmargin.training.linear import LinearSettings
-from softmargin.training.search import Search
-from softmargin.training.tuning.corpus import TermChoice
-from softmargin.training.tuning.examples import Examples
+from softmargin.tuning.corpus import TermChoice
+from softmargin.tuning.dataset import Examples
+from softmargin.tuning.search import Search
+from softmargin.tuning.tasks import Classification, Regression
 
 TRIAL_TOL, FINAL_TOL = 0.03, 0.01  # Tighter ones change few predictions.
 RANKING_C = 1.0
-MOST_CLASSES_FOR_RANKING = 200
+MAX_CLASSES_FOR_RANKING = 200
 # Work is the matrix's entries times its groups of 16 classes. Two cores do about 10⁸ a second.
-MOST_WORK_WITH_CHARACTERS, MOST_WORK_WITH_PAIRS, MOST_WORK_IN_A_TRIAL = 2e9, 6e8, 1e8
+MAX_WORK_WITH_CHARACTERS, MAX_WORK_WITH_PAIRS, MAX_WORK_IN_A_TRIAL = 2e9, 6e8, 1e8
 ENTRIES_PER_CHARACTER = {"words": 0.15, "characters": 2.5}  # words: for each length of n-gram
-MOST_CHARACTERS = 150_000_000  # whose n-grams take about 8 GB
+MAX_CHARACTERS = 150_000_000  # whose n-grams take about 8 GB
 SHORT_TEXT = 300  # characters
 SYLLABIC = re.compile("[\u2e80-\u9fff\uac00-\ud7af]")
 
@@ -61,31 +61,31 @@ class TextPlan:
     """Where the search starts, what it may vary, and the share of the rows that it can afford."""
 
     def __init__(self, examples: Examples, pinned: dict[str, Any]) -> None:
-        goal, texts = examples.goal, examples.inputs.fields[0]
+        task, texts = examples.task, examples.inputs.fields[0]
         self.notes: list[str] = []
         self.free = {setting.name for setting in fields(Recipe)} - pinned.keys()
-        self.free -= {"word_ngrams", "char_ngrams", *goal.needless_settings}
-        if not (isinstance(goal, SingleLabelling) and 2 < goal.outputs <= MOST_CLASSES_FOR_RANKING):
+        self.free -= {"word_ngrams", "char_ngrams", *task.needless_settings}
+        if not (isinstance(task, Classification) and 2 < task.outputs <= MAX_CLASSES_FOR_RANKING):
             self.free.discard("loss")
 
-        self._size, self._lanes = sum(map(len, texts)), math.ceil(goal.outputs / 16)
+        self._size, self._lanes = sum(map(len, texts)), math.ceil(task.outputs / 16)
         sample = "".join(text[:200] for text in texts[:: 1 + len(texts) // 500])
         is_syllabic = len(SYLLABIC.findall(sample)) > len(sample) / 4
         self._crosses_words = not is_syllabic and self._size < SHORT_TEXT * len(texts)
-        loss = "squared_epsilon_insensitive" if isinstance(goal, Estimation) else "squared_hinge"
+        loss = "squared_epsilon_insensitive" if isinstance(task, Regression) else "squared_hinge"
         usual = Recipe(char_ngrams=(1, 3) if is_syllabic else (2, 5), loss=loss)
         self.start = replace(usual, **pinned)
 
-        is_costly = self._work > MOST_WORK_WITH_CHARACTERS or self._size > MOST_CHARACTERS
+        is_costly = self._work > MAX_WORK_WITH_CHARACTERS or self._size > MAX_CHARACTERS
         if is_costly and "characters" in self.free:
             self.start = replace(self.start, characters=None)
             self.free.remove("characters")
             self.notes.append(
                 f"Character n-grams were left out, as too costly for {self._size:,} characters "
-                f"and {goal.outputs:,} machines."
+                f"and {task.outputs:,} machines."
             )
-        has_many_machines = goal.outputs > MOST_CLASSES_FOR_RANKING
-        is_costly = self._work > MOST_WORK_WITH_PAIRS and not self.start.characters
+        has_many_machines = task.outputs > MAX_CLASSES_FOR_RANKING
+        is_costly = self._work > MAX_WORK_WITH_PAIRS and not self.start.characters
         if is_costly and has_many_machines and "word_ngrams" not in pinned:
             self.start = replace(self.start, word_ngrams=1)
             self.notes.append(
@@ -95,7 +95,7 @@ class TextPlan:
     @property
     def share(self) -> float:
         """Once a sample is needed it is kept small, since two fits on all rows follow."""
-        share = MOST_WORK_IN_A_TRIAL / self._work
+        share = MAX_WORK_IN_A_TRIAL / self._work
         return share if share >= 0.5 else share / 3
 
     def choose(self, search: Search) -> Recipe:

@@ -3,19 +3,19 @@
 from collections.abc import Iterable
 from itertools import chain
 from numbers import Real
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from softmargin._core.arguments import Floats
-from softmargin.models.decisions import Task as Task
-from softmargin.models.documents import documents_in, is_missing
-from softmargin.training.keys import Numbers, check_column
+from softmargin.data.documents import documents_in, is_missing
+from softmargin.data.groups import Numbers, check_column
 
 # Finite numbers; or, as objects, strings or a frozenset of labels for each row.
 Targets = NDArray[Any]
+TaskName = Literal["classification", "regression", "multilabel"]
 
 COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
@@ -68,11 +68,13 @@ def as_numbers(targets: Targets, name: str) -> Floats:
     return np.asarray(targets, np.float64)
 
 
-def task_of(targets: Targets, given: Task | None = None) -> Task:
+def task_of(targets: Targets, given: TaskName | None = None) -> TaskName:
     """Whole numbers are taken for classes, unless they are many, scattered and seldom repeated."""
     if given is not None:
-        if given not in get_args(Task):
-            raise ValueError(f"task must be one of {get_args(Task)} or None, but got {given!r}.")
+        if given not in get_args(TaskName):
+            raise ValueError(
+                f"task must be one of {get_args(TaskName)} or None, but got {given!r}."
+            )
         if (given == "multilabel") != has_sets(targets):
             raise ValueError(f"The task is {given}, but y holds {_contents(targets)}.")
         return given

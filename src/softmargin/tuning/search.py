@@ -7,10 +7,10 @@ from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from softmargin._core.arguments import Floats
-from softmargin.training.goals import Verdict
 from softmargin.training.supervision import Supervisor
+from softmargin.tuning.tasks import Verdict
 
-MOST_STEPS = 5  # along one setting
+MAX_STEPS = 5  # along one setting
 
 
 class Candidate(Protocol):
@@ -79,7 +79,7 @@ class Search:
         """Multiply a setting by the factor while that helps, or else divide it."""
         best = start
         for step in (factor, 1 / factor):
-            for _ in range(MOST_STEPS):
+            for _ in range(MAX_STEPS):
                 challenger = replace(best, **{name: getattr(best, name) * step})
                 if self.better(best, challenger, hurdle) is best:
                     break

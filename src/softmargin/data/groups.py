@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from softmargin.models.documents import documents_in, is_missing
+from softmargin.data.documents import documents_in, is_missing
 
 Numbers = NDArray[np.intp]
 

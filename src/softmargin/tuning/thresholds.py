@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from softmargin._core.arguments import Floats
 from softmargin.models.decisions import Marks, PrecisionCurve
-from softmargin.training.calibration import MOST_SCORES, USUAL_SLOPE
+from softmargin.tuning.calibration import MAX_SCORES, USUAL_SLOPE
 
 LOWEST_THRESHOLD = -0.95  # Most negatives lie at the margin, −1.
 ENOUGH_POSITIVES = 10  # at which a label's own threshold counts as much as the common one
@@ -52,7 +52,7 @@ def _best_cut(scores: Floats, truth: Marks, weights: Floats) -> float:
 
 def best_logistic(outputs: Floats, truth: Marks, weights: Floats) -> tuple[float, float]:
     """Platt's slope and offset for all labels together, with a weak prior for the usual ones."""
-    step = 1 + outputs.size // MOST_SCORES
+    step = 1 + outputs.size // MAX_SCORES
     scores, truth = outputs[::step].ravel(), truth[::step]
     amounts = np.repeat(weights[::step], outputs.shape[1])
     inputs = np.stack([scores, np.ones_like(scores)])

@@ -13,7 +13,7 @@ from softmargin.training.data import TrainingRows
 from softmargin.training.supervision import Supervisor
 
 ENOUGH_ROWS = 1000  # held out, for so few factors
-MOST_SCORES = 2_000_000
+MAX_SCORES = 2_000_000
 USUAL_SLOPE = 2.0  # of the log odds against the margin
 
 
@@ -60,7 +60,7 @@ def _held_out_rows(data: TrainingRows, seed: int) -> Iterator[NDArray[np.intp]]:
     # A lone example must stay in training.
     rows = rows[np.bincount(data.labels[rows])[data.labels[rows]] > 1]
     if len(rows) >= 5 * ENOUGH_ROWS:
-        yield np.sort(rows[:: max(5, len(rows) * len(data.classes) // MOST_SCORES)])
+        yield np.sort(rows[:: max(5, len(rows) * len(data.classes) // MAX_SCORES)])
     else:
         yield from (np.sort(rows[fold::3]) for fold in range(min(2, len(rows))))
 

@@ -10,17 +10,17 @@ from softmargin._core.arguments import Longs, Matrix
 from softmargin.models.columns import Category, Column, Number
 from softmargin.models.features import Features
 from softmargin.models.text_features import TextFeatures
-from softmargin.training.tuning.corpus import Corpus, TermChoice
-from softmargin.training.tuning.examples import Examples
-from softmargin.training.tuning.folds import Fold
+from softmargin.tuning.corpus import Corpus, TermChoice
+from softmargin.tuning.dataset import Examples
+from softmargin.tuning.folds import Fold
 
 LENGTH_BESIDE_TEXT = 0.5  # of all other columns together; the text has 1
 
 
-class Design:
+class FeatureBuilder:
     def __init__(self, examples: Examples, threads: int) -> None:
         self._inputs, self._text_columns = examples.inputs, examples.text_columns
-        self.corpus = Corpus(examples.inputs.fields, examples.goal, threads)
+        self.corpus = Corpus(examples.inputs.fields, examples.task, threads)
 
     def fit(self, terms: TermChoice | None, rows: Longs) -> Features:
         if self._inputs.matrix:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from softmargin._core.arguments import Longs, Matrix, Survey
-from softmargin.models import resources
-from softmargin.models.inputs import checked_matrix
+from softmargin.data.matrices import checked_matrix
+from softmargin.system import resources
 
 BATCH_BYTES = 1 << 26
 

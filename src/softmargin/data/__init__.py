@@ -1,0 +1,1 @@
+"""One checked form for each kind of input, and the splits of its rows."""

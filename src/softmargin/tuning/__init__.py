@@ -1,0 +1,1 @@
+"""From a data set to a tuned model: its features, settings, calibration and thresholds."""
