@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from softmargin.migration import register_removed_modules
+
 if TYPE_CHECKING:
     from softmargin.estimators import (
         SVC,
@@ -27,6 +29,8 @@ __all__ = [
     "TextClassifier",
     "load",
 ]
+
+register_removed_modules()
 
 
 def __getattr__(name: str) -> object:

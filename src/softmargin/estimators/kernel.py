@@ -31,7 +31,7 @@ class KernelEstimator(Estimator[KernelFit]):
 
     _formulation: ClassVar[str]
     kernel: KernelChoice
-    device: str = "cpu"  # for pickles from before this parameter
+    device: str
 
     @property
     def intercept_(self) -> Floats:

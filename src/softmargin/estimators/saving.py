@@ -1,8 +1,9 @@
 """An estimator's way into a model file, and out again."""
 
+import inspect
 import os
 from functools import cache
-from typing import Self
+from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
@@ -38,6 +39,19 @@ class Savable(BaseEstimator):
         fields = {"kind": kind.__name__, "parameters": parameters, **self._record()}
         # Attributes can be assigned to. A file that would not load must not replace one that does.
         write_container(path, fields, check=lambda: self._from_record(Record(fields)))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A parameter that is newer than the pickle takes its default."""
+        super().__setstate__(self._defaults() | state)
+
+    @classmethod
+    @cache
+    def _defaults(cls) -> dict[str, Any]:
+        """Of our own constructor, since a user's subclass may list only some parameters."""
+        constructors = (vars(kind).get("__init__") for kind in cls.__mro__)
+        ours = next(c for c in constructors if c and c.__module__.startswith("softmargin."))
+        parameters = inspect.signature(ours).parameters.values()
+        return {p.name: p.default for p in parameters if p.default is not p.empty}
 
     @classmethod
     def _from_record(cls, record: Record) -> Self:
