@@ -15,10 +15,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from softmargin.cli.findings import Answers, Case, Findings
-from softmargin.cli.page import render
 from softmargin.models.features import Term
 from softmargin.selection import evaluate_predictions
+from softmargin.selection.findings import Answers, Case, Findings
+from softmargin.selection.page import render
 
 BARE = Findings("data.csv", {}, None, None, [], {})
 
@@ -229,5 +229,5 @@ def test_many_classes_and_rows_make_a_small_page():
 
 
 def test_scikit_learn_is_not_loaded():
-    code = "import sys, softmargin.cli.page; sys.exit('sklearn' in sys.modules)"
+    code = "import sys, softmargin.selection.page; sys.exit('sklearn' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from softmargin._core.arguments import Floats, Longs
 from softmargin.cli.console import print_json, say
 from softmargin.cli.dataset import Dataset, matching_data
-from softmargin.cli.findings import Answers, Case, Findings
 from softmargin.cli.labels import Labels
 from softmargin.cli.options import Reading
 from softmargin.cli.paths import check_outputs
@@ -22,6 +21,7 @@ from softmargin.models import explanation
 from softmargin.models.decisions import OneLabel, top_classes
 from softmargin.models.features import Inputs
 from softmargin.models.model import Model
+from softmargin.selection.findings import Answers, Case, Findings
 from softmargin.selection.scoring import evaluate_predictions
 from softmargin.system.files import replacing
 
@@ -94,7 +94,7 @@ def judge(
 
 
 def write_page(path: Path, findings: Findings, model: Model) -> None:
-    from softmargin.cli.page import render
+    from softmargin.selection.page import render
 
     terms = explanation.top_terms(model, TOP_TERMS) if explanation.can_explain(model) else {}
     with replacing(path) as file:

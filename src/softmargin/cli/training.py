@@ -12,13 +12,13 @@ from softmargin.cli import console
 from softmargin.cli.dataset import Dataset, matching_data, training_data
 from softmargin.cli.disk_learning import DiskTuner, linear_pins
 from softmargin.cli.evaluation import MAX_CASES, judge, write_page
-from softmargin.cli.findings import Case, Findings
 from softmargin.cli.large_file import LargeFile, large_file
 from softmargin.cli.options import Columns, Pins, Reading, Storage, UsageError, check_device
 from softmargin.cli.paths import STANDARD, check_outputs, stem_of
 from softmargin.cli.splitting import SHARES, divide
 from softmargin.models.file.container import write_container
 from softmargin.models.file.values import parameters_record
+from softmargin.selection.findings import Case, Findings
 from softmargin.selection.splitting import Split
 from softmargin.system.resources import check_width, thread_count
 from softmargin.training.supervision import Supervisor

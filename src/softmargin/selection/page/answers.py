@@ -3,9 +3,9 @@
 import numpy as np
 
 from softmargin._core.arguments import Floats
-from softmargin.cli.findings import Answers
-from softmargin.cli.page.charts import Axis, Mark, chart
-from softmargin.cli.page.markup import percent, section
+from softmargin.selection.findings import Answers
+from softmargin.selection.page.charts import Axis, Mark, chart
+from softmargin.selection.page.markup import percent, section
 
 MAX_DOTS, CURVE_POINTS = 2000, 200
 MAX_BINS, MIN_ROWS_IN_A_BIN = 10, 20

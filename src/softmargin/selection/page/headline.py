@@ -1,6 +1,6 @@
 """The test loss against the baseline's, in plain words."""
 
-from softmargin.cli.page.markup import counted, definitions, gauge, number, percent, value
+from softmargin.selection.page.markup import counted, definitions, gauge, number, percent, value
 from softmargin.selection.rendering import METRIC_NAMES
 from softmargin.selection.report import Report
 

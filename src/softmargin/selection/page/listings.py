@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from softmargin.cli.findings import Case, Findings
-from softmargin.cli.page.markup import (
+from softmargin.models.features import Term
+from softmargin.selection.findings import Case, Findings
+from softmargin.selection.page.markup import (
     definitions,
     folded,
     gauge,
@@ -15,7 +16,6 @@ from softmargin.cli.page.markup import (
     text,
     value,
 )
-from softmargin.models.features import Term
 
 OPEN_CLASSES, MAX_CLASSES, MAX_TERMS = 20, 2000, 15
 OPEN_CASES, MAX_CASES, EXCERPT = 8, 200, 280

@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from softmargin.cli.page.markup import folded, gauge, percent, section, share_class, table, value
+from softmargin.selection.page.markup import (
+    folded,
+    gauge,
+    percent,
+    section,
+    share_class,
+    table,
+    value,
+)
 from softmargin.selection.rendering import MAX_CLASSES, MAX_CONFUSIONS
 from softmargin.selection.report import ClassFigures, Report
 

@@ -6,10 +6,10 @@ import html
 from collections.abc import Iterator
 from importlib import resources
 
-from softmargin.cli.findings import Findings
-from softmargin.cli.page import answers, classes, listings
-from softmargin.cli.page.headline import headline
-from softmargin.cli.page.markup import SHARE_RULES, definitions, prose, section, text
+from softmargin.selection.findings import Findings
+from softmargin.selection.page import answers, classes, listings
+from softmargin.selection.page.headline import headline
+from softmargin.selection.page.markup import SHARE_RULES, definitions, prose, section, text
 from softmargin.selection.rendering import label_text
 
 __all__ = ["render"]
