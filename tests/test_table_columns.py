@@ -93,7 +93,9 @@ def test_zones_and_plain_numbers_as_times():
 
 def test_ambiguous_missing_and_bad_dates():
     cells = "01/01/2024", "01/03/2024", "02/01/2024"
-    with pytest.raises(ValueError, match=r'line 3: .* ambiguous. Set date_order to "dmy" or "mdy"'):
+    with pytest.raises(
+        ValueError, match=r'line 3: .* ambiguous. Set `date_order` to "dmy" or "mdy"'
+    ):
         column(*cells).times("x")
     assert column(*cells, date_order="dmy").times("x").argmax() == 1
     assert column(*cells, date_order="mdy").times("x").argmax() == 2

@@ -8,12 +8,13 @@ import sys
 from datetime import UTC, datetime
 
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from tables import NAMES, TYPED, assert_is_the_sample, read, rows_of
 
-from softmargin.io import read_table
+from softmargin.io import Table, read_table
 from softmargin.io.tables import detect_format
 
 
@@ -73,7 +74,7 @@ def test_detect_format(tmp_path, name, content, format):
         ("a\n", "a", {"format": "xml"}, "Unknown format"),
         ("a\n", "a", {"format": "folder"}, "not a folder"),
         ("a\n", "a", {"encoding": "klingon"}, "Unknown encoding"),
-        ("a\n", "a", {"date_order": "ydm"}, "date_order must be"),
+        ("a\n", "a", {"date_order": "ydm"}, "`date_order` must be"),
     ],
 )
 def test_refusals(content, name, options, message):
@@ -135,9 +136,31 @@ def test_a_failed_formula_is_not_a_missing_value():
 def test_fasttext():
     table = read("__label__007 a  b\n\nc __label__x\nno label\n", "train.txt")
     assert rows_of(table) == [["007", "a  b"], ["x", "c"], ["", "no label"]]
-    assert table.kind("label") == "text"
-    table = read("__label__a __label__b c\n__label__a d\n", "train.txt")
-    assert (table.kind("label"), table.lists("label")) == ("list", [["a", "b"], ["a"]])
+    assert (table.kind("label"), table.is_null("label").tolist()) == ("list", [False, False, True])
+    table = read("__label__1.10, __label__a|b c\n__label__a,b,__label__c, d\n", "train.txt")
+    assert table.lists("label") == [["1.10", "a|b"], ["a,b", "c"]]
+    assert table.texts("text") == ["c", "d"]
+
+
+def test_a_null_is_not_an_empty_list(tmp_path):
+    pq.write_table(pa.table({"a": [["x"], [], None, None]}), tmp_path / "a.parquet")
+    lines = '{"a": ["x"]}\n{"a": []}\n{"a": null}\n{}\n'
+    for table in read(lines, "a.jsonl"), read_table(tmp_path / "a.parquet"):
+        assert table.is_null("a").tolist() == [False, False, True, True]
+        joined = Table.joined([table.take([3, 1]), table.take([]), table.take([2])])
+        assert joined.is_null("a").tolist() == [True, False, True]
+
+
+def test_a_stored_index_is_marked(tmp_path):
+    frame, path = pd.DataFrame({"id": ["p", "q", "r"], "x": [1, 2, 3]}), tmp_path / "a.parquet"
+    indexed = {
+        (): frame,
+        ("__index_level_0__",): frame.take([2, 0, 1]),
+        ("id",): frame.set_index("id"),
+    }
+    for names, stored in indexed.items():
+        stored.to_parquet(path)
+        assert Table.joined([read_table(path)]).index_names == names
 
 
 @pytest.mark.posix

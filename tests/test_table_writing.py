@@ -27,10 +27,30 @@ def test_csv_output_cannot_come_alive():
 
 
 @given(st.lists(st.text("a1 '\"=+-@,;|\t\né", max_size=6), min_size=1, max_size=10), st.booleans())
-def test_csv_output_is_read_back(texts, is_alone):
-    columns = {"=text": texts} | ({} if is_alone else {"label": ["z"] * len(texts)})
-    table = read(written(list(columns), list(columns.values())))
-    assert {name: table.texts(name) for name in table.names} == columns
+def test_csv_output_is_read_back_but_for_the_cells_that_it_counts(texts, is_alone):
+    columns = {"text": texts} | ({} if is_alone else {"label": ["z"] * len(texts)})
+    file = io.BytesIO()
+    writer = RowWriter(file, list(columns))
+    writer.write(list(columns.values()))
+    pairs = zip(texts, read(file.getvalue()).texts("text"), strict=True)
+    altered = [(given, found) for given, found in pairs if given != found]
+    assert all(found == "'" + given and given[0] in "=+-@\t\n" for given, found in altered)
+    assert [f"front of {len(altered)} cell" in note for note in writer.notes] == [True][
+        : len(altered)
+    ]
+
+
+def test_altered_cells_are_counted_over_all_writes():
+    writer = RowWriter(io.BytesIO(), ["id"])
+    writer.write([["+44 20 7946 0958", "+44 20 7946 0958", "'=x", "-1"]])
+    writer.write([["=\x1b"]])
+    guarded, escaped = writer.notes
+    assert "apostrophe in front of 3 cells" in guarded
+    assert "control characters in 1 cell " in escaped
+
+
+def test_reading_removes_no_apostrophe():
+    assert read("a,'=b\n'=x,'+44 20\n").texts("'=b") == ["'+44 20"]
 
 
 @given(st.lists(st.text(st.characters(codec=None) | st.sampled_from("\x1b\x9b\x7f%")), min_size=1))

@@ -104,7 +104,19 @@ def test_a_first_row_of_data_is_kept(text):
 def test_a_doubtful_header_is_reported():
     table = read("spam,text\nspam,buy\nham,hello\n")
     assert (table.names, len(table)) == (("spam", "text"), 2)
-    assert "may be data: line 1" in table.notes[0]
+    assert "line 1 for the header. If it is data, set `header=False`" in table.notes[0]
+
+
+def test_the_header_can_be_declared():
+    table = read("spam,text\nspam,buy\n", header=False)
+    assert (table.names, len(table), table.notes) == (("column1", "column2"), 2, [])
+    table = read("2021,2022\n2021,5\n", header=True)
+    assert (table.names, len(table), table.notes) == (("2021", "2022"), 1, [])
+
+
+def test_the_quote_can_be_declared():
+    assert_is_the_sample(read(as_csv(quotechar="~"), quote="~"))
+    assert rows_of(read('a,b\n"x","y\nz,w"\n', quote="none")) == [['"x"', '"y'], ["z", 'w"']]
 
 
 def test_one_column_keeps_its_commas():

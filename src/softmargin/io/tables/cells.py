@@ -17,7 +17,7 @@ class Cells(NamedTuple):
 
     texts: Callable[[], list[str]]
     numbers: NDArray[Any] | None = None
-    lists: list[list[str]] | None = None
+    lists: Sequence[list[str] | None] | None = None  # None in it is a null, and not an empty list.
     # If the texts are plain numbers: those, and what they say of the decimal mark.
     parse: Callable[[], tuple[NDArray[np.float64], int] | None] = lambda: None
 
@@ -27,6 +27,7 @@ class Part(NamedTuple):
     places: Sequence[int] | Sequence[str]  # Of each row: its line, row or file.
     unit: str = "line"
     decimal: str | None = "."  # The mark to assume if no number shows which it is.
+    index_names: tuple[str, ...] = ()
 
 
 def text_cells(texts: list[str]) -> Cells:
@@ -41,8 +42,8 @@ def packed_cells(texts: Sequence[str]) -> Cells:
     return Cells(lambda: packed.split("\0"))
 
 
-def list_cells(lists: list[list[str]]) -> Cells:
-    return Cells(lambda: [LIST_SEPARATOR.join(items) for items in lists], lists=lists)
+def list_cells(lists: Sequence[list[str] | None]) -> Cells:
+    return Cells(lambda: [LIST_SEPARATOR.join(items or ()) for items in lists], lists=lists)
 
 
 def number_cells(numbers: NDArray[Any]) -> Cells:
@@ -59,7 +60,7 @@ def typed_cells(values: Sequence[Any]) -> Cells:
     if types == {str}:
         return text_cells([value or "" for value in values])
     if list in types:
-        return list_cells([_items(value) for value in values])
+        return list_cells([None if value in (None, "") else _items(value) for value in values])
     if types == {float}:
         return number_cells(np.array(values, np.float64))
     texts = packed_cells([spelling(value) for value in values])

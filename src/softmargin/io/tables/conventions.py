@@ -22,12 +22,12 @@ class Convention:
 
     @classmethod
     def of_numbers(cls, decimal: str | None) -> Self:
-        advice = 'Set decimal to "." or "," to say which is the decimal mark.'
+        advice = 'Set `decimal` to "." or "," to say which is the decimal mark.'
         return cls("number", read_number, advice, _position("decimal", decimal, (".", ",")))
 
     @classmethod
     def of_dates(cls, order: str | None) -> Self:
-        advice = 'Set date_order to "dmy" or "mdy" to say whether the day or the month is first.'
+        advice = 'Set `date_order` to "dmy" or "mdy" to say whether the day or the month is first.'
         return cls("date", read_date, advice, _position("date_order", order, ("dmy", "mdy")))
 
     def known(self, column: str) -> int | None:
@@ -47,5 +47,5 @@ def is_ambiguous(readings: Readings) -> bool:
 
 def _position(option: str, value: str | None, choices: tuple[str, str]) -> int | None:
     if value is not None and value not in choices:
-        raise ValueError(f'{option} must be "{choices[0]}" or "{choices[1]}", not {value!r}.')
+        raise ValueError(f'`{option}` must be "{choices[0]}" or "{choices[1]}", not {value!r}.')
     return None if value is None else choices.index(value)

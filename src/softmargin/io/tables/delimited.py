@@ -9,8 +9,7 @@ import numpy as np
 
 from softmargin._core.io import Grid
 from softmargin.io.tables.cells import Cells, Part, packed_cells, text_cells
-from softmargin.io.tables.dialect import NO_SEPARATOR, Dialect, Record, lines_of, sniff
-from softmargin.io.tables.formulas import GUARDED, unguarded
+from softmargin.io.tables.dialect import Dialect, Record, lines_of, sniff
 from softmargin.io.tables.header import EMPTY_ROWS, SAMPLE_ROWS, is_blank, read_header
 from softmargin.io.tables.source import Source
 
@@ -25,11 +24,11 @@ def read_delimited(source: Source) -> Iterator[Part]:
     head = source.text_ahead(SAMPLE_CHARACTERS)
     lines = lines_of(head)
     if declared := _DECLARATION.match(head):
-        dialect, lines[0] = Dialect(declared[1]), "\n"
+        dialect, lines[0] = Dialect(declared[1], quote=source.options.quote or '"'), "\n"
     else:
-        dialect = sniff(lines, source.options.expect)
+        dialect = sniff(lines, source.options.expect, source.options.quote)
     records = list(islice(dialect.records(lines), SAMPLE_ROWS))[bool(declared) :]
-    rows = [list(map(unguarded, record.cells)) for record in records]
+    rows = [record.cells for record in records]
     names, first = read_header(source, rows, [f"line {record.start + 1}" for record in records])
     skipped = records[first].start if first < len(records) else len(lines)
     reader = _Body(source, dialect, names, skipped + 1)
@@ -50,7 +49,7 @@ class _Body:
     def __init__(self, source: Source, dialect: Dialect, names: list[str], line: int) -> None:
         self.source, self.dialect, self.names, self.line = source, dialect, names, line
         self.width = len(names)
-        self.is_settled = dialect.separator != "\t"
+        self.is_settled = dialect.separator != "\t" or source.options.quote is not None
         self.decimal = None if dialect.separator == ";" else "."
 
     def read(self, text: str, is_last: bool) -> tuple[Part, str]:
@@ -65,14 +64,14 @@ class _Body:
         else:
             columns, places, rest = self._irregular(lines_of(text), is_last)
             self.line += text.count("\n") - rest.count("\n")
-        if self.dialect.separator in (",", NO_SEPARATOR) and "'" in text and GUARDED.search(text):
-            columns = [_unguarded(cells) for cells in columns]
         return Part(dict(zip(self.names, columns, strict=True)), places, "line", self.decimal), rest
 
     def _grid(self, text: str) -> Grid | None:
         """The cells, if each line is a full row."""
         grid, dialect = Grid(), self.dialect
         if not dialect.separator.isascii() or (dialect.is_quoted and "\r" in text and '"' in text):
+            return None
+        if dialect.is_quoted and dialect.quote != '"':
             return None
         if not grid.split(
             text, dialect.separator, dialect.is_spaced, dialect.is_quoted, self.width
@@ -160,9 +159,3 @@ class _Body:
 
 def _shape(cell: str) -> str:
     return _DIGITS.sub("0", cell)
-
-
-def _unguarded(cells: Cells) -> Cells:
-    if cells.numbers is not None:
-        return cells
-    return text_cells([unguarded(text) if text[:1] == "'" else text for text in cells.texts()])

@@ -13,6 +13,7 @@ from softmargin.io.tables.header import SAMPLE_ROWS, first_row, is_blank, matche
 
 SEPARATORS = "\t;,|"  # The first wins a tie.
 NO_SEPARATOR = "\x1f"  # For one column, whose commas are a part of the text.
+NO_QUOTE = "none"
 LEAST_AGREEMENT = 0.6  # The share of rows as wide as a header, if a title is to be skipped.
 LONGEST_CELL = 2**31 - 1
 _DECIMAL_COMMA = re.compile(r"-?[\d.]+,\d+\n")
@@ -28,7 +29,11 @@ class Record(NamedTuple):
 class Dialect:
     separator: str
     is_spaced: bool = False  # A space follows each separator.
-    is_quoted: bool = True
+    quote: str = '"'
+
+    @property
+    def is_quoted(self) -> bool:
+        return self.quote != NO_QUOTE
 
     def split(self, line: str) -> list[str]:
         cells = line.split(self.separator) if line else []
@@ -37,7 +42,11 @@ class Dialect:
     def reader(self, lines: Iterable[str]) -> Any:
         csv.field_size_limit(LONGEST_CELL)
         return csv.reader(
-            lines, delimiter=self.separator, skipinitialspace=self.is_spaced, strict=True
+            lines,
+            delimiter=self.separator,
+            quotechar=self.quote,
+            skipinitialspace=self.is_spaced,
+            strict=True,
         )
 
     def records(self, lines: Sequence[str], is_last: bool = True) -> Iterator[Record]:
@@ -73,13 +82,13 @@ class Dialect:
         cell = r'(?:"(?:[^"]++|"")*+"|[^"\t\n]*+)'
         # A writer that quotes leaves no quote bare. The block may end within a cell.
         if not re.fullmatch(rf'(?:{cell}[\t\n])*+(?:"(?:[^"]++|"")*+)?', text):
-            return replace(self, is_quoted=False)
+            return replace(self, quote=NO_QUOTE)
         quoted = re.findall(r'"((?:[^"]++|"")*+)"', text)
         if any('"' in cell for cell in quoted):
             return self
         every_line_a_row = all(line.count("\t") == width - 1 for line in text.split("\n") if line)
         if every_line_a_row and (not quoted or any("\n" in cell for cell in quoted)):
-            return replace(self, is_quoted=False)
+            return replace(self, quote=NO_QUOTE)
         return self
 
 
@@ -88,14 +97,15 @@ def lines_of(text: str) -> list[str]:
     return io.StringIO(text, newline="\n").readlines()
 
 
-def sniff(lines: Sequence[str], expect: Sequence[str]) -> Dialect:
+def sniff(lines: Sequence[str], expect: Sequence[str], quote: str | None = None) -> Dialect:
     """The dialect that shows the expected names, or else makes the most regular table."""
-    best, best_score = Dialect(NO_SEPARATOR), (0, 0.0)
+    quote = quote or '"'
+    best, best_score = Dialect(NO_SEPARATOR, quote=quote), (0, 0.0)
     text = "".join(lines)
     for separator in (NO_SEPARATOR, *(mark for mark in SEPARATORS if mark in text)):
         records = [
             record
-            for record in islice(Dialect(separator).records(lines), SAMPLE_ROWS)
+            for record in islice(Dialect(separator, quote=quote).records(lines), SAMPLE_ROWS)
             if not is_blank(record.cells)
         ]
         rows = [record.cells for record in records]
@@ -104,7 +114,7 @@ def sniff(lines: Sequence[str], expect: Sequence[str]) -> Dialect:
         index = first_row(rows, expect)
         header, line = rows[index], lines[records[index].start]
         is_spaced = separator != "\t" and line.count(f"{separator} ") == len(header) - 1 > 0
-        dialect = Dialect(separator, is_spaced)
+        dialect = Dialect(separator, is_spaced, quote)
         found = matches(dialect.split_leniently(line[:-1]), expect)
         agreeing = sum(len(row) == len(header) > 1 for row in rows[index:])
         is_ragged = agreeing < LEAST_AGREEMENT * len(rows[index:])

@@ -56,17 +56,30 @@ def read_header(source: Source, rows: Rows, places: Sequence[str]) -> tuple[list
     for row, place in zip(rows[:index], places, strict=False):
         source.notes.add(EMPTY_ROWS if is_blank(row) else "Skipped a title above the table", place)
     header = rows[index]
-    below = [row for row in rows[index + 1 :] if row != header]  # Joined files repeat a header.
-    if not matches(header, source.options.expect) and not _counts_from_zero(header):
-        typical = [_is_typical(cell.strip(), column, below) for column, cell in enumerate(header)]
-        wordy = [len(cell.split()) >= SENTENCE_WORDS for cell in header]
-        unnamed = [not cell.strip() for cell in header]
-        if any(typical) and all(map(max, typical, wordy, unnamed)):
-            source.notes.add("Found no header, so the columns are column1, column2 and so on")
-            return distinct_names([""] * len(header)), index
-        if any(typical) or any(wordy):
-            source.notes.add("Took for the header a row that may be data", places[index])
+    has_header = source.options.header
+    if has_header is None:
+        has_header = _is_header(source, header, rows[index + 1 :], places[index])
+    if not has_header:
+        return distinct_names([""] * len(header)), index
     return distinct_names(header), index + 1
+
+
+def _is_header(source: Source, first: Sequence[str], rest: Rows, place: str) -> bool:
+    if matches(first, source.options.expect) or _counts_from_zero(first):
+        return True
+    below = [row for row in rest if row != first]  # Joined files repeat a header.
+    typical = [_is_typical(cell.strip(), column, below) for column, cell in enumerate(first)]
+    wordy = [len(cell.split()) >= SENTENCE_WORDS for cell in first]
+    unnamed = [not cell.strip() for cell in first]
+    if any(typical) and all(map(max, typical, wordy, unnamed)):
+        source.notes.add(
+            "Found no header, so the columns are column1, column2 and so on. "
+            "If the first row names them, set `header=True`"
+        )
+        return False
+    if any(typical) or any(wordy):
+        source.notes.add(f"Took {place} for the header. If it is data, set `header=False`")
+    return True
 
 
 def distinct_names(header: Sequence[str]) -> list[str]:

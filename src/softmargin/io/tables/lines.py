@@ -10,7 +10,8 @@ from softmargin.io.tables.cells import Part, list_cells, text_cells, typed_cells
 from softmargin.io.tables.header import EMPTY_ROWS, distinct_names
 from softmargin.io.tables.source import Source
 
-FASTTEXT_LABEL = re.compile(r"__label__(?<!\S__label__)(\S+)[ \t]*")
+# Some files put a comma between the labels.
+FASTTEXT_LABEL = re.compile(r"__label__(?<![^\s,]__label__)(\S+?)(?:,(?=__label__)|,?(?!\S))[ \t]*")
 
 
 def read_lines(source: Source) -> Iterator[Part]:
@@ -20,14 +21,12 @@ def read_lines(source: Source) -> Iterator[Part]:
 
 
 def read_fasttext(source: Source) -> Iterator[Part]:
-    yield Part({"label": text_cells([]), "text": text_cells([])}, [])
+    yield Part({"label": list_cells([]), "text": text_cells([])}, [])
     for places, lines in _filled_lines(source):
         pieces = list(map(FASTTEXT_LABEL.split, lines))
-        labels = [piece[1::2] for piece in pieces]
+        labels = [piece[1::2] or None for piece in pieces]
         texts = ["".join(piece[::2]).strip(" \t") for piece in pieces]
-        several = any(len(names) > 1 for names in labels)
-        label = list_cells(labels) if several else text_cells(list(map("".join, labels)))
-        yield Part({"label": label, "text": text_cells(texts)}, places)
+        yield Part({"label": list_cells(labels), "text": text_cells(texts)}, places)
 
 
 def read_json_lines(source: Source) -> Iterator[Part]:

@@ -1,8 +1,9 @@
 """Parquet, through DuckDB."""
 
 import glob
+import json
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -56,11 +57,22 @@ def _parts(database: Any, path: str) -> Iterator[Part]:
         f"{_expression(f'#{position}', kind)} AS c{position}"
         for position, kind in enumerate(table.types, 1)
     )
+    index = _pandas_index(database, path)
+    index_names = tuple(name for name in names if name in index)
     [(count,)] = table.count("*").fetchall()
     for start in range(0, max(count, 1), BATCH_ROWS):
         arrays = table.limit(BATCH_ROWS, start).project(selection).fetchnumpy().values()
         places = range(start + 1, min(start + BATCH_ROWS, count) + 1)
-        yield Part(dict(zip(names, map(_cells, arrays), strict=True)), places, "row")
+        columns = dict(zip(names, map(_cells, arrays), strict=True))
+        yield Part(columns, places, "row", index_names=index_names)
+
+
+def _pandas_index(database: Any, path: str) -> list[Any]:
+    query = "SELECT value FROM parquet_kv_metadata(?) WHERE key = 'pandas'"
+    for (metadata,) in database.execute(query, [path]).fetchall():
+        with suppress(ValueError, LookupError, TypeError):
+            return list(json.loads(metadata)["index_columns"])
+    return []
 
 
 def _expression(column: str, kind: Any) -> str:

@@ -12,6 +12,7 @@ from softmargin.io.tables.conventions import Convention
 from softmargin.io.tables.delimited import read_delimited
 from softmargin.io.tables.dialect import (
     LEAST_AGREEMENT,
+    NO_QUOTE,
     NO_SEPARATOR,
     SEPARATORS,
     Dialect,
@@ -52,6 +53,7 @@ SUFFIXES = {
     "svmlight": (".svm", ".svmlight", ".libsvm"),
 }
 SVMLIGHT_LINES = 100
+_QUOTE = re.compile(r"[^\w\s]")
 _SVMLIGHT = re.compile(r"\s*([-+.,\deE]+(?!\S))?(\s*(qid|\d+):[-+.\deE]+(?!\S))*+\s*")
 
 
@@ -64,6 +66,8 @@ def read_table(
     date_order: str | None = None,
     decimal: str | None = None,
     sheet: str | int | None = None,
+    header: bool | None = None,
+    quote: str | None = None,
     fallback: str | None = None,
 ) -> Table:
     """Read a `Table`.
@@ -85,11 +89,16 @@ def read_table(
     sheet : str or int, optional
         A sheet's name, or its number from 1. By default, the first visible sheet with the expected
         names, or else with a table.
+    header : bool, optional
+        Whether the first row of a CSV file or a sheet names the columns. By default its cells tell.
+    quote : str, optional
+        The character around a CSV file's cells, if it is not the double quote. With "none", every
+        quote is a part of the text.
     fallback : str, optional
         The format of a source without a telling suffix that is not JSON, fastText or a table
         with all the expected names.
     """
-    options = Options(encoding, expect, date_order, decimal, sheet)
+    options = Options(encoding, expect, date_order, decimal, sheet, header, quote)
     (table,) = _tables(source, options, format, fallback, whole=True)
     return table
 
@@ -103,13 +112,15 @@ def read_batches(
     date_order: str | None = None,
     decimal: str | None = None,
     sheet: str | int | None = None,
+    header: bool | None = None,
+    quote: str | None = None,
     fallback: str | None = None,
 ) -> Iterator[Table]:
     """The rows of `read_table` in one batch or more, each with the notes that are new.
 
     The first batch has rows if any has. A later one may have only notes.
     """
-    options = Options(encoding, expect, date_order, decimal, sheet)
+    options = Options(encoding, expect, date_order, decimal, sheet, header, quote)
     return _tables(source, options, format, fallback, whole=False)
 
 
@@ -146,6 +157,8 @@ def _check(options: Options, *formats: str | None) -> None:
             raise ValueError(f"Unknown format {format!r}. The formats are {', '.join(FORMATS)}.")
     if isinstance(options.expect, str):
         raise TypeError("expect must be a sequence of names, not one string.")
+    if options.quote not in (None, NO_QUOTE) and not _QUOTE.fullmatch(options.quote or ""):
+        raise ValueError(f'`quote` must be one punctuation mark or "none", not {options.quote!r}.')
     try:
         b" ".decode(options.encoding or "ascii", "ignore")
     except LookupError:
@@ -175,7 +188,9 @@ def _format_of(source: Source, fallback: str | None) -> str:
         return "csv" if expect and _is_titled_table(lines, expect) else fallback
     if _is_svmlight(lines[:SVMLIGHT_LINES]):
         return "svmlight"
-    return "lines" if sniff(lines, expect).separator == NO_SEPARATOR else "csv"
+    return (
+        "lines" if sniff(lines, expect, source.options.quote).separator == NO_SEPARATOR else "csv"
+    )
 
 
 def _is_json_object(line: str) -> bool:

@@ -27,6 +27,8 @@ class Options:
     date_order: str | None = None
     decimal: str | None = None
     sheet: str | int | None = None
+    header: bool | None = None
+    quote: str | None = None
 
 
 class Notes:
@@ -134,7 +136,7 @@ def decoded(
         if not encoding and not (block.isascii() and 0 not in block[:4]):
             encoding = _encoding_of(block)
             if not encoding.lower().startswith("utf-8"):
-                notes.add(f"Read the text as {encoding}; the encoding option sets another")
+                notes.add(f"Read the text as {encoding}; `encoding` sets another")
         if encoding and not decoder:
             decoder = codecs.getincrementaldecoder(encoding)()
         try:
@@ -143,7 +145,7 @@ def decoded(
             line += block.count(b"\n", 0, getattr(error, "start", 0))
             raise ValueError(
                 f"{name}, line {line}: this is not {encoding} text. "
-                "Name the file's encoding, or save it as UTF-8."
+                "Name the file's encoding with `encoding`, or save it as UTF-8."
             ) from None
         line += text.count("\n")
         yield text if number else text.removeprefix("\ufeff")

@@ -3,7 +3,7 @@
 import copy
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, chain, islice, takewhile
 from typing import Literal, Self, TypeVar
 
@@ -52,6 +52,8 @@ class Table:
     names : tuple of str
         Distinct, and without outer spaces. An unnamed third column is "column3", and a second "a"
         is "a_2".
+    index_names : tuple of str
+        The columns in which pandas stored a frame's index.
     notes : list of str
         What was skipped or assumed.
     """
@@ -67,6 +69,7 @@ class Table:
     ) -> None:
         self.name, self.format, self.notes = name, format, notes
         self.names = tuple(dict.fromkeys(chain.from_iterable(part.columns for part in parts)))
+        self.index_names = parts[0].index_names
         self._parts, self._marks, self._orders = parts, marks, orders
         self._starts = [0, *accumulate(len(part.places) for part in parts)]
         self._rows: NDArray[np.intp] | None = None  # Those taken, if not all.
@@ -111,12 +114,13 @@ class Table:
             notes += batch.notes
             if len(batch):
                 parts.append(batch._copied_part())
+        parts = parts or [batch._copied_part()]
         return cls(batch.name, batch.format, parts, notes, batch._marks, batch._orders)
 
     def kind(self, name: str) -> Kind:
         """How all its filled cells read: "text", "number", "date", "list" or "empty"."""
         cells = self._cells(name)
-        if any(run.lists is not None for run in cells):
+        if self._has_lists(name):
             return "list"
         if (known := self._known_numbers(cells)) is not None:
             return "empty" if np.isnan(known).all() else "number"
@@ -142,7 +146,17 @@ class Table:
             run.lists or [text.split(LIST_SEPARATOR) for text in run.texts()]
             for run in self._cells(name)
         )
-        return [list(filter(None, map(str.strip, items))) for items in rows]
+        return [list(filter(None, map(str.strip, items or ()))) for items in rows]
+
+    def is_null(self, name: str) -> NDArray[np.bool_]:
+        """Which cells hold no value: the blank ones, but not an empty list."""
+        runs = (
+            [not text.strip() for text in run.texts()]
+            if run.lists is None
+            else [items is None for items in run.lists]
+            for run in self._cells(name)
+        )
+        return np.array(self._taken(runs), bool)
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """The cells as numbers. A missing one is NaN."""
@@ -169,14 +183,20 @@ class Table:
 
     def _copied_part(self) -> Part:
         def copied(name: str) -> Cells:
-            if any(run.lists is not None for run in self._cells(name)):
-                return list_cells(self.lists(name))
+            if self._has_lists(name):
+                rows = zip(self.lists(name), self.is_null(name), strict=True)
+                return list_cells([None if is_null else items for items, is_null in rows])
             numbers = self._known_numbers(self._cells(name))
             return packed_cells(self.texts(name))._replace(numbers=numbers)
 
         places = self._taken(list(map(str, part.places)) for part in self._parts)
         columns = {name: copied(name) for name in self.names}
         return self._parts[-1]._replace(columns=columns, places=places)
+
+    def _has_lists(self, name: str) -> bool:
+        name = self.find(name)
+        runs = (part.columns.get(name) for part in self._parts)
+        return any(run is not None and run.lists is not None for run in runs)
 
     def _cells(self, name: str) -> list[Cells]:
         name = self.find(name)
@@ -186,7 +206,7 @@ class Table:
             if len(part.places)
         ]
 
-    def _taken(self, runs: Iterable[list[Item]]) -> list[Item]:
+    def _taken(self, runs: Iterable[Sequence[Item]]) -> list[Item]:
         items = list(chain.from_iterable(runs))
         return items if self._rows is None else [items[row] for row in self._rows.tolist()]
 

@@ -3,20 +3,24 @@
 import json
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from typing import IO, Any
 
 import numpy as np
 
 from softmargin.io.streams import write_blocks
 from softmargin.io.tables.cells import LIST_SEPARATOR, spelling
-from softmargin.io.tables.formulas import guarded
+from softmargin.io.tables.numbers import PLAIN
 
+GUARDED = "Put an apostrophe in front of {} that a spreadsheet would run as a formula."
+ESCAPED = "Wrote the control characters in {} as escapes, such as \\x1b."
+_FORMULA = re.compile(rf"(?!{PLAIN.pattern}\Z)[-=+@\t\r\n]")
 # What steers a terminal or reorders its text, but for tabs and line feeds.
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 # A spreadsheet may split at a semicolon or a tab, and a cell could then start after one.
 _NEEDS_QUOTES = re.compile('[",;\t\n]')
-_NEEDS_CARE = re.compile(f"{_CONTROL.pattern}|{_NEEDS_QUOTES.pattern}|^[-=+@']")
+_NEEDS_CARE = re.compile(f"{_CONTROL.pattern}|{_NEEDS_QUOTES.pattern}|^[-=+@]")
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=spelling)
 
 
@@ -31,14 +35,27 @@ class RowWriter:
         Of the columns. A CSV header is written at once.
     format : {"csv", "jsonl"}, default="csv"
         CSV or JSON Lines.
+
+    Attributes
+    ----------
+    notes : list of str
+        How many cells so far were not written as they were given, and why.
     """
 
     def __init__(self, stream: IO[bytes], names: Sequence[str], format: str = "csv") -> None:
         if format not in ("csv", "jsonl"):
             raise ValueError(f'format must be "csv" or "jsonl", not {format!r}.')
         self.stream, self.names, self.format = stream, tuple(names), format
+        self._altered: Counter[str] = Counter()
         if format == "csv":
             self.write([[name] for name in names])
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"{change.format(f'{count:,} cell' + 's' * (count > 1))} JSON Lines is exact."
+            for change, count in self._altered.items()
+        ]
 
     def write(self, columns: Sequence[Sequence[Any] | np.ndarray[Any, Any]]) -> None:
         """Add rows: a sequence for each name, all of one length."""
@@ -47,13 +64,15 @@ class RowWriter:
         if not len(columns[0]):
             return
         values = [cells.tolist() if isinstance(cells, np.ndarray) else cells for cells in columns]
-        text = _csv(values) if self.format == "csv" else _json_lines(self.names, values)
+        text = (
+            _csv(values, self._altered) if self.format == "csv" else _json_lines(self.names, values)
+        )
         write_blocks([text.encode(errors="backslashreplace")], self.stream)
         self.stream.flush()
 
 
-def _csv(columns: list[Sequence[Any]]) -> str:
-    cells = [_spelt(column, _csv_cell) for column in columns]
+def _csv(columns: list[Sequence[Any]], altered: Counter[str]) -> str:
+    cells = [_csv_column(column, altered) for column in columns]
     if len(cells) == 1:  # An empty line would not be a row.
         return "\n".join([cell if cell.strip() else f'"{cell}"' for cell in cells[0]]) + "\n"
     return "\n".join(map(",".join, zip(*cells, strict=True))) + "\n"
@@ -61,26 +80,44 @@ def _csv(columns: list[Sequence[Any]]) -> str:
 
 def _json_lines(names: Sequence[str], columns: list[Sequence[Any]]) -> str:
     template = ", ".join(_json_cell(name).replace("%", "%%") + ": %s" for name in names)
-    cells = [_spelt(column, _json_cell) for column in columns]
+    cells = list(map(_json_column, columns))
     return "".join(map(f"{{{template}}}\n".__mod__, zip(*cells, strict=True)))
 
 
-def _spelt(column: Sequence[Any], spell: Callable[[Any], str]) -> list[str]:
+def _are_plain_numbers(column: Sequence[Any]) -> bool:
     types = set(map(type, column))
-    if types == {int} or (types == {float} and math.isfinite(sum(column))):
+    return types == {int} or (types == {float} and math.isfinite(sum(column)))
+
+
+def _csv_column(column: Sequence[Any], altered: Counter[str]) -> list[str]:
+    if _are_plain_numbers(column):
         return list(map(repr, column))
-    if types == {str}:  # Labels come again and again.
-        spellings = {text: spell(text) for text in set(column)}
+    texts = [value if isinstance(value, str) else _csv_text(_plain(value)) for value in column]
+    spellings = {}
+    for text, count in Counter(texts).items():  # Labels come again and again.
+        if _NEEDS_CARE.search(text):
+            spellings[text], changes = _csv_cell(text)
+            altered.update(dict.fromkeys(changes, count))
+    return [spellings.get(text, text) for text in texts] if spellings else texts
+
+
+def _csv_cell(text: str) -> tuple[str, list[str]]:
+    """The cell, and how its text was changed."""
+    text, escapes = _CONTROL.subn(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    changes = [ESCAPED] if escapes else []
+    if _FORMULA.match(text):
+        text = "'" + text
+        changes.append(GUARDED)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text, changes
+
+
+def _json_column(column: Sequence[Any]) -> list[str]:
+    if _are_plain_numbers(column):
+        return list(map(repr, column))
+    if set(map(type, column)) == {str}:
+        spellings = {text: _json_cell(text) for text in set(column)}
         return list(map(spellings.__getitem__, column))
-    return [spell(value) for value in column]
-
-
-def _csv_cell(value: Any) -> str:
-    text = value if isinstance(value, str) else _csv_text(_plain(value))
-    if not _NEEDS_CARE.search(text):
-        return text
-    text = guarded(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n")))
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+    return list(map(_json_cell, column))
 
 
 def _csv_text(value: Any) -> str:
