@@ -7,19 +7,22 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedWriter, FileIO
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+FilePath = str | os.PathLike[str]
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """Open a draft that takes the place of `path` once the block ends without an error.
 
     A symbolic link is followed, and an existing file keeps its permissions. A pipe or
-    device cannot be replaced, and is written directly.
+    device cannot be replaced, and is written directly. An error in writing names `path`.
     """
     if _is_stream(Path(path)):
-        with open(path, "ab") as stream:
+        with BufferedWriter(_Output(path, "ab", path)) as stream:
             yield stream
         return
 
@@ -28,18 +31,16 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
     draft = target.with_name(f".softmargin-{secrets.token_hex(8)}.tmp")
     try:
-        with open(draft, "xb") as file:
-            with suppress(FileNotFoundError):
+        with BufferedWriter(_Output(draft, "xb", path)) as file:
+            with _naming(path), suppress(FileNotFoundError):
                 shutil.copymode(target, draft)
             yield file
-            file.flush()
-            os.fsync(file.fileno())  # Or a power cut could leave the name without the contents.
-        os.replace(draft, target)
+            with _naming(path):
+                file.flush()
+                os.fsync(file.fileno())  # Or a power cut could leave the name without the contents.
+        with _naming(path):
+            os.replace(draft, target)
         _sync_folder(target.parent)
-    except OSError as error:
-        if error.filename == str(draft):  # The caller has never heard of the draft.
-            error.filename = os.fspath(path)
-        raise
     finally:
         with suppress(OSError):
             draft.unlink()
@@ -52,6 +53,27 @@ def start_syncing(file: BinaryIO, size: int) -> None:
         with suppress(OSError):  # A pipe has no position.
             # This advice starts the writing, and drops only pages that are on the disk by now.
             os.posix_fadvise(file.fileno(), max(0, file.tell() - size), 0, os.POSIX_FADV_DONTNEED)
+
+
+class _Output(FileIO):
+    """Its errors name `path`. Those of a plain file would name the draft, or nothing."""
+
+    def __init__(self, file: FilePath, mode: str, path: FilePath) -> None:
+        self._path = path
+        with _naming(path):
+            super().__init__(file, mode)
+
+    def write(self, content: Any, /) -> int:
+        with _naming(self._path):
+            return super().write(content)
+
+
+@contextmanager
+def _naming(path: FilePath) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
 
 
 def _sync_folder(folder: Path) -> None:
