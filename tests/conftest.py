@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import chdir
 from pathlib import Path
 
@@ -23,6 +24,11 @@ def pytest_addoption(parser):
         metavar="[FIRST:]STOP",
         help="seeds of the generated problems to run",
     )
+
+
+def pytest_configure():
+    # A shell starts its background jobs with Ctrl-C ignored, and their children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_runtest_setup(item):

@@ -19,7 +19,6 @@ def interrupt_within(function, call):
 
     That needs no clock: a function that never listens lets the call end, which fails the test.
     """
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     delay, names = 0.05, []
     while names[-2:] != [function, "poll"]:
         timer = threading.Timer(delay, signal.raise_signal, [signal.SIGINT])
@@ -32,4 +31,3 @@ def interrupt_within(function, call):
             timer.join()
         names = [frame.name.rpartition(".")[2] for frame in traceback.extract_tb(raised.tb)]
         delay *= 1.5
-    signal.signal(signal.SIGINT, previous)

@@ -279,9 +279,7 @@ def test_too_little_memory(limit_memory):
 @needs_gpu
 def test_ctrl_c_leaves_the_gpu_usable():
     X, y = blobs(90_000, 200, spread=0.01)
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         SVC(C=1e4, tol=1e-12, device="cuda").fit(X, y)
-    signal.signal(signal.SIGINT, previous)
     assert SVC(device="cuda").fit(X[:3000], y[:3000]).converged_

@@ -1,4 +1,4 @@
-"""What the package learns of its process: cores, memory and instruction set."""
+"""The package and its process: cores, memory, signals and instruction set."""
 
 import os
 from pathlib import Path
@@ -47,9 +47,22 @@ def test_container_quota_limits_the_threads(large_host, files, threads):
     assert resources.thread_count(None) == threads
 
 
-def test_other_limits_on_threads_and_memory(large_host, monkeypatch):
-    large_host({"self": "0::/a", "a/memory.max": "123456", "memory.max": "max"})
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"self": "0::/a", "a/memory.max": "123456", "a/memory.high": "max", "memory.max": "max"},
+        {"self": "0::/a", "a/memory.max": "999999", "a/memory.high": "123456"},
+        {"self": "0::/a/b", "a/b/memory.high": "max", "a/memory.high": "123456"},
+        {"self": "3:memory:/a", "memory/a/memory.limit_in_bytes": "123456"},
+    ],
+)
+def test_the_lowest_limit_of_a_container_is_its_memory(large_host, files):
+    large_host(files)
     assert resources.memory_limit() == 123456
+
+
+def test_other_limits_on_threads(large_host, monkeypatch):
+    large_host({})
     assert [resources.thread_count(n_jobs) for n_jobs in (-1, -2, -99, 3)] == [64, 63, 1, 3]
     monkeypatch.setenv("OMP_NUM_THREADS", "4,2")
     assert resources.thread_count(None) == 4
@@ -67,3 +80,36 @@ def test_instruction_set_can_be_chosen():
     for name in INSTRUCTION_SETS:
         assert Path(run_python(code, SOFTMARGIN_ISA=name).stdout).parent.name == name
     assert "runs only" in run_python(code, SOFTMARGIN_ISA="mmx").stderr
+
+
+CTRL_C_DURING_IMPORT = """
+import runpy, signal, sys
+
+class Keyboard:
+    def find_spec(self, name, *_):
+        if name == {module!r}:
+            try:
+                signal.raise_signal(signal.SIGINT)
+            except {disguised}:
+                raise ImportError("initialization failed")
+
+signal.signal(signal.SIGINT, signal.{handler})
+sys.meta_path.insert(0, Keyboard())
+sys.argv[1:] = ["inspect", "absent.model"]
+runpy.run_module("softmargin", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("disguised", ["()", "KeyboardInterrupt"])
+@pytest.mark.parametrize("module", ["cyclopts", "numpy.linalg"])
+def test_ctrl_c_during_the_command_s_imports_is_quiet(module, disguised):
+    code = CTRL_C_DURING_IMPORT.format(
+        module=module, disguised=disguised, handler="default_int_handler"
+    )
+    done = run_python(code)
+    assert (done.returncode, done.stderr) == (130, "softmargin: interrupted\n")
+
+
+def test_the_command_ignores_ctrl_c_as_a_background_job():
+    code = CTRL_C_DURING_IMPORT.format(module="cyclopts", disguised="()", handler="SIG_IGN")
+    assert "absent.model: No such file" in run_python(code).stderr

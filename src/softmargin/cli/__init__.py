@@ -9,11 +9,6 @@ from contextlib import contextmanager
 from functools import reduce
 from io import TextIOWrapper
 
-from cyclopts import CycloptsError
-
-from softmargin.cli.app import app
-from softmargin.cli.options import UsageError
-
 FAILURE, USAGE, INTERRUPTED, CLOSED_PIPE, TERMINATED = 1, 2, 130, 141, 143
 # The library's advice names its own parameters.
 AS_OPTIONS = {
@@ -35,7 +30,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with _unwinding(), warnings.catch_warnings(action="default", category=UserWarning):
+        with _unwinding():
+            return _run(arguments)
+    except KeyboardInterrupt:
+        # Not by `_tell`, whose imports may be the ones that were cut short.
+        print("softmargin: interrupted", file=sys.stderr)
+        return INTERRUPTED
+
+
+def _run(arguments: Sequence[str] | None) -> int:
+    # These imports take long enough for Ctrl-C to come during them.
+    from cyclopts import CycloptsError
+
+    from softmargin.cli.app import app
+    from softmargin.cli.options import UsageError
+
+    try:
+        with warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = _show_warning
             app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
@@ -43,8 +54,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Python would complain when it flushes again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return CLOSED_PIPE
-    except KeyboardInterrupt:
-        return _tell("interrupted", INTERRUPTED)
     except (CycloptsError, UsageError) as error:
         return _tell(f"error: {error}", USAGE)
     except OSError as error:
@@ -59,12 +68,26 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 @contextmanager
 def _unwinding() -> Iterator[None]:
-    """Let `kill` and `timeout` end the run as an exception does, which removes half a file."""
-    before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(TERMINATED))
+    """Let Ctrl-C, `kill` and `timeout` end the run as an exception, which removes half a file."""
+    endings = {signal.SIGINT: KeyboardInterrupt(), signal.SIGTERM: SystemExit(TERMINATED)}
+    received: list[BaseException] = []
+
+    def end(number: int, frame: object) -> None:
+        received.append(endings[signal.Signals(number)])
+        raise received[-1]
+
+    # A shell starts its background jobs with Ctrl-C ignored.
+    heard = [number for number in endings if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, end) for number in heard}
     try:
         yield
+    except Exception:
+        if received:  # An extension module that was loading reports it as an ImportError.
+            raise received[0] from None
+        raise
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def _show_warning(message: object, *details: object, **named_details: object) -> None:

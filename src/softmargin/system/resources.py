@@ -10,6 +10,8 @@ from pathlib import Path, PurePosixPath
 
 MEMBERSHIPS = Path("/proc/self/cgroup")
 CONTROL_GROUPS = Path("/sys/fs/cgroup")
+# Above memory.high the kernel does not end a process, but slows it almost to a stop.
+MEMORY_LIMITS = ("memory.max", "memory.high", "memory.limit_in_bytes")
 FEW_COLUMNS = 2**20
 
 
@@ -26,7 +28,7 @@ def thread_count(n_jobs: int | None) -> int:
 
 @cache
 def cpu_quota() -> float:
-    """The container's share of processor time, in cores."""
+    """The container's quota of processor time, in cores."""
     quotas = [
         _numbers(group / "cpu.max")
         or _numbers(group / "cpu.cfs_quota_us") + _numbers(group / "cpu.cfs_period_us")
@@ -40,7 +42,8 @@ def memory_limit() -> int:
     """The machine's memory in bytes, or less where a container or `ulimit -v` says so."""
     limits = [_physical_memory()]
     for group in _control_groups("memory"):
-        limits += _numbers(group / "memory.max") + _numbers(group / "memory.limit_in_bytes")
+        for name in MEMORY_LIMITS:
+            limits += _numbers(group / name)
     if sys.platform != "win32":
         import resource
 
