@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from softmargin._core.arguments import Floats, Integers
 from softmargin.cuda import on_host
+from softmargin.data.documents import is_missing
 from softmargin.data.labels import are_all, encode, has_fractions
 from softmargin.data.matrices import checked_matrix
 from softmargin.data.weights import balancing_weights, check_weights, checked_sample_weights
@@ -30,6 +31,8 @@ def as_array(X: Any) -> Any:
     # scikit-learn takes longer to look at a small table than we take to train on it.
     if (table := _plain_numbers(X)) is not None and table.ndim == 2:
         return table
+    if _is_pandas(X, "DataFrame") and any(map(_is_sparse_dtype, X.dtypes)):
+        return _sparse_frame_as_csr(X)
     return check_array(
         X, dtype=[np.float64, np.float32], order="C", ensure_all_finite=False, input_name="X"
     )
@@ -44,6 +47,34 @@ def _plain_numbers(X: Any) -> NDArray[Any] | None:
         if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
             return np.asarray(X.to_numpy(np.result_type(*dtypes)))
     return None
+
+
+def _is_sparse_dtype(dtype: Any) -> bool:
+    return _is_pandas(dtype, "SparseDtype")
+
+
+def _sparse_frame_as_csr(frame: Any) -> Any:
+    """pandas' own `to_coo` takes no dense column, nor truth values beside numbers."""
+    rows, values = zip(*(_nonzeros(column) for _, column in frame.items()), strict=True)
+    offsets = np.cumsum([0, *map(len, rows)])
+    entries = as_array(np.concatenate(values)[:, None]).ravel()
+    return sparse.csc_array((entries, np.concatenate(rows), offsets), frame.shape).tocsr()
+
+
+def _nonzeros(column: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The rows and the values of a frame's column."""
+    if _is_sparse_dtype(column.dtype):
+        stored = column.array
+        if not is_missing(stored.fill_value) and stored.fill_value == 0:
+            return stored.sp_index.indices, stored.sp_values
+        if column.isna().any():
+            raise ValueError(
+                f"Input X contains NaN, first in the sparse column {column.name!r}. If its "
+                "missing values stand for zeros, pass X.fillna(0)."
+            )
+        column = column.sparse.to_dense()
+    values = as_array(column.to_frame()).ravel()
+    return values.nonzero()[0], values[values != 0]
 
 
 def _is_pandas(value: Any, kind: str) -> bool:
