@@ -6,7 +6,6 @@ The core does every step that is not given as a callable or as a pattern of the 
 import re
 import warnings
 from collections.abc import Callable, Iterable
-from copy import copy
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -16,7 +15,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.utils import Tags
 
 from softmargin._core import text
-from softmargin._core.arguments import Analysis, Hashing, Matrix, Supervision, Weighting
+from softmargin._core.arguments import Analysis, Hashing, Supervision, Weighting
 from softmargin.data.documents import as_text, documents_in, is_missing
 from softmargin.estimators.base import sparse_type
 from softmargin.estimators.parameters import Rule, check_parameters
@@ -209,7 +208,10 @@ class Vectorizer(Savable):
                     f"The counts range from {counts[0]:.0f} to {counts[1]:.0f}, "
                     f"which dtype={np.dtype(dtype)} cannot hold."
                 )
-        return _canonical_csr(weighed, dtype)
+        values = weighed.values.astype(dtype, copy=False)
+        matrix = weighed._replace(values=values).array(sparse_type())
+        matrix.has_canonical_format = True
+        return matrix
 
     def _check_parameters(self) -> None:
         check_parameters(self, self._rules)
@@ -272,25 +274,6 @@ class Vectorizer(Savable):
         except Exception:  # The user's functions may take only records, say.
             return []
         return sorted(tokens - stop_words)
-
-
-def _canonical_csr(rows: Matrix, dtype: Any) -> Any:
-    """SciPy's constructor would take longer than all the rest for one document."""
-    assert rows.indices is not None
-    assert rows.offsets is not None
-    index_type = np.int32 if len(rows.indices) < 2**31 else np.int64
-    matrix = copy(_empty(sparse_type(), rows.shape))
-    matrix.data = rows.values.astype(dtype, copy=False)
-    matrix.indices = rows.indices.astype(index_type, copy=False)
-    matrix.indptr = rows.offsets.astype(index_type)
-    return matrix
-
-
-@lru_cache(maxsize=8)
-def _empty(kind: Any, shape: tuple[int, int]) -> Any:
-    matrix = kind(shape)
-    matrix.has_canonical_format = True
-    return matrix
 
 
 def _unchanged(document: Any) -> Any:

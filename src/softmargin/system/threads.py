@@ -1,4 +1,4 @@
-"""The pool for work that Python shares among threads."""
+"""The pool for work that Python divides among threads."""
 
 import mmap
 from collections.abc import Callable
@@ -14,11 +14,15 @@ ROOM_FOR_A_THREAD = 2**25  # bytes of address space: a stack, and some to spare
 class Pool(ThreadPoolExecutor):
     """A thread that cannot start is a `MemoryError`, and an error drops the tasks that wait."""
 
+    def __init__(self, threads: int) -> None:
+        self._unstarted = list(range(threads))
+        super().__init__(threads, initializer=self._unstarted.pop)
+
     def submit(
         self, fn: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Future[Result]:
         try:
-            if len(self._threads) < self._max_workers:
+            if self._unstarted:
                 # Python waits for ever for a thread that got its stack but nothing more.
                 mmap.mmap(-1, ROOM_FOR_A_THREAD).close()
             return super().submit(fn, *args, **kwargs)
