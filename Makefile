@@ -49,6 +49,7 @@ lint: .venv/installed .venv/group-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/cython-lint $(CYTHON)
 	$(BIN)/clang-format --dry-run --Werror $(FORMATTED)
 
