@@ -113,6 +113,15 @@ def plain(value):
     return (array.astype(str) if array.dtype.kind == "M" else array).tolist()
 
 
+def assert_as_kept(seen, path):
+    """Compare what is `visible` now with what was when the file was made."""
+    for key, expected in json.loads(path.with_suffix(".json").read_text()).items():
+        if all(isinstance(item, float) for item in np.asarray(expected, object).flat):
+            np.testing.assert_allclose(plain(seen[key]), expected, 1e-6, 1e-9, err_msg=key)
+        else:
+            assert plain(seen[key]) == expected, key
+
+
 if __name__ == "__main__":
     FOLDER.mkdir(parents=True, exist_ok=True)
     for name, (_, rows, _) in RECIPES.items():

@@ -16,7 +16,19 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from saved_models import CSR, FOLDER, PICKLES, RECIPES, TARGETS, TEXTS, X, Y, fitted, plain, visible
+from saved_models import (
+    CSR,
+    FOLDER,
+    PICKLES,
+    RECIPES,
+    TARGETS,
+    TEXTS,
+    X,
+    Y,
+    assert_as_kept,
+    fitted,
+    visible,
+)
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
@@ -79,12 +91,7 @@ def test_kept_files_still_open(name, is_pickled):
     make, rows, _ = RECIPES[name]
     path = PICKLES / f"{name}.pickle" if is_pickled else FOLDER / f"{name}.model"
     model = pickle.loads(path.read_bytes()) if is_pickled else softmargin.load(path)
-    seen = visible(model, rows)
-    for key, expected in json.loads(path.with_suffix(".json").read_text()).items():
-        if all(isinstance(item, float) for item in np.asarray(expected, object).flat):
-            np.testing.assert_allclose(plain(seen[key]), expected, 1e-6, 1e-9, err_msg=key)
-        else:
-            assert plain(seen[key]) == expected, key
+    assert_as_kept(visible(model, rows), path)
     assert_same(*(m.set_params(**seeds(m)).get_params() for m in (model, make())))
 
 

@@ -202,15 +202,22 @@ class CountVectorizer(Vectorizer):
     def _weigh(self, bags: Bags) -> Any:
         return self._matrix(bags, Weighting("presence" if self.binary else "count"), self.dtype)
 
+    def _check_savable(self) -> None:
+        self._fitted_vocabulary()  # A fixed one needs no fit.
+        super()._check_savable()
+
+    def _recorded_attributes(self) -> list[str]:
+        return ["_vocabulary"]
+
     def _record(self) -> Fields:
-        vocabulary = pieces.vocabulary_record(self._fitted_vocabulary())
+        vocabulary = pieces.vocabulary_record(self._vocabulary)
         is_fixed = getattr(self, "fixed_vocabulary_", None)
         return super()._record() | {"vocabulary": vocabulary, "fixed_vocabulary": is_fixed}
 
     def _restore(self, record: Record) -> None:
         super()._restore(record)
         self._vocabulary = pieces.read_vocabulary(record["vocabulary"])
-        record.require(self._vocabulary.size > 0, "is empty", "vocabulary")
+        record.require(self._vocabulary.joined.size > 0, "is empty", "vocabulary")
         if "fixed_vocabulary" in record:
             self.fixed_vocabulary_ = record.field("fixed_vocabulary", bool)
 
@@ -335,11 +342,16 @@ class TfidfVectorizer(CountVectorizer):
         weighting = Weighting(frequency, self._idf, self.norm)
         return self._matrix(bags, weighting, _float_type(self.dtype))
 
+    def _recorded_attributes(self) -> list[str]:
+        return [*super()._recorded_attributes(), "_idf"]
+
     def _record(self) -> Fields:
-        return super()._record() | {"idf": self._idf}
+        return super()._record() | ({"idf": self._idf} if hasattr(self, "_idf") else {})
 
     def _restore(self, record: Record) -> None:
         super()._restore(record)
+        if record.is_pickled and "idf" not in record.fields:
+            return  # Only vocabulary_ had been assigned.
         self._idf, shape = None, (self._vocabulary.size,)
         if "idf" in record:
             self._idf = record.array("idf", shape, *pieces.FLOATS, within=pieces.FINITE)

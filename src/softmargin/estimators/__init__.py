@@ -17,3 +17,7 @@ __all__ = [
     "OneClassSVM",
     "TextClassifier",
 ]
+
+# A pickle names a class by its __module__, and only the public one is sure to stay.
+for _name in __all__:
+    globals()[_name].__module__ = "softmargin"

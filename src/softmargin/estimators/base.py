@@ -266,6 +266,9 @@ class Classifying(ClassifierMixin, Estimator[Fit]):
             "_calibration": calibration,
         }
 
+    def _recorded_attributes(self) -> list[str]:
+        return [*super()._recorded_attributes(), "_calibration"]
+
     def _role_record(self) -> Fields:
         return pieces.classifier_record(self._classifier) | {
             "calibration": self._calibration and pieces.calibration_record(self._calibration),

@@ -103,14 +103,26 @@ class KernelEstimator(Estimator[KernelFit]):
         iterations = fit.convergence.outcomes.iterations
         self.n_iter_ = iterations if fit.strategy.classes > 1 else int(iterations[0])
 
-    def _training_record(self) -> Fields:
+    def _check_savable(self) -> None:
+        super()._check_savable()
         if self._against:
             raise ValueError("The model cannot be saved: it was fitted with a callable 'kernel'.")
-        return kernel_fit_record(self._fit) | {"rows": int(self.shape_fit_[0])}
+
+    def _recorded_attributes(self) -> list[str]:
+        return [*super()._recorded_attributes(), "_against"]
+
+    def _training_record(self) -> Fields:
+        fields = kernel_fit_record(self._fit) | {"rows": int(self.shape_fit_[0])}
+        return fields | {"callable_kernel": self._against} if self._against else fields
+
+    def _restore(self, record: Record) -> None:
+        super()._restore(record)
+        if self._against:  # The machines' features are then the training rows.
+            del self.n_features_in_
 
     def _restore_training(self, record: Record, machines: Machines, strategy: Strategy) -> None:
         self._take(read_kernel_fit(record, machines, strategy))
-        self._against = None
+        self._against = record.fields.get("callable_kernel") if record.is_pickled else None
         self.shape_fit_ = (record.integer("rows"), machines.features)
 
     def _score(self, X: Any, scorer: Scorer) -> NDArray[Any]:

@@ -85,6 +85,9 @@ class LinearEstimator(Estimator[LinearFit]):
         self.dual_gap_ = fit.convergence.worst_error
         self.n_iter_ = int(fit.convergence.outcomes.iterations.max())
 
+    def _recorded_attributes(self) -> list[str]:
+        return [*super()._recorded_attributes(), "_shows_sparse"]
+
     def _training_record(self) -> Fields:
         return linear_fit_record(self._fit) | {"sparsified": self._shows_sparse}
 

@@ -1,4 +1,4 @@
-"""An estimator's way into a model file, and out again."""
+"""An estimator's way into a model file or a pickle, and out again."""
 
 import inspect
 import os
@@ -8,9 +8,11 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from softmargin.models.file.container import Fields, write_container
-from softmargin.models.file.record import Record
+from softmargin.models.file.container import FORMAT_VERSION, Fields, write_container
+from softmargin.models.file.record import PickledRecord, Record
 from softmargin.models.file.values import parameters_record, read_parameters
+
+RECORD_KEY = "_softmargin_record"  # in a pickle's state
 
 
 class Savable(BaseEstimator):
@@ -29,29 +31,36 @@ class Savable(BaseEstimator):
         file stays as it was.
         """
         kind = type(self)
-        if not kind.__module__.startswith("softmargin."):
+        if not _is_ours(kind):
             raise TypeError(
                 f"{kind.__name__} is a subclass, whose code a model file cannot hold. "
                 "Use pickle for this model."
             )
         parameters = parameters_record(self.get_params(deep=False))
         self._check_parameters()
+        self._check_savable()
         fields = {"kind": kind.__name__, "parameters": parameters, **self._record()}
         # Attributes can be assigned to. A file that would not load must not replace one that does.
         write_container(path, fields, check=lambda: self._from_record(Record(fields)))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A parameter that is newer than the pickle takes its default."""
-        super().__setstate__(self._defaults() | state)
+    def __getstate__(self) -> dict[str, Any]:
+        """The attributes as they are, but with the record in the place of our private objects."""
+        state, recorded = dict(super().__getstate__()), self._recorded_attributes()
+        # A subclass's own __setstate__ may never call ours, which alone can read the record.
+        if recorded[0] in state and type(self).__setstate__ is Savable.__setstate__:
+            state = {name: value for name, value in state.items() if name not in recorded}
+            state[RECORD_KEY] = {"version": FORMAT_VERSION, **self._record()}
+        return state
 
-    @classmethod
-    @cache
-    def _defaults(cls) -> dict[str, Any]:
-        """Of our own constructor, since a user's subclass may list only some parameters."""
-        constructors = (vars(kind).get("__init__") for kind in cls.__mro__)
-        ours = next(c for c in constructors if c and c.__module__.startswith("softmargin."))
-        parameters = inspect.signature(ours).parameters.values()
-        return {p.name: p.default for p in parameters if p.default is not p.empty}
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A parameter may be newer than the pickle, and a user's subclass may not list it.
+        attributes = _defaults(next(filter(_is_ours, type(self).__mro__))) | state
+        if fields := attributes.pop(RECORD_KEY, None):
+            record = PickledRecord(fields, "The pickle")
+            if (version := record.integer("version")) > FORMAT_VERSION:
+                raise record.too_new(f"format version {version}")
+            self._restore(record)
+        super().__setstate__(attributes)  # Last, since the user may have assigned to any of them.
 
     @classmethod
     def _from_record(cls, record: Record) -> Self:
@@ -63,10 +72,26 @@ class Savable(BaseEstimator):
         model._restore(record)
         return model
 
+    def _check_savable(self) -> None:
+        check_is_fitted(self, msg="This %(name)s is not fitted yet. Call 'fit' before 'save'.")
+
+    def _recorded_attributes(self) -> list[str]:
+        """The private ones that the record stands for. There is a record once the first exists."""
+        return ["_fit"]
+
     def _record(self) -> Fields:
         """The fitted state. A subclass adds its fields to these."""
-        check_is_fitted(self, msg="This %(name)s is not fitted yet. Call 'fit' before 'save'.")
         return {}
 
     def _restore(self, record: Record) -> None:
-        """Take on the state that `_record` gave."""
+        """Take on the state that `_record` gave, whatever the parameters are."""
+
+
+@cache
+def _defaults(kind: type) -> dict[str, Any]:
+    parameters = inspect.signature(kind).parameters.values()
+    return {p.name: p.default for p in parameters if p.default is not p.empty}
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] == "softmargin"

@@ -1,7 +1,7 @@
 """Features, machines and a decision, which together answer for raw rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -46,7 +46,8 @@ class Model:
     def is_text_classifier(self) -> bool:
         """Linear, of text alone, and with a score of each class's own."""
         has_class_scores = not self.is_pairwise and self.decision.task != "regression"
-        return has_class_scores and bool(self._text_scorer)
+        is_text_alone = self.features.text is not None and not self.features.columns
+        return has_class_scores and is_text_alone and isinstance(self.machines, LinearMachines)
 
     def abstention(self, precision: float) -> Abstention:
         if self.curve is None:
@@ -69,4 +70,5 @@ class Model:
         return text.Scorer(blocks, machines.weights, machines.intercepts)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.features, self.machines, self.decision, self.curve)
+        """A copy makes its own text scorer."""
+        return Model, tuple(getattr(self, field.name) for field in fields(self))

@@ -42,6 +42,8 @@ class PathSearchCV(GridSearchCV):
         own ``n_jobs``. For others, the number of processes. The results do not depend on it.
     """
 
+    __module__ = "softmargin.selection"  # the public one, for pickles
+
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Score each candidate on each fold, and refit the best.
 

@@ -62,7 +62,7 @@ def read_kernel_fit(record: Record, machines: Machines, strategy: Strategy) -> K
     support = record.array("support", (count,), np.int32, within=(0, last_row))
     counts = record.array("support_counts", (strategy.classes,), np.int32, within=(0, count))
     record.require(counts.sum() == count, f"must add up to {count}", "support_counts")
-    if strategy.is_pairwise:
+    if strategy.is_pairwise and not record.is_pickled:
         entries = duals.array().tocoo()
         own = np.repeat(np.arange(strategy.classes), counts)[entries.row]
         takes_part = (strategy.subproblems[entries.col] == own[:, None]).any(axis=1)
@@ -83,7 +83,7 @@ def read_strategy(record: Record, classes: int, *, pairwise: bool) -> Strategy:
 def _common_fields(fit: LinearFit | KernelFit) -> Fields:
     errors, iterations, stops = fit.convergence.outcomes
     return {
-        "method": str(fit.strategy.method),
+        "method": fit.strategy.method,
         "convergence": {
             "measure": fit.convergence.measure,
             "tol": float(fit.convergence.tol),

@@ -52,7 +52,7 @@ def read_duals(record: Record, rows: int | None = None, columns: int | None = No
 
 def kernel_record(kernel: Kernel) -> Fields:
     return {
-        "name": str(kernel.name),
+        "name": kernel.name,
         "gamma": float(kernel.gamma),
         "coef0": float(kernel.coef0),
         "degree": int(kernel.degree),
@@ -100,7 +100,7 @@ def _read_kernel_machines(record: Record, outputs: int, features: int | None) ->
     intercepts = record.floats("intercepts", (outputs,))
     vectors = read_matrix(record["support_vectors"], None, features)
     duals = read_duals(record["duals"], vectors.shape[0], outputs)
-    if min(vectors.shape) > 0:
+    if min(vectors.shape) > 0 and not record.is_pickled:
         survey = base.survey(vectors, True, Supervision(thread_count(None)))
         record.require(survey.bad_value_row < 0, "are too large to square", "support_vectors")
         record.require(not survey.has_duplicates, "repeat a column in a row", "support_vectors")
@@ -148,7 +148,7 @@ def vocabulary_record(vocabulary: Vocabulary) -> Fields:
 
 def read_vocabulary(record: Record) -> Vocabulary:
     vocabulary = read_strings(record, "utf8")
-    if record.file:
+    if record.is_from_file:
         try:
             _ = vocabulary.index  # which the first document would need anyway
         except ValueError:

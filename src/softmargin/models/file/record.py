@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from tempfile import TemporaryFile
-from typing import IO, Any, TypeVar
+from typing import IO, Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -43,12 +43,19 @@ class Record:
     file: str | None = None  # None for a model that is about to be saved
     place: str = ""
 
+    is_pickled: ClassVar[bool] = False
+
+    @property
+    def is_from_file(self) -> bool:
+        """Only then can what our own classes guarantee, such as valid UTF-8, be untrue."""
+        return self.file is not None and not self.is_pickled
+
     def __contains__(self, name: str) -> bool:
         """Whether an optional field is there, and is not null."""
         return self.fields.get(name) is not None
 
     def __getitem__(self, name: str) -> "Record":
-        return Record(self.field(name, dict), self.file, self._place_of(name))
+        return type(self)(self.field(name, dict), self.file, self._place_of(name))
 
     def records(self, name: str) -> list["Record"]:
         listing = self.listing(name)
@@ -57,7 +64,7 @@ class Record:
     def listing(self, name: str) -> "Record":
         """A list, as a record whose fields are "0", "1" and so on."""
         fields = {str(number): item for number, item in enumerate(self.field(name, list))}
-        return Record(fields, self.file, self._place_of(name))
+        return type(self)(fields, self.file, self._place_of(name))
 
     def field(self, name: str, kind: type[T]) -> T:
         value = self._get(name)
@@ -134,6 +141,22 @@ class Record:
 
     def _place_of(self, name: str) -> str:
         return ".".join(filter(None, [self.place, name]))
+
+
+class PickledRecord(Record):
+    """A pickle can run any code, so checks would protect nobody. They would take time, and
+    refuse what a user has assigned to an attribute.
+    """
+
+    is_pickled = True
+
+    def array(self, name: str, shape: Shape, *dtypes: DTypeLike, **limits: Any) -> NDArray[Any]:
+        array: NDArray[Any] = np.asarray(self.fields[name], order="C")
+        # It may be a view of a message, at any address.
+        return array if array.flags.aligned else array.copy()
+
+    def require(self, holds: object, problem: str, name: str = "") -> None:
+        pass
 
 
 def _test_for(dtype: np.dtype[Any], within: tuple[float, float] | None) -> Test | None:

@@ -56,12 +56,12 @@ def value_record(value: Any) -> Any:
         return value
     if kind is float:
         return value if math.isfinite(value) else {"type": "float", "name": str(value)}
-    if kind is str:
+    if isinstance(value, np.generic):
+        return {"type": "numpy_scalar", "values": np.array([value])}
+    if isinstance(value, str):
         # JSON would join two lone surrogates into one character.
         is_plain = not SURROGATE.search(value)
         return value if is_plain else {"type": "str", "utf8": Vocabulary.of([value]).joined}
-    if isinstance(value, np.generic):
-        return {"type": "numpy_scalar", "values": np.array([value])}
     if kind in TIMES and getattr(value, "tzinfo", None) is None:
         return {"type": "time", "values": np.array([value], TIMES[kind])}
     if isinstance(value, np.ndarray):
@@ -79,7 +79,7 @@ def value_record(value: Any) -> Any:
     if isinstance(value, Mapping):
         keys, values = _items_record(list(value)), _items_record(list(value.values()))
         return {"type": "dict", "keys": keys, "values": values}
-    if isinstance(value, Collection) and not isinstance(value, str | bytes):
+    if isinstance(value, Collection) and not isinstance(value, bytes):
         name = next((name for name, base in COLLECTIONS.items() if isinstance(value, base)), "list")
         # A set's own order differs between processes, and equal models should give equal files.
         items = sorted(value, key=str) if isinstance(value, set | frozenset) else list(value)
@@ -111,7 +111,8 @@ def read_labels(record: Record, count: int | None = None) -> NDArray[Any]:
         return record.array("values", (count,))
     items = _read_items(record, "items")
     record.require(count in (None, len(items)), f"has {len(items)} items, not {count}")
-    record.require(all(item is None or np.isscalar(item) for item in items), "must be flat")
+    is_flat = all(item is None or isinstance(item, str) or np.isscalar(item) for item in items)
+    record.require(is_flat, "must be flat")
     try:
         return np.array(items, object if form == "objects" else np.dtypes.StringDType())
     except UnicodeError:
@@ -122,7 +123,7 @@ def read_strings(parent: Record, name: str) -> Vocabulary:
     """UTF-8 strings, each followed by END_OF_TERM. They may repeat."""
     joined = parent.array(name, (None,), np.uint8)
     parent.require(joined.size == 0 or joined[-1] == END_OF_TERM, "must end in 0xFF", name)
-    if parent.file:
+    if parent.is_from_file:
         decoder = codecs.getincrementaldecoder("utf-8")("surrogatepass")
         try:
             for at in range(0, len(joined), BLOCK):
