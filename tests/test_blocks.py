@@ -6,7 +6,7 @@ from scipy import sparse
 
 from softmargin import LinearSVC
 from softmargin._core.arguments import Matrix, Supervision
-from softmargin.training.blockwise.blocks import Block, Iterate, choose_rho
+from softmargin.training.blockwise.blocks import Iterate, RowBlock, choose_rho
 from softmargin.training.linear import LinearSettings
 
 ROWS, FEATURES = 240, 30
@@ -25,7 +25,7 @@ def test_blocks_reach_the_gap_that_they_certify(loss, intercept, classes, dtype,
     rho = choose_rho(settings, x.power(2).sum() / ROWS, costs.sum())
     positives = Matrix.of(sparse.csr_array(np.eye(classes)))
     shards = [slice(*ends) for ends in zip([0, 70, 160], [70, 160, ROWS], strict=True)]
-    blocks = [Block(Matrix.of(x[s]), y[s], costs[s], positives, loss != "hinge") for s in shards]
+    blocks = [RowBlock(Matrix.of(x[s]), y[s], costs[s], positives, loss != "hinge") for s in shards]
 
     def objectives(w, b):
         shortfall = np.maximum(0, 1 - (2 * np.eye(classes)[y] - 1) * (x @ w + b))
@@ -41,15 +41,15 @@ def test_blocks_reach_the_gap_that_they_certify(loss, intercept, classes, dtype,
             own = Iterate(w, b, duals[shard])
             block.step(own, Supervision(), rho=rho, seed=seed, curvature_scale=scale)
         parts = [
-            block.tally(Iterate(w, b, duals[shard]), Supervision())[0]
+            block.gap_sums(Iterate(w, b, duals[shard]), Supervision())[0]
             for block, shard in zip(blocks, shards, strict=True)
         ]
-        tally = sum(parts[1:], parts[0])
-        gaps = tally.gaps(w, b, settings)
+        sums = sum(parts[1:], parts[0])
+        gaps = sums.gaps(w, b, settings)
         assert (1 - best / objectives(w, b) <= gaps).all()
         if gaps.max() <= settings.tol:
             break
-        b += (settings.intercept == "free") * rho * tally.imbalance
+        b += (settings.intercept == "free") * rho * sums.imbalance
     assert gaps.max() <= settings.tol
     np.testing.assert_allclose(w, x.T @ duals, atol=1e-4)
     assert not duals[costs == 0].any()

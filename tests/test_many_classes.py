@@ -108,7 +108,7 @@ def test_ranking_is_not_refused_for_tables_that_it_does_not_hold(monkeypatch):
     rng = np.random.default_rng(0)
     X, y = sparse.csr_array(1.0 * (rng.random((3000, 100)) < 0.08)), np.arange(3000) % 1000
     model = LinearSVC(multi_class="crammer_singer", tol=0.5)
-    with pytest.raises(ValueError, match="Ranking training on 1,000 classes"):
+    with pytest.raises(ValueError, match="Crammer–Singer training on 1,000 classes"):
         model.fit(X, y)
     assert model.set_params(fit_intercept=False).fit(X, y).converged_
 

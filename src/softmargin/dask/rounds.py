@@ -1,4 +1,4 @@
-"""Asking all the shards a question, where they lie, and adding up their answers."""
+"""Sending a request to all the shards, where they lie, and adding up their results."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -9,59 +9,61 @@ from typing import Any
 
 from distributed import Future, get_worker
 
-from softmargin.dask.shard import Anchors, Answer, Problem, Question, Shard
+from softmargin.dask.shard import Multipliers, RoundRequest, RoundResult, Shard, ShardedProblem
 from softmargin.system.threads import Pool
 from softmargin.training.blockwise.quasi_newton import Moments
 
 ATTEMPTS = 5
-FAN_IN = 4  # of the tree that adds up the workers' answers
+FAN_IN = 4  # of the tree that adds up the workers' results
 
 
 class Rounds:
-    """Dask remakes a dead worker's shards from their source. Its anchors start again from 0."""
+    """Dask remakes a dead worker's shards from their source. Its multipliers start again from 0."""
 
     def __init__(self, client: Any, shards: "list[Future[Shard]]") -> None:
         self._client, self._shards = client, shards
-        self._anchors: list[Future[Anchors] | Anchors] = [{}] * len(shards)
+        self._multipliers: list[Future[Multipliers] | Multipliers] = [{}] * len(shards)
 
-    def moments(self, problem: Problem) -> Moments:
+    def moments(self, problem: ShardedProblem) -> Moments:
         total: Moments = self._total(Shard.moments, problem).result()
         return total
 
-    def ask(self, question: Question, on_lost_anchors: Callable[[], None]) -> Answer:
+    def evaluate(
+        self, request: RoundRequest, on_lost_multipliers: Callable[[], None]
+    ) -> RoundResult:
         for _ in range(ATTEMPTS):
             try:
-                return self._ask(question)
+                return self._evaluate(request)
             except (CancelledError, OSError) as error:
-                # Dask cannot remake the questions, nor so the anchors that follow from them.
+                # Dask cannot remake the requests, nor so the multipliers that follow from them.
                 failure = error
-                self._anchors = [{}] * len(self._shards)
-                on_lost_anchors()
+                self._multipliers = [{}] * len(self._shards)
+                on_lost_multipliers()
         raise OSError(
             f"A round of training failed {ATTEMPTS} times, because workers or their rows were "
             f"lost. Scattered rows cannot be remade, as those read from files can. {failure}"
         ) from failure
 
-    def _ask(self, question: Question) -> Answer:
-        [sent] = self._client.scatter([question], hash=False)
-        if any(question.moves_anchors):
-            self._anchors = [
-                self._client.submit(Shard.moved_anchors, shard, sent, anchors, pure=False)
-                for shard, anchors in zip(self._shards, self._anchors, strict=True)
+    def _evaluate(self, request: RoundRequest) -> RoundResult:
+        [sent] = self._client.scatter([request], hash=False)
+        if any(request.updates_multipliers):
+            self._multipliers = [
+                self._client.submit(Shard.updated_multipliers, shard, sent, multipliers, pure=False)
+                for shard, multipliers in zip(self._shards, self._multipliers, strict=True)
             ]
-        answer: Answer = self._total(Shard.answer, sent, self._anchors).result()
-        return answer
+        result: RoundResult = self._total(Shard.evaluate, sent, self._multipliers).result()
+        return result
 
-    def _total(self, method: Callable[..., Any], question: Any, *by_shard: list[Any]) -> Any:
+    def _total(self, method: Callable[..., Any], request: Any, *by_shard: list[Any]) -> Any:
         """A worker adds up its own shards, so that the traffic grows only with the workers."""
         holders = self._client.who_has(self._shards)
         sums, by_worker = [], defaultdict(list)
         submit = partial(self._client.submit, _add_calls, method, pure=False)
         for shard, *others in zip(self._shards, *by_shard, strict=True):
             if workers := holders.get(shard.key):
-                by_worker[min(workers)].append([shard, question, *others])
+                by_worker[min(workers)].append([shard, request, *others])
             else:  # It is being remade, and the task will follow it.
-                sums.append(submit([[shard, question, *others]]))
+                sums.append(submit([[shard, request, *others]]))
         for worker, calls in by_worker.items():
             sums.append(submit(calls, workers=worker, allow_other_workers=True))
         while len(sums) > 1:

@@ -13,39 +13,39 @@ from softmargin.data.matrices import checked_matrix
 from softmargin.data.weights import checked_sample_weights
 from softmargin.estimators import validation
 from softmargin.models.machines import LinearMachines
-from softmargin.training.blockwise.blocks import Block, Iterate, Tally
+from softmargin.training.blockwise.blocks import GapSums, Iterate, RowBlock
 from softmargin.training.blockwise.quasi_newton import Moments
 
-Anchors = dict[int, Floats]  # each row's, by the positive class of the machine; 0 if absent
+Multipliers = dict[int, Floats]  # each row's, by the positive class of the machine; 0 if absent
 
 
-class Problem(NamedTuple):
+class ShardedProblem(NamedTuple):
     classes: NDArray[Any]
     class_costs: Floats
     squared: bool
 
 
-class Question(NamedTuple):
-    """The trials of several machines."""
+class RoundRequest(NamedTuple):
+    """The trial points of several machines."""
 
-    problem: Problem
+    problem: ShardedProblem
     positives: list[int]
     points: Floats  # features + 1 × machines
     sharpness: Floats
-    moves_anchors: list[bool]
+    updates_multipliers: list[bool]
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class RoundResult:
     """Sums over rows, with a machine on the last axis."""
 
-    pull: Floats
+    negative_gradient: Floats
     smooth_loss: Floats
     curvature: Floats
-    tally: Tally
+    gap_sums: GapSums
 
-    def __add__(self, other: "Answer") -> "Answer":
-        return Answer(*(mine + vars(other)[name] for name, mine in vars(self).items()))
+    def __add__(self, other: "RoundResult") -> "RoundResult":
+        return RoundResult(*(mine + vars(other)[name] for name, mine in vars(self).items()))
 
 
 class Census(NamedTuple):
@@ -65,48 +65,52 @@ class Shard:
         """Dask weighs this when it thinks of moving the shard, or of spilling it to disk."""
         return self.x.nbytes + self.labels.nbytes + self.weights.nbytes
 
-    def moments(self, problem: Problem) -> Moments:
+    def moments(self, problem: ShardedProblem) -> Moments:
         costs = self._labels_and_costs(problem)[1]
         squares = self.x._replace(values=np.square(self.x.values, dtype=np.float64))
         return Moments(costs.sum(), self.x.array().T @ costs, squares.array().T @ costs)
 
-    def moved_anchors(self, question: Question, anchors: Anchors) -> Anchors:
+    def updated_multipliers(self, request: RoundRequest, multipliers: Multipliers) -> Multipliers:
         """Those of machines that have finished are dropped."""
-        alphas = self._respond(question, anchors)[1]
-        kept = {positive: anchors[positive] for positive in anchors.keys() & question.positives}
-        movers = np.flatnonzero(question.moves_anchors)
-        return kept | {question.positives[k]: alphas[:, k].copy() for k in movers}
+        alphas = self._smoothed(request, multipliers)[1]
+        kept = {p: multipliers[p] for p in multipliers.keys() & request.positives}
+        movers = np.flatnonzero(request.updates_multipliers)
+        return kept | {request.positives[k]: alphas[:, k].copy() for k in movers}
 
-    def answer(self, question: Question, anchors: Anchors) -> Answer:
-        problem, points = question.problem, question.points
-        signs, alphas, smooth_loss, curvature = self._respond(question, anchors)
+    def evaluate(self, request: RoundRequest, multipliers: Multipliers) -> RoundResult:
+        problem, points = request.problem, request.points
+        signs, alphas, smooth_loss, curvature = self._smoothed(request, multipliers)
         duals = signs * alphas
-        sides = sparse.eye_array(len(problem.classes), format="csr")[question.positives]
-        block = Block(self.x, *self._labels_and_costs(problem), Matrix.of(sides), problem.squared)
-        tally = block.tally(Iterate(points[:-1], points[-1], duals), Supervision())[0]
-        pull = np.vstack([self.x.array().T @ duals, tally.imbalance])
-        return Answer(pull, smooth_loss, curvature, tally)
+        sides = sparse.eye_array(len(problem.classes), format="csr")[request.positives]
+        block = RowBlock(
+            self.x, *self._labels_and_costs(problem), Matrix.of(sides), problem.squared
+        )
+        gap_sums = block.gap_sums(Iterate(points[:-1], points[-1], duals), Supervision())[0]
+        negative_gradient = np.vstack([self.x.array().T @ duals, gap_sums.imbalance])
+        return RoundResult(negative_gradient, smooth_loss, curvature, gap_sums)
 
-    def _respond(
-        self, question: Question, anchors: Anchors
+    def _smoothed(
+        self, request: RoundRequest, multipliers: Multipliers
     ) -> tuple[Floats, Floats, Floats, Floats]:
         """Each row's sign and α, and the sums of the smooth loss and of its second derivative."""
-        labels, costs = (column[:, None] for column in self._labels_and_costs(question.problem))
-        signs = np.where(labels == question.positives, 1.0, -1.0)
-        machines = LinearMachines(Matrix.of(question.points[:-1]), question.points[-1].copy())
+        labels, costs = (column[:, None] for column in self._labels_and_costs(request.problem))
+        signs = np.where(labels == request.positives, 1.0, -1.0)
+        machines = LinearMachines(Matrix.of(request.points[:-1]), request.points[-1].copy())
         shortfalls = 1 - signs * machines.scores(self.x, 1)
         # In units of each row's cost, the squared hinge is the smooth hinge without a cap.
-        sharpness, cap = (2, np.inf) if question.problem.squared else (question.sharpness, 1)
+        sharpness, cap = (2, np.inf) if request.problem.squared else (request.sharpness, 1)
         starts = np.zeros_like(signs)
-        for k, positive in enumerate(question.positives):
-            if positive in anchors:
-                np.divide(anchors[positive], costs[:, 0], out=starts[:, k], where=costs[:, 0] > 0)
-        shares = np.clip(starts + sharpness * shortfalls, 0, cap)
-        losses = costs * (shares * shortfalls - (shares - starts) ** 2 / (2 * sharpness))
-        curvature = sharpness * (costs * ((shares > 0) & (shares < cap))).sum(axis=0)
-        return signs, costs * shares, losses.sum(axis=0), curvature
+        for k, positive in enumerate(request.positives):
+            if positive in multipliers:
+                np.divide(
+                    multipliers[positive], costs[:, 0], out=starts[:, k], where=costs[:, 0] > 0
+                )
+        fractions = np.clip(starts + sharpness * shortfalls, 0, cap)
+        losses = costs * (fractions * shortfalls - (fractions - starts) ** 2 / (2 * sharpness))
+        curvature = sharpness * (costs * ((fractions > 0) & (fractions < cap))).sum(axis=0)
+        return signs, costs * fractions, losses.sum(axis=0), curvature
 
-    def _labels_and_costs(self, problem: Problem) -> tuple[Any, Floats]:
+    def _labels_and_costs(self, problem: ShardedProblem) -> tuple[Any, Floats]:
         labels = np.searchsorted(problem.classes, self.classes).astype(np.int32)[self.labels]
         return labels, self.weights * problem.class_costs[labels]
 

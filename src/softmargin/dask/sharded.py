@@ -15,18 +15,29 @@ from scipy import sparse
 from softmargin._core.arguments import Matrix, Outcomes, Stop
 from softmargin.dask.partitions import partitions_of, row_counts
 from softmargin.dask.rounds import Rounds
-from softmargin.dask.shard import Answer, Census, Problem, Question, census_of, checked_shard
+from softmargin.dask.shard import (
+    Census,
+    RoundRequest,
+    RoundResult,
+    ShardedProblem,
+    census_of,
+    checked_shard,
+)
 from softmargin.estimators import LinearSVC, validation
 from softmargin.models.machines import LinearMachines
 from softmargin.system.resources import check_width
-from softmargin.training.blockwise.quasi_newton import Descent, Evidence, penalty_gradient
+from softmargin.training.blockwise.quasi_newton import (
+    PointEvaluation,
+    QuasiNewton,
+    penalty_gradient,
+)
 from softmargin.training.convergence import Convergence
 from softmargin.training.data import TrainingRows
 from softmargin.training.linear import LinearFit, LinearSettings
 from softmargin.training.multiclass import Strategy
 from softmargin.training.supervision import Supervisor
 
-# The machines that share a round. The client holds about 25 vectors for each.
+# The machines of one round. The client holds about 25 vectors for each.
 MAX_MACHINES, MAX_WEIGHTS = 16, 2**24
 
 
@@ -120,11 +131,11 @@ def _train(
     outcomes = Outcomes(np.zeros(outputs), np.zeros(outputs, np.int64), np.zeros(outputs, np.int64))
     positives = [int(p) for p in strategy.subproblems[:, 0] if summary.has_rows[p]]
     with supervisor.watching("Training linear machines") as supervision:
-        descents = _descend(rounds, summary, positives, settings, supervisor)
-        for done, (positive, descent) in enumerate(descents, 1):
+        solvers = _solve(rounds, summary, positives, settings, supervisor)
+        for done, (positive, solver) in enumerate(solvers, 1):
             output = positive if outputs > 1 else 0
-            points[:, output] = descent.best
-            for column, value in zip(outcomes, descent.outcome, strict=True):
+            points[:, output] = solver.best
+            for column, value in zip(outcomes, solver.outcome, strict=True):
                 column[output] = value
             if supervision.on_progress:
                 supervision.on_progress(done / len(positives))
@@ -138,53 +149,63 @@ def _train(
     )
 
 
-def _descend(
+def _solve(
     rounds: Rounds,
     summary: TrainingRows,
     positives: list[int],
     settings: LinearSettings,
     supervisor: Supervisor,
-) -> Iterator[tuple[int, Descent]]:
+) -> Iterator[tuple[int, QuasiNewton]]:
     """Yield each machine as it ends, which frees its place in the rounds for the next."""
     summary.costs(settings.C)  # refuses those that are out of range
     squared = settings.loss == "squared_hinge"
-    problem = Problem(summary.classes, settings.C * summary.class_weights, squared)
+    problem = ShardedProblem(summary.classes, settings.C * summary.class_weights, squared)
     moments = rounds.moments(problem)
     mean_signs = 2 * summary.class_totals / summary.class_totals.sum() - 1
     places = min(MAX_MACHINES, math.ceil(MAX_WEIGHTS / summary.x.shape[1]))
-    waiting, active = deque(positives), dict[int, Descent]()
+    waiting, active = deque(positives), dict[int, QuasiNewton]()
 
-    def lose_anchors() -> None:
-        for descent in active.values():
-            descent.lose_anchors()
+    def lose_multipliers() -> None:
+        for solver in active.values():
+            solver.lose_multipliers()
 
     while waiting or active:
         while waiting and len(active) < places:
             positive = waiting.popleft()
-            active[positive] = Descent(settings, moments, mean_signs[positive])
+            active[positive] = QuasiNewton(settings, moments, mean_signs[positive])
         if supervisor.is_out_of_time or not settings.max_iter:
-            for descent in active.values():
-                descent.stop = Stop.OUT_OF_TIME if settings.max_iter else Stop.OUT_OF_ITERATIONS
+            for solver in active.values():
+                solver.stop = Stop.OUT_OF_TIME if settings.max_iter else Stop.OUT_OF_ITERATIONS
         else:
-            points, sharpness, moves = zip(*(d.trial for d in active.values()), strict=True)
-            question = Question(
+            points, sharpness, moves = zip(*(s.trial for s in active.values()), strict=True)
+            request = RoundRequest(
                 problem, list(active), np.column_stack(points), np.array(sharpness), list(moves)
             )
-            evidence = _evidence(question, rounds.ask(question, lose_anchors), settings)
-            for descent, own in zip(active.values(), evidence, strict=True):
-                descent.advance(own)
-        for positive in [p for p, descent in active.items() if descent.stop is not None]:
+            evaluations = _evaluations(
+                request, rounds.evaluate(request, lose_multipliers), settings
+            )
+            for solver, evaluation in zip(active.values(), evaluations, strict=True):
+                solver.advance(evaluation)
+        for positive in [p for p, solver in active.items() if solver.stop is not None]:
             yield positive, active.pop(positive)
 
 
-def _evidence(question: Question, answer: Answer, settings: LinearSettings) -> Iterator[Evidence]:
+def _evaluations(
+    request: RoundRequest, result: RoundResult, settings: LinearSettings
+) -> Iterator[PointEvaluation]:
     """Each machine's."""
-    points, tally = question.points, answer.tally
-    residuals = penalty_gradient(points, settings) - answer.pull
+    points, gap_sums = request.points, result.gap_sums
+    residuals = penalty_gradient(points, settings) - result.negative_gradient
     # A penalised intercept is the weight of a constant feature. A free one has no weight.
     residuals[-1] *= settings.intercept_scaling if settings.intercept == "penalised" else 0
-    gaps = tally.gaps(points[:-1], points[-1], settings, np.linalg.norm(residuals, axis=0))
-    slackness = tally.loss - tally.gain.sum(axis=0)
+    gaps = gap_sums.gaps(points[:-1], points[-1], settings, np.linalg.norm(residuals, axis=0))
+    slackness = gap_sums.loss - gap_sums.gain.sum(axis=0)
     return map(
-        Evidence, answer.pull.T, answer.smooth_loss, answer.curvature, tally.loss, slackness, gaps
+        PointEvaluation,
+        result.negative_gradient.T,
+        result.smooth_loss,
+        result.curvature,
+        gap_sums.loss,
+        slackness,
+        gaps,
     )

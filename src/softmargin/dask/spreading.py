@@ -26,7 +26,7 @@ _ONE_SHARE_AT_A_TIME = Lock()
 
 @contextmanager
 def spread(client: Client | str) -> Iterator[None]:
-    """Within this block, fits and searches share their work among a cluster's workers.
+    """Within this block, fits and searches divide their work among a cluster's workers.
 
     A classifier spreads its classes or pairs, and ``PathSearchCV`` its folds and grid points.
     X must fit on each worker. The results are those of a local run.
@@ -59,12 +59,12 @@ class Workers:
         self,
         work: Callable[[Data, Supervision], Result],
         data: Data,
-        most_shares: int,
+        max_shares: int,
         supervision: Supervision,
     ) -> list[Result]:
         """Dask runs a dead worker's share elsewhere, unless no copy of the data is left."""
         deadline = time.monotonic() + supervision.seconds
-        count = min(len(self._addresses()), most_shares)
+        count = min(len(self._addresses()), max_shares)
         results: dict[int, Result] = {}
         for _ in range(ATTEMPTS):
             sent = self._send(data)

@@ -131,7 +131,7 @@ class LinearSVC(OutOfCoreClassifier):
     @property
     def margin_(self) -> float | Floats:
         squared_norms = self._fitted.machines.squared_norms()
-        is_one_machine = self._fit.strategy.is_ranking
+        is_one_machine = self._fit.strategy.is_crammer_singer
         return margins_of(squared_norms.sum(keepdims=True) if is_one_machine else squared_norms)
 
     def _check_parameters(self) -> None:

@@ -8,17 +8,17 @@ from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing
 
-Rows = NDArray[np.intp]
+RowIndices = NDArray[np.intp]
 
 
-class Fold(NamedTuple):
-    train: Rows
-    validation: Rows
+class GridFold(NamedTuple):
+    train: RowIndices
+    validation: RowIndices
 
 
 def folds_of(
     cv: Any, X: Any, y: Any, split_params: Mapping[str, Any], *, classifier: bool
-) -> tuple[list[Fold], Rows | None]:
+) -> tuple[list[GridFold], RowIndices | None]:
     """The folds, and if `cv` sets test rows aside, the other rows, by which the folds count."""
     count = length(X)
     if isinstance(cv, Iterable) and not hasattr(cv, "split"):
@@ -26,18 +26,18 @@ def folds_of(
         if len(cv) in (2, 3) and all(_is_flat(part) for part in cv):
             return _single_split([_positions(part, count) for part in cv])
     splits = check_cv(cv, y, classifier=classifier).split(X, y, **split_params)
-    return [Fold(*(_positions(part, count) for part in split)) for split in splits], None
+    return [GridFold(*(_positions(part, count) for part in split)) for split in splits], None
 
 
 def length(X: Any) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
-def take(values: Any, rows: Rows) -> Any:
+def take(values: Any, rows: RowIndices) -> Any:
     return None if values is None else _safe_indexing(values, rows)
 
 
-def take_params(params: Mapping[str, Any], rows: Rows, count: int) -> dict[str, Any]:
+def take_params(params: Mapping[str, Any], rows: RowIndices, count: int) -> dict[str, Any]:
     """Take the rows of those parameters that have a value for each of `count` rows."""
 
     def is_by_row(value: Any) -> bool:
@@ -52,7 +52,7 @@ def _is_flat(part: Any) -> bool:
     return hasattr(part, "__len__") and (len(part) == 0 or np.ndim(next(iter(part))) == 0)
 
 
-def _single_split(parts: list[Rows]) -> tuple[list[Fold], Rows | None]:
+def _single_split(parts: list[RowIndices]) -> tuple[list[GridFold], RowIndices | None]:
     for name, part in zip(("training", "validation"), parts, strict=False):
         if len(part) == 0:
             raise ValueError(f"The split given as cv has no {name} rows.")
@@ -60,12 +60,12 @@ def _single_split(parts: list[Rows]) -> tuple[list[Fold], Rows | None]:
     if owners.max() > 1:
         raise ValueError(f"The parts of the split given as cv overlap, in row {owners.argmax()}.")
     if len(parts) == 2:
-        return [Fold(*parts)], None
+        return [GridFold(*parts)], None
     kept = np.union1d(*parts[:2])
-    return [Fold(*(np.searchsorted(kept, part) for part in parts[:2]))], kept
+    return [GridFold(*(np.searchsorted(kept, part) for part in parts[:2]))], kept
 
 
-def _positions(part: Any, count: int) -> Rows:
+def _positions(part: Any, count: int) -> RowIndices:
     """Takes a boolean mask and negative indices too."""
     try:
         return np.arange(count)[np.asarray(part) if len(part) else slice(0)]

@@ -1,4 +1,4 @@
-"""A grid search that shares work among its fits."""
+"""A grid search whose fits reuse each other's work."""
 
 import time
 import warnings
@@ -15,10 +15,10 @@ from sklearn.utils import indexable
 from sklearn.utils.parallel import Parallel, delayed
 
 from softmargin.data.matrices import as_csr
-from softmargin.selection.folds import Fold, folds_of, length, take, take_params
+from softmargin.selection.folds import GridFold, folds_of, length, take, take_params
+from softmargin.selection.paths import PathRunner, Place
 from softmargin.selection.remote import trials_on
-from softmargin.selection.sharing import Place, SharedSearch
-from softmargin.selection.trials import Candidate, Experiment, Trial, arguments
+from softmargin.selection.trials import Experiment, GridPoint, GridTrial, arguments
 from softmargin.training.cluster import CLUSTER
 
 
@@ -97,19 +97,19 @@ class PathSearchCV(GridSearchCV):
         return self
 
     def _run_trials(
-        self, experiment: Experiment, candidates: list[Candidate], folds: list[Fold]
-    ) -> list[Trial]:
+        self, experiment: Experiment, candidates: list[GridPoint], folds: list[GridFold]
+    ) -> list[GridTrial]:
         """In order of candidate, and then of fold."""
         places = [(c, f) for c in range(len(candidates)) for f in range(len(folds))]
-        trials: dict[Place, Trial] = {}
+        trials: dict[Place, GridTrial] = {}
 
-        def finished() -> Iterator[tuple[Place, Trial]]:
+        def finished() -> Iterator[tuple[Place, GridTrial]]:
             only_predicts = _only_predicts(self.scoring)
-            shared = SharedSearch(experiment, candidates, folds, self.n_jobs, only_predicts)
+            runner = PathRunner(experiment, candidates, folds, self.n_jobs, only_predicts)
             if cluster := CLUSTER.get():
-                yield from trials_on(cluster, shared)
+                yield from trials_on(cluster, runner)
                 return
-            yield from shared.trials()
+            yield from runner.trials()
             if rest := [place for place in places if place not in trials]:
                 parallel = Parallel(self.n_jobs, pre_dispatch=self.pre_dispatch)
                 jobs = (delayed(experiment.run)(candidates[c], folds[f]) for c, f in rest)
@@ -139,7 +139,7 @@ def _only_predicts(scoring: Any) -> bool:
     return not callable(scoring) or type(scoring) is type(get_scorer("accuracy"))
 
 
-def _report_failures(trials: list[Trial], error_score: float) -> None:
+def _report_failures(trials: list[GridTrial], error_score: float) -> None:
     errors = Counter(trial.fit_error for trial in trials if trial.fit_error)
     details = "".join(f"\n{count} of them with:\n{error}" for error, count in errors.items())
     if errors.total() == len(trials):
@@ -153,7 +153,7 @@ def _report_failures(trials: list[Trial], error_score: float) -> None:
         )
 
 
-def _spread_error_scores(trials: list[Trial]) -> list[str]:
+def _spread_error_scores(trials: list[GridTrial]) -> list[str]:
     """If there are several metrics, give a failed trial a score for each, and return them."""
     metrics = next((list(t.test_scores) for t in trials if isinstance(t.test_scores, dict)), [])
 

@@ -1,4 +1,4 @@
-"""Fitting and scoring one candidate on one fold, with nothing shared."""
+"""Fitting and scoring one candidate on one fold, from scratch."""
 
 import time
 import warnings
@@ -12,13 +12,13 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from softmargin.selection.folds import Fold, Rows, length, take, take_params
+from softmargin.selection.folds import GridFold, RowIndices, length, take, take_params
 
-Candidate = Mapping[str, Any]
+GridPoint = Mapping[str, Any]
 
 
 @dataclass
-class Trial:
+class GridTrial:
     """The fields are named as scikit-learn's searches name them."""
 
     test_scores: Any
@@ -49,11 +49,11 @@ class Experiment:
     error_score: float | str
     scores_training_rows: bool
 
-    def model(self, candidate: Candidate) -> Any:
+    def model(self, candidate: GridPoint) -> Any:
         # A parameter may be an estimator itself.
         return clone(self.estimator).set_params(**clone(candidate, safe=False))
 
-    def run(self, candidate: Candidate, fold: Fold) -> Trial:
+    def run(self, candidate: GridPoint, fold: GridFold) -> GridTrial:
         model, started = self.model(candidate), time.perf_counter()
         columns = fold.train if get_tags(model).input_tags.pairwise else None
         X, y, params = self.sample(fold.train, self.fit_params, columns)
@@ -63,7 +63,9 @@ class Experiment:
             return self.failure(time.perf_counter() - started)
         return self.score(model, time.perf_counter() - started, self.samples(fold, columns))
 
-    def sample(self, rows: Rows, params: Mapping[str, Any], columns: Rows | None = None) -> Sample:
+    def sample(
+        self, rows: RowIndices, params: Mapping[str, Any], columns: RowIndices | None = None
+    ) -> Sample:
         count = length(self.X)
         if columns is None:
             X = take(self.X, rows)
@@ -73,23 +75,23 @@ class Experiment:
             raise ValueError(f"X should be a square kernel matrix, not {np.shape(self.X)}.")
         return Sample(X, take(self.y, rows), take_params(params, rows, count))
 
-    def samples(self, fold: Fold, columns: Rows | None = None) -> list[Sample]:
+    def samples(self, fold: GridFold, columns: RowIndices | None = None) -> list[Sample]:
         """The validation rows, and then the training rows if they are scored."""
         parts = [fold.validation, fold.train] if self.scores_training_rows else [fold.validation]
         return [self.sample(rows, self.score_params, columns) for rows in parts]
 
-    def score(self, model: Any, fit_time: float, samples: list[Sample]) -> Trial:
+    def score(self, model: Any, fit_time: float, samples: list[Sample]) -> GridTrial:
         started = time.perf_counter()
         scores = self._scores(model, samples[0])
         score_time = time.perf_counter() - started
         train_scores = self._scores(model, samples[1]) if self.scores_training_rows else None
-        return Trial(scores, train_scores, fit_time, score_time)
+        return GridTrial(scores, train_scores, fit_time, score_time)
 
-    def failure(self, fit_time: float) -> Trial:
+    def failure(self, fit_time: float) -> GridTrial:
         """Call it while handling the fit's exception."""
         if self.error_score == "raise":
             raise
-        return Trial(self.error_score, self.error_score, fit_time, fit_error=format_exc())
+        return GridTrial(self.error_score, self.error_score, fit_time, fit_error=format_exc())
 
     def _scores(self, model: Any, sample: Sample) -> Any:
         try:

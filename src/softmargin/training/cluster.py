@@ -29,7 +29,7 @@ class Cluster(Protocol):
         self,
         work: Callable[[Data, Supervision], Result],
         data: Data,
-        most_shares: int,
+        max_shares: int,
         supervision: Supervision,
     ) -> list[Result]:
         """Call `work` once for each share, with a worker's copy of the data and its threads."""
@@ -42,7 +42,7 @@ def spread_over(
     cluster: Cluster | None, train: Callable[Arguments, Result], strategy: Strategy
 ) -> Callable[Arguments, Result]:
     """A stand-in for the core's linear or kernel `train`. A lone machine stays here."""
-    if cluster is None or strategy.is_ranking or len(strategy.subproblems) == 1:
+    if cluster is None or strategy.is_crammer_singer or len(strategy.subproblems) == 1:
         return train
     is_linear = cast(object, train) is linear.train
     work: Callable[..., Any] = _linear_share if is_linear else train

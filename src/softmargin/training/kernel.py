@@ -19,13 +19,13 @@ from softmargin.training.multiclass import Strategy
 from softmargin.training.size import check_size
 from softmargin.training.supervision import Supervisor
 
-CACHE_SHARE = 1 / 8  # of the memory that the process may use
+CACHE_FRACTION = 1 / 8  # of the memory that the process may use
 FEW_OUTPUTS = 16
 
 
 @dataclass(frozen=True)
 class KernelSettings:
-    formulation: str  # see csrc/kernel/train.hpp; ranking follows from multi_class
+    formulation: str  # see csrc/kernel/train.hpp; Crammer–Singer follows from multi_class
     kernel: str
     gamma: float | str
     coef0: float
@@ -74,8 +74,8 @@ def fit_kernel(
     resources.check_width("X", data.x.shape[1], 16 if settings.kernel == "linear" else 4)
     kernel = kernel_of(settings, data)
     near = _near_solution(data, settings, supervisor)
-    # Only the ranking machine reads the scores, and it cannot start without them.
-    warm = None if start is None or strategy.is_ranking else (start, np.zeros(1))
+    # Only Crammer–Singer reads the scores, and it cannot start without them.
+    warm = None if start is None or strategy.is_crammer_singer else (start, np.zeros(1))
 
     train = spread_over(supervisor.cluster, _train, strategy)
     with supervisor.watching("Training kernel machines") as supervision:
@@ -89,7 +89,7 @@ def fit_kernel(
             ),
             strategy.subproblems,
             supervision,
-            formulation="ranking" if strategy.is_ranking else settings.formulation,
+            formulation="ranking" if strategy.is_crammer_singer else settings.formulation,
             kernel=kernel if values is None else kernel._replace(name="precomputed"),
             nu=settings.nu,
             epsilon=settings.epsilon,
@@ -142,7 +142,9 @@ def kernel_of(settings: KernelSettings, data: TrainingRows) -> Kernel:
 def cache_bytes(settings: KernelSettings) -> float:
     """How much memory may go to kernel values."""
     limit = resources.memory_limit()
-    return min(settings.cache_size * 2**20, limit) if settings.cache_size else CACHE_SHARE * limit
+    return (
+        min(settings.cache_size * 2**20, limit) if settings.cache_size else CACHE_FRACTION * limit
+    )
 
 
 def _as_weights(
@@ -160,7 +162,7 @@ def _as_weights(
 def _near_solution(
     data: TrainingRows, settings: KernelSettings, supervisor: Supervisor
 ) -> LinearFit | None:
-    """The linear solver's answer, where it applies and SMO alone would be slower."""
+    """The linear solver's solution, where it applies and SMO alone would be slower."""
     applies = settings.kernel == "linear" and settings.max_iter < 0
     if not applies or settings.formulation not in ("classification", "regression"):
         return None

@@ -103,7 +103,7 @@ def _solve(
             (data.labels, strategy.classes, data.targets, costs),
             strategy.subproblems,
             supervision,
-            loss="ranking" if strategy.is_ranking else loss,
+            loss="ranking" if strategy.is_crammer_singer else loss,
             epsilon=settings.epsilon,
             target_centre=target_centre,
             l1_penalty=is_l1,

@@ -32,12 +32,12 @@ class Strategy:
         return self.method == "ovo" and self.classes > 2
 
     @property
-    def is_ranking(self) -> bool:
+    def is_crammer_singer(self) -> bool:
         return self.method == "crammer_singer" and self.classes > 2
 
     @property
     def cost_factor(self) -> int:
-        """With two classes, ranking is the two-class hinge machine at 2C."""
+        """With two classes, Crammer–Singer is the two-class hinge machine at 2C."""
         return 2 if self.method == "crammer_singer" and self.classes == 2 else 1
 
     @cached_property
@@ -50,7 +50,7 @@ class Strategy:
         return np.array([(positive, REST) for positive in range(self.classes)], np.int32)
 
     def finish_intercepts(self, intercepts: Floats, data: TrainingRows) -> Floats:
-        """Make classes without weight lose, and centre the ranking machine's intercepts."""
+        """Make classes without weight lose, and centre Crammer–Singer's intercepts."""
         if self.classes <= 2 and data.has_rows.all():
             return intercepts
         positive, negative = self.subproblems.T
@@ -58,7 +58,7 @@ class Strategy:
         if self.is_pairwise:
             walkover = has_rows[positive].astype(np.float64) - has_rows[negative]
             return np.where(has_rows[positive] & has_rows[negative], intercepts, walkover)
-        if self.is_ranking:
+        if self.is_crammer_singer:
             intercepts = intercepts - intercepts[has_rows].mean()
         return np.where(has_rows[positive], intercepts, NEVER)
 
@@ -72,7 +72,7 @@ class LabelStrategy(Strategy):
 
     @cached_property
     def subproblems(self) -> Integers:
-        # The core skips a contest whose class has no rows, as the last has not.
+        # The core skips a binary subproblem whose class has no rows, as the last has not.
         positives = np.where(self.sides == 0, self.populated_class, self.classes - 1)
         return np.column_stack([positives, [REST] * len(positives)]).astype(np.int32)
 

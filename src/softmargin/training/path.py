@@ -111,12 +111,12 @@ class KernelPath:
         # Each fold has its own gamma="scale".
         fits = self._fits_left * (1 if settings.gamma == "scale" else self._table.folds)
         # A fit computes the values between its own rows and its support vectors.
-        share = len(fit.support) * np.count_nonzero(self._data.weights) / x.shape[0] ** 2
+        fraction = len(fit.support) * np.count_nonzero(self._data.weights) / x.shape[0] ** 2
         return bool(
             settings.kernel != "linear"
             and row_size >= WIDE_ROW
             and self._table_bytes <= cache_bytes(settings)
-            and fits * share >= FITS_PER_TABLE
+            and fits * fraction >= FITS_PER_TABLE
         )
 
     def _start_from(self, fit: KernelFit, settings: KernelSettings) -> Matrix | None:

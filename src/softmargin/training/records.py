@@ -105,4 +105,4 @@ def _read_convergence(record: Record, strategy: Strategy) -> Convergence:
 
 
 def _machine_count(strategy: Strategy) -> int:
-    return 1 if strategy.is_ranking else len(strategy.subproblems)
+    return 1 if strategy.is_crammer_singer else len(strategy.subproblems)

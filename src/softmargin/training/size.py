@@ -9,6 +9,7 @@ from softmargin.training.multiclass import Strategy
 BYTES_PER_MACHINE = 200
 BYTES_PER_ENTRY = 20  # of a sparse matrix while it is assembled
 MAX_PAIRWISE_CLASSES = 2**16  # whose pairs 31 bits can number
+METHOD_NAMES = {"ovo": "Pairwise", "crammer_singer": "Crammer–Singer"}
 SMALL = 2**28  # cells of a rows × classes or features × classes table
 
 
@@ -20,7 +21,7 @@ def check_size(
     if classes * max(data.x.shape) < SMALL and classes**2 * data.x.shape[1] < SMALL:
         return
     least = _least_bytes(data, strategy, has_weights)
-    if strategy.is_ranking and has_free_intercept:
+    if strategy.is_crammer_singer and has_free_intercept:
         least += 8 * classes**2  # the flows between classes
     if least <= (limit := resources.memory_limit()):
         if strategy.is_pairwise and classes > MAX_PAIRWISE_CLASSES:
@@ -29,7 +30,7 @@ def check_size(
                 f"{classes:,}. Use multi_class='ovr'."
             )
         return
-    method = "Pairwise" if strategy.is_pairwise else "Ranking" if strategy.is_ranking else None
+    method = METHOD_NAMES.get(strategy.method) if classes > 2 else None
     alternative = (
         "Use LinearSVC with multi_class='ovr', whose size follows the non-zero weights."
         if method
@@ -45,12 +46,12 @@ def _least_bytes(data: TrainingRows, strategy: Strategy, has_weights: bool) -> f
     (rows, features), classes = data.x.shape, int(data.has_rows.sum())
     row_size, is_sparse = data.survey.nonzeros / rows, data.density < 0.05
     if strategy.is_pairwise:
-        # Two rows hold up a machine, and in wide data a good share of them all.
+        # Two rows hold up a machine, and in wide data a good part of them all.
         support = max(2, 0.2 * min(2 * rows / classes, features) * is_sparse)
         weights = BYTES_PER_ENTRY * row_size * support**0.5 if is_sparse else 4 * features
         machine = BYTES_PER_MACHINE + BYTES_PER_ENTRY * support + has_weights * weights
         return strategy.classes * (strategy.classes - 1) / 2 * machine
-    if not strategy.is_ranking:
+    if not strategy.is_crammer_singer:
         # With lists of labels, a class is a combination of labels and has no machine of its own.
         machines = np.count_nonzero(data.has_rows[strategy.subproblems[:, 0]])
         return 4 * features * int(machines) * (has_weights and not is_sparse)

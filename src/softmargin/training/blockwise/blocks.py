@@ -1,7 +1,7 @@
 """Dual steps and duality gaps, a block of rows at a time. See csrc/linear/block.hpp.
 
-The intercept is b = anchor + ρ Σβ, and a step keeps it so. For a free intercept, the caller moves
-the anchor after each round over all the rows, which adds ρ Σβ to b. Otherwise the anchor stays 0.
+The intercept is b = λ + ρ Σβ, and a step keeps it so. For a free intercept, the caller updates the
+multiplier λ after each round over all the rows, which adds ρ Σβ to b. Otherwise λ stays 0.
 """
 
 from dataclasses import dataclass, fields
@@ -26,7 +26,7 @@ class Iterate(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class GapSums:
     """Sums over blocks, with a machine on the last axis.
 
     All but the loss have a row for the negative duals and one for the positive.
@@ -53,7 +53,7 @@ class Tally:
     def gaps(
         self, weights: Reals, intercepts: Floats, settings: LinearSettings, residual: Any = 0
     ) -> Floats:
-        """The relative duality gaps of the weights and intercepts at which all rows were tallied.
+        """The relative duality gaps of the weights and intercepts at which all rows were summed.
 
         `residual` is their distance from those of the duals, counting a penalised intercept as
         the weight b / intercept_scaling. See csrc/linear/certificate.hpp.
@@ -72,7 +72,7 @@ class Tally:
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class RowBlock:
     """Some rows of a set of two-class problems. No row of x may repeat a column."""
 
     x: Matrix
@@ -101,10 +101,10 @@ class Block:
             seed=seed,
         )
 
-    def tally(self, iterate: Iterate, supervision: Supervision) -> tuple[Tally, Reals]:
+    def gap_sums(self, iterate: Iterate, supervision: Supervision) -> tuple[GapSums, Reals]:
         """Also return how far each row's scores can move before its duals must, if at all."""
-        tallies, slack = linear.tally(*self._arguments(iterate), supervision)
-        return Tally.of(tallies), slack
+        sums, slack = linear.tally(*self._arguments(iterate), supervision)
+        return GapSums.of(sums), slack
 
     def _arguments(self, iterate: Iterate) -> tuple[Matrix, Labels, Matrix, bool, Iterate]:
         (rows, features), (machines, classes) = self.x.shape, self.positive_classes.shape

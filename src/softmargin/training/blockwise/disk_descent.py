@@ -4,7 +4,7 @@ A pass reads the matrix once, in blocks that are each a stratified sample of it,
 file trains as a shuffled one does. Each block gets one dual sweep, and gives the rows that are
 nearest to the margin to a cache, which is swept many times after the pass (Chang and Roth, 2011).
 
-The gap takes no pass of its own. A pass tallies the loss of the weights that it started from
+The gap takes no pass of its own. A pass sums the loss of the weights that it started from
 against the duals that it leaves, and those weights are the result if the gap is small.
 """
 
@@ -22,10 +22,10 @@ from softmargin._core.arguments import Floats, Longs, Matrix, Outcomes, Stop, Su
 from softmargin.data.stored_rows import StoredRows
 from softmargin.system.threads import Pool
 from softmargin.training.blockwise.blocks import (
-    Block,
+    GapSums,
     Iterate,
     Reals,
-    Tally,
+    RowBlock,
     choose_rho,
     column_dots,
 )
@@ -36,13 +36,13 @@ from softmargin.training.multiclass import NEVER
 from softmargin.training.supervision import Supervisor
 
 PIECES = 256  # in a block
-# The cache gets as much work as so many passes, in rounds between which the anchors move.
+# The cache gets as much work as so many passes, in rounds between which the multipliers move.
 CACHE_WORK, CACHE_ROUNDS, MAX_SWEEPS = 1.5, 4, 25
 OVERSHOOT = 0.75  # a curvature scale below 1 over-relaxes, which saves a pass or so
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class DiskProblem:
     x: StoredRows
     data: TrainingRows
     costs: Floats
@@ -51,7 +51,7 @@ class Problem:
     budget: Budget
 
 
-class Results:
+class DiskResults:
     """Of all the machines. One that is never trained stays zero."""
 
     def __init__(self, shape: tuple[int, int], machines: int, dtype: type) -> None:
@@ -61,11 +61,11 @@ class Results:
         self.outcomes = Outcomes(np.zeros(machines), *np.zeros((2, machines), np.int64))
 
 
-class Descent:
+class DiskDescent:
     """Trains a group of machines, and hands each to the results when it is done."""
 
     def __init__(
-        self, problem: Problem, machines: Longs, results: Results, supervision: Supervision
+        self, problem: DiskProblem, machines: Longs, results: DiskResults, supervision: Supervision
     ) -> None:
         self._problem, self._machines = problem, machines
         self._results, self._supervision = results, supervision
@@ -97,7 +97,7 @@ class Descent:
         self._passes = 1
 
     def run(self, supervisor: Supervisor) -> Iterator[float]:
-        """Yields the share of the work that is done, after each pass."""
+        """Yields the fraction of the work that is done, after each pass."""
         settings = self._problem.settings
         while len(self._machines):
             weights, intercepts = self._weights.copy(), self._intercepts.copy()
@@ -125,14 +125,14 @@ class Descent:
         is_first, gaps = self._passes == 0, np.ones(len(self._machines))
         if is_first:  # Zero weights would say nothing of which rows matter.
             weights, intercepts = self._weights, self._intercepts
-        tallies: list[Tally] = []
+        block_sums: list[GapSums] = []
         self._passes += 1
         for count, (rows, matrix) in enumerate(self._blocks(), 1):
             block, duals = self._block(rows, matrix), self._duals[rows]
             self._step(block, duals, 1, 1 if is_first else OVERSHOOT)
             self._duals[rows] = duals
-            tally, slack = block.tally(Iterate(weights, intercepts, duals), self._supervision)
-            tallies.append(tally)
+            sums, slack = block.gap_sums(Iterate(weights, intercepts, duals), self._supervision)
+            block_sums.append(sums)
             cache.offer(rows, matrix, slack, count / budget.blocks)
             if supervisor.is_out_of_time:
                 return gaps, cache
@@ -141,7 +141,7 @@ class Descent:
             residual = column_dots(change, change)
             if settings.intercept == "penalised":
                 residual += (self._intercepts - intercepts) ** 2 / self._rho
-            gaps = reduce(add, tallies).gaps(weights, intercepts, settings, np.sqrt(residual))
+            gaps = reduce(add, block_sums).gaps(weights, intercepts, settings, np.sqrt(residual))
         return gaps, cache
 
     def _blocks(self) -> Iterator[tuple[Longs, Matrix]]:
@@ -157,15 +157,15 @@ class Descent:
             assert pending
             yield pending.result()
 
-    def _block(self, rows: Longs, x: Matrix) -> Block:
+    def _block(self, rows: Longs, x: Matrix) -> RowBlock:
         problem = self._problem
         positive_classes = Matrix.of(problem.positive_classes[self._machines])
         is_squared = problem.settings.loss == "squared_hinge"
-        return Block(
+        return RowBlock(
             x, problem.data.labels[rows], problem.costs[rows], positive_classes, is_squared
         )
 
-    def _step(self, block: Block, duals: Reals, sweeps: int, scale: float = 1) -> None:
+    def _step(self, block: RowBlock, duals: Reals, sweeps: int, scale: float = 1) -> None:
         iterate = Iterate(self._weights, self._intercepts, duals)
         seed = int(self._random.integers(2**63))
         self._imbalance += block.step(

@@ -9,7 +9,7 @@ from scipy import sparse
 from softmargin._core.arguments import Floats, Matrix, Supervision
 from softmargin.data.stored_rows import StoredRows
 from softmargin.models.machines import LinearMachines
-from softmargin.training.blockwise.disk_descent import Descent, Problem, Results
+from softmargin.training.blockwise.disk_descent import DiskDescent, DiskProblem, DiskResults
 from softmargin.training.blockwise.disk_memory import Budget
 from softmargin.training.convergence import Convergence
 from softmargin.training.data import TrainingRows
@@ -48,18 +48,18 @@ def fit_stored(
         )
     )
     budget = Budget.of(x, count, np.dtype(dtype).itemsize)
-    results = Results(x.shape, count, dtype)
+    results = DiskResults(x.shape, count, dtype)
     shapes = previous and (previous.duals.shape[1], previous.machines.features)
     if previous and (previous.strategy, shapes) != (strategy, x.shape):
         previous = None
 
     needed = np.flatnonzero(data.has_rows[positives])  # The others have no positive row.
     groups = np.array_split(needed, math.ceil(len(needed) / budget.machines))
-    problem = Problem(x, data, costs, positive_classes, settings, budget)
+    problem = DiskProblem(x, data, costs, positive_classes, settings, budget)
     with supervisor.watching("Training from disk") as supervision:
         report = supervision.on_progress or (lambda done: None)
         for at, group in enumerate(groups):
-            descent = Descent(problem, group, results, Supervision(supervisor.threads))
+            descent = DiskDescent(problem, group, results, Supervision(supervisor.threads))
             if previous:
                 descent.resume(previous)
             for done in descent.run(supervisor.share(1 / (len(groups) - at))):

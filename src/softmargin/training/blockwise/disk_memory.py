@@ -7,12 +7,10 @@ import numpy as np
 
 from softmargin._core.arguments import Longs, Matrix
 from softmargin.data.stored_rows import StoredRows
-from softmargin.training.blockwise.blocks import (
-    Reals,
-)
+from softmargin.training.blockwise.blocks import Reals
 
 USABLE = 0.75  # of the memory; the rest is for the interpreter and the caller
-MACHINES_SHARE = 0.7  # at most, of what blocks and the cache could also use
+MACHINES_FRACTION = 0.7  # at most, of what blocks and the cache could also use
 ROW_BYTES = 48  # a row's offset, label, weights and cost
 VISIT_BYTES = 128  # what a row takes besides its entries and duals, in a block or the cache
 BLOCK_BYTES = 1 << 27  # unless the weights, which each step copies, call for more
@@ -20,7 +18,7 @@ MAX_SLACK = 0.1  # of a row in the cache
 
 
 class Budget(NamedTuple):
-    """How the memory is shared out."""
+    """How the memory is divided."""
 
     machines: int  # that train together
     blocks: int
@@ -30,12 +28,12 @@ class Budget(NamedTuple):
     def of(cls, x: StoredRows, machines: int, itemsize: int) -> "Budget":
         rows, features = x.shape
         fixed = ROW_BYTES * rows + features * machines * itemsize
-        # Duals, and their sparse form; the weights, those being tallied, and the core's own.
+        # Duals, and their sparse form; the weights, those being certified, and the core's own.
         each = (3 * rows + 4 * features) * itemsize
         spare = USABLE * x.memory - fixed
-        together = min(machines, int(MACHINES_SHARE * spare // each))
+        together = min(machines, int(MACHINES_FRACTION * spare // each))
         if together < 1:
-            excess = (fixed + each / MACHINES_SHARE) / (USABLE * x.memory)
+            excess = (fixed + each / MACHINES_FRACTION) / (USABLE * x.memory)
             raise MemoryError(
                 f"Even with the matrix on disk, {rows:,} rows, {features:,} features and "
                 f"{machines:,} machine(s) need {math.ceil(10 * excess) / 10} times the memory "
@@ -60,13 +58,13 @@ class Cache:
         self._offsets = [np.zeros(1, np.int64)]
         self._used = self._entries = 0
 
-    def offer(self, rows: Longs, x: Matrix, slack: Reals, share: float) -> None:
-        """Take the rows with the least slack, until this share of the cache is full."""
+    def offer(self, rows: Longs, x: Matrix, slack: Reals, fraction: float) -> None:
+        """Take the rows with the least slack, until this fraction of the cache is full."""
         assert x.offsets is not None
         near = np.flatnonzero(slack < MAX_SLACK)
         near = near[np.argsort(slack[near], kind="stable")]
         sizes = (np.diff(x.offsets)[near] * self._entry_bytes + self._row_bytes).cumsum()
-        count = sizes.searchsorted(share * self._size - self._used, "right")
+        count = sizes.searchsorted(fraction * self._size - self._used, "right")
         if count == 0:
             return
         chosen = np.sort(near[:count])

@@ -16,15 +16,15 @@ from sklearn.pipeline import Pipeline
 from softmargin.estimators import validation
 from softmargin.estimators.base import Estimator
 from softmargin.estimators.kernel import KernelEstimator
-from softmargin.selection.folds import Fold, take
-from softmargin.selection.trials import Candidate, Experiment, Sample, Trial
+from softmargin.selection.folds import GridFold, take
+from softmargin.selection.trials import Experiment, GridPoint, GridTrial, Sample
 from softmargin.system import resources
 from softmargin.training.data import TrainingRows
 from softmargin.training.parallel import side_by_side
 from softmargin.training.path import KernelPath, KernelTable, LinearPath
 from softmargin.training.supervision import Supervisor
 
-MEMORY_SHARE = 1 / 4  # for the paths that run side by side
+MEMORY_FRACTION = 1 / 4  # for the paths that run side by side
 
 Place = tuple[int, int]  # the numbers of a candidate and of a fold
 
@@ -39,7 +39,7 @@ class Prepared:
     table: KernelTable
     samples: list[Sample]
     pipeline: Pipeline | None = None  # the fitted earlier steps, if the scorer needs them
-    seconds: float = 0  # each trial's share of the time that it took to fit those
+    seconds: float = 0  # each trial's part of the time that it took to fit those
 
     def whole(self, model: Estimator[Any]) -> Any:
         """What the scorer is given."""
@@ -63,7 +63,7 @@ class Walk:
         # Settings draw their seed from a RandomState, whose next draw belongs to the fit.
         self.peak_bytes: float = self._path.peak_bytes(deepcopy(first)._settings())
 
-    def fit_next(self, supervisor: Supervisor) -> Trial | float:
+    def fit_next(self, supervisor: Supervisor) -> GridTrial | float:
         """Returns the seconds that it took, or the trial if it failed."""
         model: Any = next(iter(self.models_left.values()))
         started = time.monotonic()
@@ -80,17 +80,17 @@ class Walk:
             return self._experiment.failure(time.monotonic() - started)
         return time.monotonic() - started + self._fold.seconds
 
-    def score_next(self, outcome: Trial | float) -> tuple[Place, Trial]:
+    def score_next(self, outcome: GridTrial | float) -> tuple[Place, GridTrial]:
         place = next(iter(self.models_left))
         model = self._fold.whole(self.models_left.pop(place))
-        if isinstance(outcome, Trial):
+        if isinstance(outcome, GridTrial):
             return place, outcome
         return place, self._experiment.score(model, outcome, self._fold.samples)
 
 
 @dataclass(frozen=True, eq=False)
-class SharedSearch:
-    """Runs the trials that can share work.
+class PathRunner:
+    """Runs the trials that can reuse each other's work.
 
     It passes over the rest, and over those whose rows cannot be prepared: run on their own, these
     fail just where they would in any other search. Only our fits run on other threads, never the
@@ -98,14 +98,14 @@ class SharedSearch:
     """
 
     experiment: Experiment
-    candidates: list[Candidate]
-    folds: list[Fold]
+    candidates: list[GridPoint]
+    folds: list[GridFold]
     n_jobs: int | None
     scorer_only_predicts: bool
     # Whether to take each piece of work as it comes up. A cluster's workers take turns.
     turns: Iterator[bool] = field(default_factory=lambda: repeat(True))
 
-    def trials(self) -> Iterator[tuple[Place, Trial]]:
+    def trials(self) -> Iterator[tuple[Place, GridTrial]]:
         for paths in self._paths_by_preparation():
             model = self.experiment.model(self.candidates[paths[0][0]])
             threads = resources.thread_count(self.n_jobs or _last_step(model).n_jobs)
@@ -121,7 +121,7 @@ class SharedSearch:
         groups: dict[Hashable, dict[Hashable, list[tuple[float, int]]]] = defaultdict(dict)
         for number, candidate in enumerate(self.candidates):
             model = self.experiment.model(candidate)
-            if not self._can_share(model):
+            if not self._can_follow_a_path(model):
                 continue
             stem = f"{model.steps[-1][0]}__" if type(model) is Pipeline else ""
             earlier = [name for name in candidate if not f"{name}__".startswith(stem)]
@@ -133,7 +133,7 @@ class SharedSearch:
             for paths in groups.values()
         ]
 
-    def _can_share(self, model: Any) -> bool:
+    def _can_follow_a_path(self, model: Any) -> bool:
         last, params = _last_step(model), self.experiment.fit_params
         if getattr(type(last), "fit", None) is not Estimator.fit:
             return False
@@ -153,7 +153,7 @@ class SharedSearch:
         return not is_routed and own <= {f"{stem}sample_weight"}
 
     def _plain_walks(self, paths: list[list[int]], threads: int) -> Iterator[Walk]:
-        """All folds read the caller's X. They come in turn, so as to share each kernel's table."""
+        """All folds read the caller's X. They come in turn, so as to reuse each kernel's table."""
         X, y = self.experiment.X, self.experiment.y
         try:
             rows = _checked(X, self.experiment.fit_params.get("sample_weight"), threads)
@@ -185,7 +185,7 @@ class SharedSearch:
             yield from self._walks(paths, number, prepared)
 
     def _fit_earlier_steps(
-        self, pipeline: Pipeline, fold: Fold, trials: int, threads: int
+        self, pipeline: Pipeline, fold: GridFold, trials: int, threads: int
     ) -> Prepared:
         started = time.monotonic()
         X, y, params = self.experiment.sample(fold.train, self.experiment.fit_params)
@@ -221,7 +221,7 @@ def _batches(walks: Iterable[Walk], threads: int) -> Iterator[list[Walk]]:
     batch: list[Walk] = []
     for walk in walks:
         needed = sum(member.peak_bytes for member in (*batch, walk))
-        if batch and needed > MEMORY_SHARE * resources.memory_limit():
+        if batch and needed > MEMORY_FRACTION * resources.memory_limit():
             yield batch
             batch = []
         batch.append(walk)
@@ -247,7 +247,7 @@ def _ending_in(pipeline: Pipeline, last: Any) -> Pipeline:
     return pipeline
 
 
-def _key(candidate: Candidate, names: Iterable[str]) -> Hashable:
+def _key(candidate: GridPoint, names: Iterable[str]) -> Hashable:
     """Equal for candidates that agree on these parameters, whose values may be anything."""
 
     def identity(value: Any) -> Hashable:
