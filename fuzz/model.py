@@ -12,11 +12,11 @@ from tempfile import TemporaryDirectory
 import atheris
 from forgery import fields_of, forged, framed, mutate
 from model_trials import is_working_model
-from saved_models import FOLDER
+from saved_models import KEPT
 
 import softmargin.loading
 
-KEPT = [path.read_bytes() for path in sorted(FOLDER.glob("*.model"))]
+SEEDS = [path.read_bytes() for path in KEPT]
 MEMORY_CAP = 2**31
 
 
@@ -26,10 +26,10 @@ def mutated(contents, most_bytes, seed):
     try:
         fields = fields_of(contents)
         for _ in range(rng.choice([1, 1, 2, 3])):
-            mutate(fields, fields_of(rng.choice(KEPT)), rng)
+            mutate(fields, fields_of(rng.choice(SEEDS)), rng)
         contents = forged(fields)
     except Exception:  # Nothing of a model is left in it.
-        contents = rng.choice(KEPT)
+        contents = rng.choice(SEEDS)
     if rng.random() < 0.1:
         size = int.from_bytes(contents[16:24], "little")
         header = atheris.Mutate(contents[24 : 24 + size], size)

@@ -102,8 +102,16 @@ void check_counts(std::string_view document, const Analysis& analysis, const Ter
   };
   const Counted learnt = count(document, {analysis}, true);
   REQUIRE(std::string_view(learnt.vocabulary.data(), learnt.vocabulary.size()) == vocabulary);
-  const TermTable index = index_terms(vocabulary);
+  const TermIndex index = index_terms(vocabulary);
   REQUIRE(is_right(learnt) && is_right(count(document, {analysis, &index}, false)));
+
+  // The same columns, where the later terms are known by their hashes.
+  const size_t cut = vocabulary.rfind(kEnd, vocabulary.size() / 2) + 1;
+  const std::string named = vocabulary.substr(0, cut), others = vocabulary.substr(cut);
+  std::vector<uint64_t> hashes(std::ranges::count(others, kNeverInText));
+  hash_terms(others, hashes.data());
+  const TermIndex mixed = index_terms(named, hashes);
+  REQUIRE(is_right(count(document, {analysis, &mixed}, false)));
 
   const Counted hashed = count(document, {analysis, nullptr, {1000, true}}, false);
   const auto occurrences = hashed.bags.rows[0].occurrences();
@@ -115,7 +123,7 @@ void check_counts(std::string_view document, const Analysis& analysis, const Ter
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* input, size_t size) {
   if (size < 3) return 0;
-  static const TermTable stop_words = index_terms("the\xFF");
+  static const TermTable stop_words = index_terms("the\xFF").table;
   Analysis analysis{.units = Units(input[1] % 6),
                     .shortest = 1u + input[2] % 4,
                     .longest = 1u + input[2] % 4 + input[2] / 4 % 4,

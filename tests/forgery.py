@@ -50,7 +50,8 @@ def forged(fields):
         arrays.append(array.tobytes() + bytes(-array.nbytes % 64))
         return {"array": array.dtype.str, "shape": array.shape, "offset": offset}
 
-    return framed(json.dumps(fields, default=describe).encode(), arrays)
+    header = json.dumps(fields, default=describe).encode()
+    return framed(header, arrays, version=2 if b'"hashes": ' in header else 1)
 
 
 def mutate(fields, donor, rng):

@@ -89,12 +89,22 @@ RECIPES = {
     "TableModel": (lambda: Command("--kernel", "rbf"), TABLE, NAMES[Y]),
     "TableModel-text": (lambda: Command("--text", "kind", "--feature", "a"), TABLE, TARGETS),
 }
+
+# A kept file is named for its recipe. Only models with hashed terms need version 2.
+HASHED = ("TextClassifier", "TextClassifier-multilabel")
+KEPT = [FOLDER / f"{name}.model" for name in RECIPES]
+KEPT += [FOLDER.with_name("version-2") / f"{name}.model" for name in HASHED]
+
 METHODS = ("predict", "decision_function", "predict_proba", "score_samples", "transform")
 
 
 def fitted(name):
     make, rows, labels = RECIPES[name]
     return make().fit(rows, labels)
+
+
+def kept_id(path):
+    return f"{path.parent.name}/{path.stem}"
 
 
 def visible(model, rows):
@@ -123,10 +133,10 @@ def assert_as_kept(seen, path):
 
 
 if __name__ == "__main__":
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    for name, (_, rows, _) in RECIPES.items():
-        if not (FOLDER / f"{name}.model").exists():
-            model = fitted(name)
-            model.save(FOLDER / f"{name}.model")
+    for path in KEPT:
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            model, rows = fitted(path.stem), RECIPES[path.stem][1]
+            model.save(path)
             expected = {key: plain(value) for key, value in visible(model, rows).items()}
-            (FOLDER / f"{name}.json").write_text(json.dumps(expected) + "\n")
+            path.with_suffix(".json").write_text(json.dumps(expected) + "\n")

@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 from saved_models import (
     CSR,
     FOLDER,
+    KEPT,
     PICKLES,
     RECIPES,
     TARGETS,
@@ -27,6 +28,7 @@ from saved_models import (
     Y,
     assert_as_kept,
     fitted,
+    kept_id,
     visible,
 )
 from scipy import sparse
@@ -85,11 +87,11 @@ def test_each_kind_comes_back_whole(name, round_trip):
     round_trip(fitted(name), RECIPES[name][1])
 
 
-@pytest.mark.parametrize("name", RECIPES)
-@pytest.mark.parametrize("is_pickled", [False, True])
-def test_kept_files_still_open(name, is_pickled):
-    make, rows, _ = RECIPES[name]
-    path = PICKLES / f"{name}.pickle" if is_pickled else FOLDER / f"{name}.model"
+@pytest.mark.parametrize(
+    "path", [*KEPT, *(PICKLES / f"{name}.pickle" for name in RECIPES)], ids=kept_id
+)
+def test_kept_files_still_open(path):
+    (make, rows, _), is_pickled = RECIPES[path.stem], path.suffix == ".pickle"
     model = pickle.loads(path.read_bytes()) if is_pickled else softmargin.load(path)
     assert_as_kept(visible(model, rows), path)
     assert_same(*(m.set_params(**seeds(m)).get_params() for m in (model, make())))

@@ -11,13 +11,14 @@ import numpy as np
 import pytest
 from forgery import MAGIC, fields_of, forged, framed, mutate
 from model_trials import is_working_model
-from saved_models import FOLDER, RECIPES
+from saved_models import FOLDER, KEPT, kept_id
 
 import softmargin
 
 
 def parsed(name):
-    return fields_of((FOLDER / f"{name}.model").read_bytes())
+    """Of the newest kept file of that recipe."""
+    return fields_of(max(path for path in KEPT if path.stem == name).read_bytes())
 
 
 @pytest.fixture
@@ -31,9 +32,9 @@ def load(tmp_path):
     return from_bytes
 
 
-@pytest.mark.parametrize("name", RECIPES)
-def test_the_layout_is_as_documented(name):
-    assert forged(parsed(name)) == (FOLDER / f"{name}.model").read_bytes()
+@pytest.mark.parametrize("path", KEPT, ids=kept_id)
+def test_the_layout_is_as_documented(path):
+    assert forged(fields_of(path.read_bytes())) == path.read_bytes()
 
 
 def test_every_changed_byte_and_every_truncation_is_noticed(load):
@@ -63,7 +64,7 @@ def claim(dtype, shape, offset=0):
         (b"text,label\nlate,1\n", "It is a text file"),
         (bytes(100), "It is some other kind"),
         (framed(b"{}").replace(b"\r\n", b"\n"), "copied as text"),
-        (framed(b"{}", version=2), "format version 2.*Upgrade"),
+        (framed(b"{}", version=3), "format version 3.*Upgrade"),
         (framed(b"{"), "malformed"),
         (framed(b"\xff"), "malformed"),
         (framed(b"[" * 10**5), "malformed"),
@@ -92,6 +93,7 @@ def test_a_foreign_or_malformed_file_is_named_and_takes_no_memory(contents, mess
 
 
 A_TIME_SPAN = {"type": "numpy_scalar", "values": np.ones(1, "m8[us]")}
+HASHES = "text.blocks.0.vocabulary.hashes"
 A_SURROGATE = {"form": "each", "values": ["\ud800"]}
 
 
@@ -151,6 +153,10 @@ def utf8(contents):
         ("CountVectorizer", "vocabulary.utf8", utf8(b""), "is empty"),
         ("CountVectorizer", "parameters.encoding", "\ud800", "'encoding' parameter"),
         ("TextClassifier", "text.blocks.0.length", 1e300, "length must be .* to 1e"),
+        ("TextClassifier", HASHES, np.zeros_like, "term twice"),
+        ("TextClassifier", HASHES, lambda a: a[1:], "factors has shape"),
+        ("TextClassifier", HASHES, lambda a: a.view("i8"), "type int64"),
+        ("CountVectorizer", "vocabulary.hashes", np.ones(1, "u8"), "only for a tuned model"),
         ("TableModel", "columns.3.mark", 1e300, "mark must be .* to 1e"),
         ("TfidfVectorizer", "idf", lambda a: a[1:], "idf has shape"),
         ("HashingVectorizer", "tokenizer.version", 2, "tokenizer version 2.*Upgrade"),
@@ -181,13 +187,13 @@ def test_a_parameter_that_a_file_lacks_takes_its_default(load):
     assert repr(load(forged(fields))) == "OneClassSVM(nu=0.3)"
 
 
-@pytest.mark.parametrize("name", RECIPES)
-def test_a_mutated_model_is_refused_or_works(name, tmp_path):
-    rng = random.Random(name)
+@pytest.mark.parametrize("kept", KEPT, ids=kept_id)
+def test_a_mutated_model_is_refused_or_works(kept, tmp_path):
+    rng = random.Random(kept.stem)
     outcomes = set()
     for number in range(40):
-        fields = parsed(name)
-        mutate(fields, parsed(rng.choice([name, *RECIPES])), rng)
+        fields = fields_of(kept.read_bytes())
+        mutate(fields, fields_of(rng.choice([kept, *KEPT]).read_bytes()), rng)
         (path := tmp_path / f"{number}.model").write_bytes(forged(fields))
         outcomes.add(is_working_model(path))
     assert outcomes == {False, True}

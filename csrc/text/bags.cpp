@@ -1,5 +1,7 @@
 #include "text/bags.hpp"
 
+#include "text/sorter.hpp"
+
 namespace softmargin {
 
 size_t Bags::mean_size() const {
@@ -42,6 +44,20 @@ void Bags::keep(const bool* is_kept, const Supervision& supervision) {
         next += *next != kDropped;
       }
       bag = Bag({bag.first, next});
+    }
+  });
+}
+
+void Bags::renumber(const uint32_t* places, size_t count, const Supervision& supervision) {
+  columns = count;
+  Team team(supervision);
+  team.for_ranges(rows.size(), grain_for(mean_size()), [&](size_t begin, size_t end) {
+    Sorter sort;
+    for (Bag& bag : std::span(rows).subspan(begin, end - begin)) {
+      const std::span<Occurrence> own = bag.occurrences();
+      for (Occurrence& occurrence : own) occurrence = 2 * places[column_of(occurrence)];
+      sort(own, team);
+      bag = Bag(own);
     }
   });
 }

@@ -60,6 +60,9 @@ struct Bags {
 
   // Drops the other columns, and closes the gaps.
   void keep(const bool* is_kept, const Supervision& supervision);
+
+  // Moves each column to its place among `count` new ones. Several may share a place.
+  void renumber(const uint32_t* places, size_t count, const Supervision& supervision);
 };
 
 }  // namespace softmargin

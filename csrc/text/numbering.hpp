@@ -5,6 +5,7 @@
 #include "text/analyzer.hpp"
 #include "text/bags.hpp"
 #include "text/murmur.hpp"
+#include "text/siphash.hpp"
 
 namespace softmargin {
 
@@ -33,16 +34,27 @@ SOFTMARGIN_INLINE inline void probe(const TermTable& table, Analyzer::Terms term
   for (size_t at = 0; at < terms.size(); ++at) f(terms[at], fingerprints[at]);
 }
 
-// Unknown terms are dropped.
-struct Lookup {
-  const TermTable& vocabulary;
+// Finds a term by its text, or else by its hash. Unknown terms are dropped.
+struct TermIndex {
+  TermTable table;
+  bool has_hashes = false;
 
   Occurrence* operator()(Analyzer::Terms terms, Occurrence* next) const {
-    probe(vocabulary, terms, [&](std::string_view, const Fingerprint& term) SOFTMARGIN_INLINE {
-      const uint32_t column = vocabulary.find(term);
+    const auto emit = [&](const Fingerprint& term) SOFTMARGIN_INLINE {
+      const uint32_t column = table.find(term);
       *next = 2 * column;
       next += column != TermTable::kAbsent;
+      return column != TermTable::kAbsent;
+    };
+    Fingerprint hashed[Analyzer::kBatch];
+    size_t misses = 0;
+    probe(table, terms, [&](std::string_view text, const Fingerprint& term) SOFTMARGIN_INLINE {
+      const bool is_found = emit(term);
+      if (has_hashes && !is_found) {
+        table.prefetch(hashed[misses++] = Fingerprint::of_hash(sip_hash(text)));
+      }
     });
+    for (const Fingerprint& term : std::span(hashed, misses)) emit(term);
     return next;
   }
 };

@@ -28,7 +28,7 @@ std::span<Occurrence> Reader::list(std::string_view document, const Analysis& an
 
 Bag Reader::bag(std::string_view document, const Family& family, Team& team) {
   const std::span<Occurrence> occurrences =
-      family.vocabulary ? list(document, family.analysis, Lookup{*family.vocabulary}, team)
+      family.vocabulary ? list(document, family.analysis, *family.vocabulary, team)
                         : list(document, family.analysis, family.hashing, team);
   sort_(occurrences, team);
   return Bag(occurrences);

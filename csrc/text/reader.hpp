@@ -9,10 +9,10 @@ namespace softmargin {
 // One kind of term, and its columns: those of a vocabulary, if there is one, or else hashed.
 struct Family {
   Analysis analysis;
-  const TermTable* vocabulary = nullptr;
+  const TermIndex* vocabulary = nullptr;
   Hashing hashing;
 
-  size_t columns() const { return vocabulary ? vocabulary->size() : hashing.columns; }
+  size_t columns() const { return vocabulary ? vocabulary->table.size() : hashing.columns; }
 };
 
 // Results last until the next call.

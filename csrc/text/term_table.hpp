@@ -24,6 +24,12 @@ struct Fingerprint {
     return {uint32_t(sum >> 96), uint32_t(sum >> 64), uint32_t(sum >> 32)};
   }
 
+  // Of a term that is known by its hash. UTF-8 has no 0xFE, so this spells no other term.
+  SOFTMARGIN_INLINE static Fingerprint of_hash(uint64_t hash) {
+    const uint64_t padded[kPadding / 8] = {hash, 0xFE};
+    return of({reinterpret_cast<const char*>(padded), sizeof hash + 1});
+  }
+
  private:
   using Wide = unsigned __int128;
   static const std::array<uint64_t, 6> kKeys;

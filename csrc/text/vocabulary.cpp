@@ -27,25 +27,32 @@ void for_each_spelling(std::span<const SortedTerm> terms, size_t begin, size_t e
 
 }  // namespace
 
-TermTable index_terms(std::string_view vocabulary) {
-  TermTable table(std::ranges::count(vocabulary, kNeverInText));
-  std::vector<std::string_view> batch;
+TermIndex index_terms(std::string_view vocabulary, std::span<const uint64_t> hashes) {
+  TermTable table(std::ranges::count(vocabulary, kNeverInText) + hashes.size());
+  std::vector<Fingerprint> batch;  // whose cache lines are on their way
   const auto add_batch = [&] {
-    probe(table, batch, [&](std::string_view, const Fingerprint& term) {
+    for (const Fingerprint& term : batch) {
       if (table.find(term) != TermTable::kAbsent) {
         throw std::invalid_argument("The vocabulary has a term twice.");
       }
       table.add(term);
-    });
+    }
     batch.clear();
   };
-  Text padded;
-  for_each_term(vocabulary, padded, [&](std::string_view term) {
-    batch.push_back(term);
+  const auto add = [&](const Fingerprint& term) {
+    table.prefetch(batch.emplace_back(term));
     if (batch.size() == Analyzer::kBatch) add_batch();
-  });
+  };
+  Text padded;
+  for_each_term(vocabulary, padded, [&](std::string_view term) { add(Fingerprint::of(term)); });
+  for (const uint64_t hash : hashes) add(Fingerprint::of_hash(hash));
   add_batch();
-  return table;
+  return {std::move(table), !hashes.empty()};
+}
+
+void hash_terms(std::string_view vocabulary, uint64_t* hashes) {
+  Text padded;
+  for_each_term(vocabulary, padded, [&](std::string_view term) { *hashes++ = sip_hash(term); });
 }
 
 Buffer<char> keep_terms(std::string_view vocabulary, const bool* is_kept) {

@@ -6,8 +6,12 @@
 
 namespace softmargin {
 
-// Finds each term's column. Throws if a term is there twice.
-[[nodiscard]] TermTable index_terms(std::string_view vocabulary);
+// Finds each term's column. Those known by their hashes come last. Throws if a term is there twice.
+[[nodiscard]] TermIndex index_terms(std::string_view vocabulary,
+                                    std::span<const uint64_t> hashes = {});
+
+// Fills in a hash for each term.
+void hash_terms(std::string_view vocabulary, uint64_t* hashes);
 
 [[nodiscard]] Buffer<char> keep_terms(std::string_view vocabulary, const bool* is_kept);
 

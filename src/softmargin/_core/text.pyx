@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libcpp cimport bool
 from libcpp.memory cimport make_unique, unique_ptr
 from libcpp.string cimport string
@@ -35,11 +35,21 @@ cdef extern from "<string_view>" namespace "std" nogil:
         size_t size()
 
 
+cdef extern from "<span>" nogil:
+    cdef cppclass Hashes "std::span<const uint64_t>":
+        Hashes()
+        Hashes(const uint64_t*, size_t)
+
+
 cdef extern from "text/vocabulary.hpp" namespace "softmargin" nogil:
     cdef cppclass TermTable:
         pass
 
-    TermTable index_terms(string_view) except +
+    cdef cppclass TermIndex:
+        TermTable table
+
+    TermIndex index_terms(string_view, Hashes) except +
+    void fill_hashes "softmargin::hash_terms"(string_view, uint64_t*) except +
     Storage select_terms "softmargin::keep_terms"(string_view, const bool*) except +
 
 
@@ -70,7 +80,7 @@ cdef extern from "text/counter.hpp" namespace "softmargin" nogil:
 
     cdef cppclass FamilyView "softmargin::Family":
         Analysis analysis
-        const TermTable* vocabulary
+        const TermIndex* vocabulary
         Hashing hashing
 
     cdef cppclass Bag:
@@ -85,6 +95,7 @@ cdef extern from "text/counter.hpp" namespace "softmargin" nogil:
         size_t columns
         Storage frequencies(Selection, bool, Supervision) except +
         void keep(const bool*, Supervision) except +
+        void renumber(const uint32_t*, size_t, Supervision) except +
 
     cdef cppclass Counted:
         NativeBags bags
@@ -195,13 +206,23 @@ def keep_terms(joined, is_kept):
     return array_over(kept, np.uint8)
 
 
-cdef class Index:
-    cdef TermTable table
+def hash_terms(joined):
+    hashes = np.empty(np.count_nonzero(joined == 0xFF), np.uint64)
+    cdef string_view view = bytes_of(joined)
+    cdef uint64_t* first = <uint64_t*>address_of(hashes)
+    with nogil:
+        fill_hashes(view, first)
+    return hashes
 
-    def __cinit__(self, joined):
+
+cdef class Index:
+    cdef TermIndex native
+
+    def __cinit__(self, joined, hashes):
         cdef string_view view = bytes_of(joined)
+        cdef Hashes span = Hashes(<const uint64_t*>address_of(hashes), len(hashes))
         with nogil:
-            self.table = index_terms(view)
+            self.native = index_terms(view, span)
 
 
 cdef class Family:
@@ -218,9 +239,9 @@ cdef class Family:
         own.units = <Units><int>UNITS.index(analysis.units)
         own.shortest, own.longest = analysis.ngram_range
         if stop_words is not None:
-            own.stop_words = &stop_words.table
+            own.stop_words = &stop_words.native.table
         if vocabulary is not None:
-            self.view.vocabulary = &vocabulary.table
+            self.view.vocabulary = &vocabulary.native
         if hashing is not None:
             self.view.hashing.columns, self.view.hashing.has_signs = hashing
         self.borrowed = (stop_words, vocabulary)
@@ -299,6 +320,12 @@ cdef class Bags:
         cdef const bool* flags = <const bool*>address_of(is_kept)
         with nogil:
             self.native.keep(flags, limits)
+
+    def renumber(self, places, size_t count, supervision):
+        cdef Supervision limits = supervision_of(supervision)
+        cdef const uint32_t* first = <const uint32_t*>address_of(places)
+        with nogil:
+            self.native.renumber(first, count, limits)
 
 
 cdef Weighting weighting_of(weighting) except *:

@@ -70,19 +70,24 @@ def explain(model: Model, row: Inputs, label: Any = None) -> Explanation:
     output, sign = places[label]
     x = sparse.csr_array(model.features.matrix(row, Supervision()).array(), dtype=np.float64)
     weights = sign * x.data * _weights(model, x.indices)[:, output]
-    terms = sorted(model.features.terms(x.indices, weights), key=lambda term: -abs(term.weight))
+    terms = _strongest_first(model.features.terms(x.indices, weights, row.fields))
     intercept = sign * float(model.machines.intercepts[output])
     return Explanation(label, intercept + float(weights.sum()), intercept, terms)
 
 
 def top_terms(model: Model, count: int, characters: bool = False) -> dict[Any, list[Term]]:
-    """For each class; or for an estimate, those that make it "lower" and "higher"."""
+    """For each class; or for an estimate, those that make it "lower" and "higher".
+
+    Hashed terms are left out, since the model does not know their text.
+    """
     places = _places(model)
     if isinstance(model.decision, Estimate):
         places = {"lower": (0, -1), "higher": (0, 1)}
     features, text = model.features, model.features.text
     spans = [
-        (a, b) for block, a, b in (text.spans if text else ()) if characters or block.has_words
+        (start, start + block.vocabulary.named)
+        for block, start, _ in (text.spans if text else ())
+        if characters or block.has_words
     ]
     spans.append((features.text_width, features.width))
     candidates = np.concatenate([np.arange(*span) for span in spans])
@@ -117,7 +122,11 @@ def _strongest(model: Model, features: NDArray[np.intp], count: int, sign: int) 
             kept = np.argpartition(-highest, count, axis=1)[:, :count]
             highest, best = np.take_along_axis(highest, kept, 1), np.take_along_axis(best, kept, 1)
     lists = (model.features.terms(at[w > 0], w[w > 0]) for at, w in zip(best, highest, strict=True))
-    return [sorted(terms, key=lambda term: (-term.weight, term.text)) for terms in lists]
+    return list(map(_strongest_first, lists))
+
+
+def _strongest_first(terms: list[Term]) -> list[Term]:
+    return sorted(terms, key=lambda term: (-abs(term.weight), term.text))
 
 
 def _weights(model: Model, features: NDArray[np.integer]) -> NDArray[np.floating]:

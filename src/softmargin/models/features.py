@@ -109,12 +109,14 @@ class Features:
         others = encoded(self.columns, cells, as_sparse=True).array().astype(np.float32)
         return Matrix.of(sparse.hstack([text.array(), others], "csr"))
 
-    def terms(self, features: NDArray[np.integer], weights: Floats) -> list[Term]:
-        """Name these features, in no particular order."""
+    def terms(
+        self, features: NDArray[np.integer], weights: Floats, row: Fields | None = None
+    ) -> list[Term]:
+        """Name these features, in no particular order. Hashed terms need the row that has them."""
         terms = []
         for block, start, end in self.text.spans if self.text else ():
             is_own = (features >= start) & (features < end)
-            texts = block.vocabulary.terms_at(features[is_own] - start)
+            texts = block.terms_at(features[is_own] - start, row)
             kind = "words" if block.has_words else "characters"
             column = self.names[block.field - 1] if block.field else None
             pairs = zip(texts, weights[is_own].tolist(), strict=True)

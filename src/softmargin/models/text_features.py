@@ -30,6 +30,11 @@ class Block:
     def family(self) -> text.Family:
         return text.Family(self.analysis, None, self.vocabulary.index, None)
 
+    def terms_at(self, columns: NDArray[np.integer], row: Fields | None) -> list[str]:
+        """A hashed term can be named only from a row that has it."""
+        own_terms = self.family().terms(row[self.field][0]) if row else []
+        return self.vocabulary.terms_at(columns, own_terms)
+
 
 @dataclass(frozen=True, eq=False)
 class TextFeatures:

@@ -1,4 +1,10 @@
-"""Training texts, counted once and then weighed for any rows and recipe."""
+"""Training texts, counted once and then weighed for any rows and recipe.
+
+A term that only one row has may be a secret, so no vocabulary from here holds its text. Copies of
+a text count as one row. Such a word or run of words is kept as a hash, since small data has
+little else to learn from. Such a run of characters is dropped: it is short enough to be found from
+its hash, and overlapping runs would spell out the word.
+"""
 
 import math
 from typing import NamedTuple
@@ -15,6 +21,7 @@ from softmargin.tuning.tasks import Task
 
 COLUMNS_LENGTH = 0.5  # of the columns' own words together, against the words of all the text
 SMOOTHING_ROWS = 5
+MIN_ROWS_TO_NAME = 2
 MAX_WEIGHTS = 250_000_000  # for one block: a gigabyte
 
 
@@ -29,14 +36,17 @@ class TermChoice(NamedTuple):
 class Counts(NamedTuple):
     bags: text.Bags
     vocabulary: Vocabulary
-    min_df: int
+    has_words: bool
     note: str | None = None
 
 
 class Corpus:
-    def __init__(self, fields: Fields, task: Task, threads: int) -> None:
+    """Rows with the same number in `copies` are copies of one text."""
+
+    def __init__(self, fields: Fields, copies: Longs, task: Task, threads: int) -> None:
         self.notes: list[str] = []  # on the latest blocks
         self._fields, self._task, self._supervision = fields, task, Supervision(threads)
+        self._copies = copies
         self._counts: dict[tuple[int, Analysis], Counts] = {}
 
     def blocks(self, choice: TermChoice, rows: Longs) -> tuple[Block, ...]:
@@ -79,26 +89,39 @@ class Corpus:
     def _count(self, texts: list[str], analysis: Analysis) -> Counts:
         family = text.Family(analysis, None, None, None)
         bags, terms = family.count(texts, as_text, True, True, self._supervision)
-        min_df = 2 if analysis.units.startswith("char") else 1
-        most_terms = MAX_WEIGHTS // self._task.outputs
-        if min_df == 1 and bags.shape[1] <= most_terms:
-            return Counts(bags, Vocabulary(terms), min_df)
-        frequencies = bags.frequencies(True, self._supervision)
-        is_kept, note = frequencies >= min_df, None
-        if np.count_nonzero(is_kept) > most_terms:
-            too_few = int(np.partition(frequencies, -most_terms - 1)[-most_terms - 1])
-            is_kept = frequencies > too_few
+        vocabulary = Vocabulary(terms)
+        frequencies, distinct = self._frequencies(bags, np.arange(len(texts)))
+        is_shared, has_words = distinct >= MIN_ROWS_TO_NAME, not analysis.units.startswith("char")
+        is_kept, note = is_shared | has_words, None
+        if np.count_nonzero(is_kept) > (most_terms := MAX_WEIGHTS // self._task.outputs):
+            too_few = int(np.partition(frequencies[is_kept], -most_terms - 1)[-most_terms - 1])
+            is_kept &= frequencies > too_few
             note = (
                 f"Terms in at most {too_few} rows were dropped, to keep the weights of "
                 f"{self._task.outputs:,} classes within a gigabyte."
             )
-        bags.keep(is_kept, self._supervision)
-        return Counts(bags, Vocabulary(terms).keeping(is_kept), min_df, note)
+        if not is_kept.all():
+            bags.keep(is_kept, self._supervision)
+            vocabulary, is_shared = vocabulary.keeping(is_kept), is_shared[is_kept]
+        if not is_shared.all():
+            vocabulary, columns = vocabulary.hashing(~is_shared)
+            bags.renumber(columns, vocabulary.size, self._supervision)
+        return Counts(bags, vocabulary, has_words, note)
+
+    def _frequencies(self, bags: text.Bags, rows: Longs) -> tuple[Floats, Floats]:
+        """How many of these rows have each term, and how many without the further copies."""
+        is_first = np.zeros(len(rows), bool)
+        is_first[np.unique(self._copies[rows], return_index=True)[1]] = True
+        distinct = bags.frequencies(True, self._supervision, rows[is_first])
+        if is_first.all():
+            return distinct, distinct
+        return distinct + bags.frequencies(True, self._supervision, rows[~is_first]), distinct
 
     def _factors(self, counts: Counts, rows: Longs, weighting: str) -> Floats:
-        frequencies = counts.bags.frequencies(True, self._supervision, rows)
+        frequencies, distinct = self._frequencies(counts.bags, rows)
         factors = inverse_document_frequencies(frequencies, len(rows), smooth=True)
-        factors *= frequencies >= counts.min_df  # Only other rows made the rest into terms.
+        # Only other rows made the rest into terms.
+        factors *= frequencies > 0 if counts.has_words else distinct >= MIN_ROWS_TO_NAME
         if weighting == "divergence":
             members = self._task.members(rows)
             divergences = counts.bags.divergences(members, SMOOTHING_ROWS, self._supervision)

@@ -11,7 +11,7 @@ from softmargin.models.columns import Category, Column, Number
 from softmargin.models.features import Features
 from softmargin.models.text_features import TextFeatures
 from softmargin.tuning.corpus import Corpus, TermChoice
-from softmargin.tuning.dataset import Examples
+from softmargin.tuning.dataset import Examples, text_keys
 from softmargin.tuning.folds import Fold
 
 LENGTH_BESIDE_TEXT = 0.5  # of all other columns together; the text has 1
@@ -20,7 +20,8 @@ LENGTH_BESIDE_TEXT = 0.5  # of all other columns together; the text has 1
 class FeatureBuilder:
     def __init__(self, examples: Examples, threads: int) -> None:
         self._inputs, self._text_columns = examples.inputs, examples.text_columns
-        self.corpus = Corpus(examples.inputs.fields, examples.task, threads)
+        fields = examples.inputs.fields
+        self.corpus = Corpus(fields, text_keys(fields[0] if fields else []), examples.task, threads)
 
     def fit(self, terms: TermChoice | None, rows: Longs) -> Features:
         if self._inputs.matrix:

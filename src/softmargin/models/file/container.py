@@ -20,7 +20,9 @@ from softmargin.system.resources import thread_count
 from softmargin.system.threads import Pool
 
 MAGIC = b"\x89SMGN\r\n\x1a"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# A file has the lowest version that can hold its fields, so that older releases read what they can.
+FIELD_VERSIONS = {"hashes": 2}
 PREAMBLE = struct.Struct("<8sIIQ")  # magic, version, the header's checksum and length
 ALIGNMENT = 64
 BLOCK = 2**20  # bytes to a checksum: few enough to be checked while they are in the cache
@@ -68,7 +70,7 @@ def write_container(
     header = header.ljust(_aligned(PREAMBLE.size + len(header)) - PREAMBLE.size)
     checksums = []
     with replacing(path) as file:
-        file.write(PREAMBLE.pack(MAGIC, FORMAT_VERSION, crc32(header), len(header)) + header)
+        file.write(PREAMBLE.pack(MAGIC, version_of(fields), crc32(header), len(header)) + header)
         for content in contents:
             for at in _starts(len(content)):
                 block = content[at : at + BLOCK]
@@ -80,6 +82,15 @@ def write_container(
         file.write(np.array(checksums, CHECKSUM).data)
         start_syncing(file, BLOCK)
         check()
+
+
+def version_of(value: Any) -> int:
+    """The lowest format version that can hold a part of a header."""
+    if isinstance(value, dict):
+        return max(
+            [*(FIELD_VERSIONS.get(name, 1) for name in value), version_of([*value.values()])]
+        )
+    return max(map(version_of, value), default=1) if isinstance(value, list) else 1
 
 
 def checksum_of(block: Bytes) -> int:

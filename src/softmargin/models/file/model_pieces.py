@@ -93,7 +93,7 @@ def _read_block(record: Record, last_field: int) -> Block:
     shortest = record.integer("shortest", 1, 2**62)
     ngram_range = shortest, record.integer("longest", shortest, 2**62)
     analysis = Analysis(record.choice("units", *UNITS), ngram_range, lowercase=True, compose=True)
-    vocabulary = pieces.read_vocabulary(record["vocabulary"])
+    vocabulary = pieces.read_vocabulary(record["vocabulary"], may_be_hashed=True)
     factors = record.array("factors", (vocabulary.size,), np.float32, within=SCALES)
     weighting = Weighting("logarithm", factors, "l2", record.number("length", *SCALES))
     return Block(record.integer("field", 0, last_field), analysis, vocabulary, weighting)

@@ -143,11 +143,15 @@ def read_calibration(record: Record, classes: int) -> Calibration:
 
 
 def vocabulary_record(vocabulary: Vocabulary) -> Fields:
-    return {"utf8": vocabulary.joined}
+    hashes = {"hashes": vocabulary.hashes} if len(vocabulary.hashes) else {}
+    return {"utf8": vocabulary.joined} | hashes
 
 
-def read_vocabulary(record: Record) -> Vocabulary:
+def read_vocabulary(record: Record, *, may_be_hashed: bool = False) -> Vocabulary:
     vocabulary = read_strings(record, "utf8")
+    if "hashes" in record:
+        record.require(may_be_hashed, "are only for a tuned model", "hashes")
+        vocabulary = Vocabulary(vocabulary.joined, record.array("hashes", (None,), np.uint64))
     if record.is_from_file:
         try:
             _ = vocabulary.index  # which the first document would need anyway
