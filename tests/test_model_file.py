@@ -311,13 +311,12 @@ def test_the_predicting_part_is_read_without_scikit_learn_or_the_other_arrays(pa
     with pytest.raises(ValueError, match="checksum"):
         softmargin.load(path)
     code = f"""
-import sys, numpy
-from softmargin._core.arguments import Matrix
-from softmargin.models.file.pieces import read_classifier
+import sys
+from softmargin.models.file.predictor import read_predictor
 from softmargin.models.file.record import open_model
 with open_model(sys.argv[1]) as record:
-    classifier = read_classifier(record)
-print(classifier.predict(Matrix.of(numpy.array({X.tolist()})), 1).tolist())
+    model = read_predictor(record)
+print(model.map_outputs(model.features.rows({X.tolist()}), 1, model.decision.predict).tolist())
 assert "sklearn" not in sys.modules
 """
     output = subprocess.check_output([sys.executable, "-c", code, path], timeout=60)

@@ -69,7 +69,7 @@ def test_other_limits_on_threads(large_host, monkeypatch):
 
 
 def test_import_is_lazy_and_models_need_no_scikit_learn():
-    code = "import sys, softmargin, softmargin.models.classifier; print('sklearn' in sys.modules)"
+    code = "import sys, softmargin, softmargin.models.model; print('sklearn' in sys.modules)"
     assert run_python(code).stdout == "False\n"
 
 

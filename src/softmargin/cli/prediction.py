@@ -11,10 +11,10 @@ from softmargin.cli.options import Reading, UsageError
 from softmargin.cli.paths import STANDARD, check_outputs
 from softmargin.cli.saved import SavedModel
 from softmargin.io.tables import RowWriter
-from softmargin.models.classifier import SCORES_AT_A_TIME
 from softmargin.models.decisions import Estimate, ManyLabels, OneLabel, top_classes
 from softmargin.models.features import Inputs
 from softmargin.models.model import Model
+from softmargin.models.outputs import SCORES_AT_A_TIME
 from softmargin.system.files import replacing
 
 DIGITS = 6  # of a probability

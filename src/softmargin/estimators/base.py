@@ -23,12 +23,14 @@ from softmargin.estimators import scores, validation
 from softmargin.estimators.parameters import Rule, check_parameters, checked_count
 from softmargin.estimators.saving import Savable
 from softmargin.models.calibration import Calibration
-from softmargin.models.classifier import Classifier
+from softmargin.models.decisions import OneLabel
 from softmargin.models.file import pieces
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
 from softmargin.models.file.values import labels_record, read_labels
 from softmargin.models.machines import LinearMachines, Machines
+from softmargin.models.model import OfOutputs, map_matrix
+from softmargin.models.outputs import highest
 from softmargin.system.resources import thread_count
 from softmargin.training.data import TrainingRows
 from softmargin.training.kernel import KernelFit
@@ -211,11 +213,17 @@ class Classifying(ClassifierMixin, Estimator[Fit]):
 
     def decision_function(self, X: Any) -> Floats:
         """Score each row for each class. Two classes get one score, positive for the second."""
-        return self._score(X, self._classifier.scores)
+        if self._fitted.strategy.is_pairwise:
+            return self._map_outputs(X, self._decision.scores)
+        outputs = self._outputs(X)
+        return outputs[:, 0] if len(self.classes_) == 2 else outputs
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Give each row the class with the highest score."""
-        return self._score(X, self._classifier.predict)
+        machines = self._machines
+        if isinstance(machines, LinearMachines) and not self._fit.strategy.is_pairwise:
+            return self.classes_.take(self._score(X, machines.winners))  # which holds no scores
+        return self._map_outputs(X, self._decision.predict)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows that get their label."""
@@ -223,7 +231,8 @@ class Classifying(ClassifierMixin, Estimator[Fit]):
 
     def top_k(self, X: Any, k: int = 3) -> tuple[NDArray[Any], Floats]:
         """Each row's k best classes and their scores, without holding every class's score."""
-        top = self._score(X, partial(self._classifier.top, count=checked_count(k, "k")))
+        count, decision = checked_count(k, "k"), self._decision
+        top = self._map_outputs(X, lambda outputs: highest(decision.scores(outputs), count))
         return self.classes_[top["position"]], top["value"]
 
     @available_if(_offers_probabilities)
@@ -236,26 +245,38 @@ class Classifying(ClassifierMixin, Estimator[Fit]):
     @available_if(_offers_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
-        classifier, calibration = self._classifier, self._calibration
-        if calibration is None:
+        decision = self._decision
+        if decision.calibration is None:
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        return self._score(X, partial(classifier.log_probabilities, calibration=calibration))
+
+        def scorer(x: Matrix, threads: int) -> Floats:
+            return map_matrix(
+                self._machines,
+                lambda outputs: decision.log_probabilities(outputs, threads),
+                x,
+                threads,
+            )
+
+        return self._score(X, scorer)
 
     @property
-    def _classifier(self) -> Classifier:
-        machines = self._machines
-        return Classifier(self.classes_, machines, self._fit.strategy.is_pairwise)
+    def _decision(self) -> OneLabel:
+        pairwise = self._fitted.strategy.is_pairwise
+        return OneLabel(self.classes_, self._calibration, pairwise)
+
+    def _map_outputs(self, X: Any, function: OfOutputs) -> NDArray[Any]:
+        return self._score(X, partial(map_matrix, self._machines, function))
 
     def _label(self, rows: TrainingRows, y: ArrayLike | None) -> TrainingRows:
         return validation.with_classes(rows, y, self.class_weight)
 
     def _fit_extras(self, data: TrainingRows, supervisor: Supervisor) -> dict[str, Any]:
-        def train(fold: TrainingRows, share: Supervisor) -> Classifier:
+        def train(fold: TrainingRows, share: Supervisor) -> tuple[Machines, OneLabel]:
             # The last fit has seen the rows that are held out.
             fit = self._train(fold, share, may_resume=False)
-            return Classifier(fold.classes, fit.machines, fit.strategy.is_pairwise)
+            return fit.machines, OneLabel(fold.classes, None, fit.strategy.is_pairwise)
 
         calibration = (
             fit_calibration(data, train, supervisor, self._seed()) if self.probability else None
@@ -270,20 +291,16 @@ class Classifying(ClassifierMixin, Estimator[Fit]):
         return [*super()._recorded_attributes(), "_calibration"]
 
     def _role_record(self) -> Fields:
-        return pieces.classifier_record(self._classifier) | {
-            "calibration": self._calibration and pieces.calibration_record(self._calibration),
-            "class_weights": self.class_weight_,
-        }
+        decision = pieces.one_label_record(self._decision)
+        return decision | super()._role_record() | {"class_weights": self.class_weight_}
 
     def _restore_role(self, record: Record) -> tuple[Machines, Strategy]:
-        classifier = pieces.read_classifier(record)
-        self.classes_, count = classifier.classes, len(classifier.classes)
+        decision = pieces.read_one_label(record)
+        self.classes_, self._calibration = decision.classes, decision.calibration
+        count = len(decision.classes)
+        machines = pieces.read_machines(record["machines"], decision.outputs)
         self.class_weight_ = record.floats("class_weights", (count,), least=0)
-        self._calibration = None
-        if "calibration" in record:
-            self._calibration = pieces.read_calibration(record["calibration"], count)
-        strategy = read_strategy(record["training"], count, pairwise=classifier.pairwise)
-        return classifier.machines, strategy
+        return machines, read_strategy(record["training"], count, pairwise=decision.pairwise)
 
 
 class Regressing(RegressorMixin, Estimator[Fit]):

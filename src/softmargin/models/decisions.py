@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from softmargin._core.arguments import Floats
 from softmargin.data.labels import TaskName
-from softmargin.models.calibration import Calibration
-from softmargin.models.classifier import class_scores, evidence_of, highest, output_count
+from softmargin.models.calibration import Calibration, Evidence
+from softmargin.models.outputs import class_scores, evidence_of, highest, output_count
 
 Marks = NDArray[np.bool_]  # rows × classes
 
 
 @dataclass(frozen=True, eq=False)
 class OneLabel:
-    """The outputs are laid out as a `Classifier`'s."""
+    """The outputs are laid out as `models.outputs` says."""
 
     classes: NDArray[Any]
     calibration: Calibration | None
@@ -31,13 +31,18 @@ class OneLabel:
     def scores(self, outputs: Floats) -> Floats:
         return class_scores(outputs, len(self.classes), self.pairwise)
 
-    def probabilities(self, outputs: Floats) -> Floats:
+    def evidence(self, outputs: Floats) -> Evidence:
+        return evidence_of(outputs, len(self.classes), self.pairwise)
+
+    def log_probabilities(self, outputs: Floats, threads: int = 1) -> Floats:
         if self.calibration is None:
             raise ValueError(
                 "The model has no probabilities: it was fitted with probability=False."
             )
-        evidence = evidence_of(outputs, len(self.classes), self.pairwise)
-        return np.exp(self.calibration.log_probabilities(evidence))
+        return self.calibration.log_probabilities(self.evidence(outputs), threads)
+
+    def probabilities(self, outputs: Floats) -> Floats:
+        return np.exp(self.log_probabilities(outputs))
 
     def marks(self, outputs: Floats) -> Marks:
         winners = self.scores(outputs).argmax(axis=1)

@@ -9,15 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softmargin._core import text
-from softmargin._core.arguments import Floats, Supervision
-from softmargin.models.classifier import SCORES_AT_A_TIME
+from softmargin._core.arguments import Floats, Matrix, Supervision
 from softmargin.models.decisions import Abstention, Decision, OneLabel, PrecisionCurve
 from softmargin.models.features import Features, Inputs
 from softmargin.models.machines import LinearMachines, Machines
+from softmargin.models.outputs import SCORES_AT_A_TIME
 from softmargin.system.resources import thread_count
 
 ONE_THREAD = Supervision()
-ROWS_AT_A_TIME = 2**16
+ROWS_AT_A_TIME = 2**16  # whose features are built
+OfOutputs = Callable[[Floats], NDArray[Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +28,17 @@ class Model:
     decision: Decision
     curve: PrecisionCurve | None = None
 
-    def map_outputs(
-        self, rows: Inputs, n_jobs: int | None, function: Callable[[Floats], NDArray[Any]]
-    ) -> NDArray[Any]:
+    def map_outputs(self, rows: Inputs, n_jobs: int | None, function: OfOutputs) -> NDArray[Any]:
         """Apply a function to the rows' outputs, a bounded number at a time."""
-        if (count := rows.size) <= 8:  # Counting the cores would take longer than scoring.
+        if rows.size <= 8:  # Counting the cores would take longer than scoring.
             return function(self._outputs(rows, ONE_THREAD))
         supervision = Supervision(thread_count(n_jobs))
-        step = max(1, min(SCORES_AT_A_TIME // len(self.machines.intercepts), ROWS_AT_A_TIME))
-        chunks = (rows.take(slice(start, start + step)) for start in range(0, count, step))
-        return np.concatenate([function(self._outputs(chunk, supervision)) for chunk in chunks])
+        return _map_chunks(
+            function,
+            lambda start, stop: self._outputs(rows.take(slice(start, stop)), supervision),
+            rows.size,
+            min(_chunk_size(self.machines), ROWS_AT_A_TIME),
+        )
 
     @property
     def is_pairwise(self) -> bool:
@@ -72,3 +74,25 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy makes its own text scorer."""
         return Model, tuple(getattr(self, field.name) for field in fields(self))
+
+
+def map_matrix(machines: Machines, function: OfOutputs, x: Matrix, threads: int) -> NDArray[Any]:
+    """As `Model.map_outputs`, for rows that are features already."""
+    if x.shape[0] <= (step := _chunk_size(machines)):
+        return function(machines.scores(x, threads))
+    return _map_chunks(
+        function,
+        lambda start, stop: machines.scores(x.rows(start, stop), threads),
+        x.shape[0],
+        step,
+    )
+
+
+def _chunk_size(machines: Machines) -> int:
+    return max(1, SCORES_AT_A_TIME // len(machines.intercepts))
+
+
+def _map_chunks(
+    function: OfOutputs, outputs: Callable[[int, int], Floats], rows: int, step: int
+) -> NDArray[Any]:
+    return np.concatenate([function(outputs(at, at + step)) for at in range(0, rows, step)])

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from softmargin._core.arguments import Floats, Matrix
 from softmargin.models.calibration import SLOPES, Calibration
-from softmargin.models.classifier import Classifier
+from softmargin.models.decisions import OneLabel
+from softmargin.models.machines import Machines
+from softmargin.models.model import map_matrix
 from softmargin.training.data import TrainingRows
 from softmargin.training.supervision import Supervisor
 
@@ -19,7 +22,7 @@ USUAL_SLOPE = 2.0  # of the log odds against the margin
 
 def fit_calibration(
     data: TrainingRows,
-    train: Callable[[TrainingRows, Supervisor], Classifier],
+    train: Callable[[TrainingRows, Supervisor], tuple[Machines, OneLabel]],
     supervisor: Supervisor,
     seed: int,
 ) -> Calibration:
@@ -31,8 +34,11 @@ def fit_calibration(
     for number, rows in enumerate(folds):
         # One share of the time is left for the fit on all rows.
         share = supervisor.share(1 / (len(folds) - number + 1))
-        classifier = train(_without(data, rows), share)
-        features.append(classifier.features(Matrix.of(data.x.array()[rows]), supervisor.threads))
+        machines, decision = train(_without(data, rows), share)
+        held_out = Matrix.of(data.x.array()[rows])
+        features.append(
+            map_matrix(machines, partial(_features, decision), held_out, supervisor.threads)
+        )
     rows = np.concatenate(folds)
     # Class weights tilt the boundary, but say nothing of how often a class occurs.
     weights = data.sample_weights[rows]
@@ -51,6 +57,11 @@ def calibrate(
 def usual_calibration(is_possible: NDArray[np.bool_]) -> Calibration:
     """For when no row can be held out."""
     return Calibration(np.array([USUAL_SLOPE] * SLOPES + [0]), is_possible)
+
+
+def _features(decision: OneLabel, outputs: Floats) -> Floats:
+    """Rows × classes × features."""
+    return decision.evidence(outputs).features().transpose(1, 2, 0)
 
 
 def _held_out_rows(data: TrainingRows, seed: int) -> Iterator[NDArray[np.intp]]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from softmargin._core.arguments import Longs, Matrix
 from softmargin.data.matrices import row_range
-from softmargin.models.classifier import SCORES_AT_A_TIME
+from softmargin.models.outputs import SCORES_AT_A_TIME
 from softmargin.training.data import TrainingRows
 from softmargin.training.kernel import KernelFit
 from softmargin.training.linear import LinearFit

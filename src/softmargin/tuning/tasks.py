@@ -11,8 +11,8 @@ from softmargin._core.arguments import Floats, Integers, Longs, Matrix
 from softmargin.data.groups import group_numbers
 from softmargin.data.labels import Targets, encode, flatten, has_sets
 from softmargin.data.weights import balancing_weights
-from softmargin.models.classifier import SCORES_AT_A_TIME, class_scores, evidence_of, output_count
 from softmargin.models.decisions import Estimate, ManyLabels, Marks, OneLabel, PrecisionCurve
+from softmargin.models.outputs import SCORES_AT_A_TIME, class_scores, evidence_of, output_count
 from softmargin.training.data import TrainingRows
 from softmargin.training.multiclass import NEVER
 from softmargin.tuning import thresholds

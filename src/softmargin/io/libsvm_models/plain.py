@@ -20,7 +20,7 @@ NAMED_COLUMNS = 20
 
 @dataclass(frozen=True, eq=False)
 class PlainModel:
-    """The outputs are kernel(x, vectors) @ duals + intercepts, laid out as a `Classifier`'s.
+    """The outputs are kernel(x, vectors) @ duals + intercepts, laid out as `OneLabel`'s.
 
     A linear model has no kernel, and its vectors are the outputs' weights.
     """

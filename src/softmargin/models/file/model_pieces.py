@@ -102,15 +102,9 @@ def _read_block(record: Record, last_field: int) -> Block:
 def decision_record(decision: Decision) -> Fields:
     if isinstance(decision, Estimate):
         return {"type": "estimate"}
-    classes = {"classes": labels_record(decision.classes)}
     if isinstance(decision, OneLabel):
-        calibration = decision.calibration and pieces.calibration_record(decision.calibration)
-        return {
-            "type": "one_label",
-            **classes,
-            "pairwise": decision.pairwise,
-            "calibration": calibration,
-        }
+        return {"type": "one_label", **pieces.one_label_record(decision)}
+    classes = {"classes": labels_record(decision.classes)}
     names = ("thresholds", "needs_one", "slope", "offset", "is_matrix")
     return {"type": "many_labels", **classes, **{name: getattr(decision, name) for name in names}}
 
@@ -120,10 +114,8 @@ def read_decision(record: Record) -> Decision:
     if kind == "estimate":
         return Estimate()
     if kind == "one_label":
-        classes, pairwise = pieces.read_classes(record)
-        return OneLabel(
-            classes, pieces.read_calibration(record["calibration"], len(classes)), pairwise
-        )
+        record.require("calibration" in record, "is missing", "calibration")
+        return pieces.read_one_label(record)
     classes = read_labels(record["classes"])
     record.require(0 < len(classes) == len(set(classes.tolist())), "must be distinct", "classes")
     thresholds, needs_one = (

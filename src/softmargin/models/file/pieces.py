@@ -1,14 +1,11 @@
 """Records of the fitted pieces. `x_record` makes one, and `read_x` checks it and reads it."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from softmargin._core import base
 from softmargin._core.arguments import Kernel, Matrix, Supervision
 from softmargin.models.calibration import SLOPES, Calibration
-from softmargin.models.classifier import Classifier, output_count
+from softmargin.models.decisions import OneLabel
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import LARGEST, Record
 from softmargin.models.file.values import labels_record, read_labels, read_strings
@@ -107,28 +104,23 @@ def _read_kernel_machines(record: Record, outputs: int, features: int | None) ->
     return KernelMachines(kernel, vectors, duals, intercepts, record.number("tol", 0))
 
 
-def classifier_record(classifier: Classifier) -> Fields:
+def one_label_record(decision: OneLabel) -> Fields:
     return {
-        "classes": labels_record(np.asarray(classifier.classes)),
-        "pairwise": bool(classifier.pairwise),
-        "machines": machines_record(classifier.machines),
+        "classes": labels_record(np.asarray(decision.classes)),
+        "pairwise": bool(decision.pairwise),
+        "calibration": decision.calibration and calibration_record(decision.calibration),
     }
 
 
-def read_classifier(record: Record, features: int | None = None) -> Classifier:
-    classes, pairwise = read_classes(record)
-    outputs = output_count(len(classes), pairwise)
-    return Classifier(classes, read_machines(record["machines"], outputs, features), pairwise)
-
-
-def read_classes(record: Record) -> tuple[NDArray[Any], bool]:
-    """The classes, and whether their machines are pairwise."""
+def read_one_label(record: Record) -> OneLabel:
     classes, pairwise = read_labels(record["classes"]), record.field("pairwise", bool)
     count = len(classes)
     record.require(count >= 2, "must number at least 2", "classes")
     record.require(len(set(classes.tolist())) == count, "must be distinct", "classes")
     record.require(count > 2 or not pairwise, "needs at least 3 classes", "pairwise")
-    return classes, pairwise
+    is_calibrated = "calibration" in record
+    calibration = read_calibration(record["calibration"], count) if is_calibrated else None
+    return OneLabel(classes, calibration, pairwise)
 
 
 def calibration_record(calibration: Calibration) -> Fields:

@@ -26,11 +26,7 @@ def read_predictor(record: Record) -> Model:
 
     decision: Decision
     if kind in CLASSIFIERS:
-        classes, pairwise = pieces.read_classes(record)
-        calibration = None
-        if "calibration" in record:
-            calibration = pieces.read_calibration(record["calibration"], len(classes))
-        decision = OneLabel(classes, calibration, pairwise)
+        decision = pieces.read_one_label(record)
     elif kind == "OneClassSVM":
         decision = OneLabel(np.array([-1, 1]), None)
     elif kind in REGRESSORS:
