@@ -1,4 +1,4 @@
-# make -C fuzz [svmlight] [csv] [text] [model] [SECONDS=600] [FLAGS=libFuzzer's options]
+# make -C fuzz [svmlight] [text] [model] [SECONDS=600] [FLAGS=libFuzzer's options]
 CXX := clang++
 PYTHON := ../.venv/bin/python
 SECONDS := 600
@@ -12,14 +12,11 @@ TEXT := analyzer counter bags normalizer reader sorter term_order term_table uni
 	buffer monitor team
 vpath %.cpp ../csrc/base ../csrc/io ../csrc/text
 
-.PHONY: all svmlight csv text model
-all: svmlight csv text model
+.PHONY: all svmlight text model
+all: svmlight text model
 
 svmlight: $(WORK)/svmlight | $(WORK)/svmlight-corpus
 	$< -max_len=2048 -len_control=10 -dict=svmlight.dict $(OPTIONS)
-
-csv: $(WORK)/csv | $(WORK)/csv-corpus
-	$< -max_len=200 $(OPTIONS)
 
 text: $(WORK)/text | $(WORK)/text-corpus
 	$< -max_len=400 -len_control=10 $(OPTIONS)
@@ -28,9 +25,8 @@ model: | $(WORK)/model-corpus
 	PYTHONPATH=../tests $(PYTHON) model.py -max_len=50000 $(OPTIONS) ../tests/saved/*
 
 $(WORK)/svmlight: $(patsubst %,$(WORK)/%.o,svmlight $(IO))
-$(WORK)/csv: $(patsubst %,$(WORK)/%.o,csv grid)
 $(WORK)/text: $(patsubst %,$(WORK)/%.o,text $(TEXT))
-$(WORK)/svmlight $(WORK)/csv $(WORK)/text:
+$(WORK)/svmlight $(WORK)/text:
 	$(CXX) $(SANITIZE) $^ -o $@
 
 $(WORK)/%.o: %.cpp

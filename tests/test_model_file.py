@@ -7,7 +7,6 @@ import subprocess
 import sys
 import threading
 import tracemalloc
-import zlib
 from collections import OrderedDict
 from datetime import date, datetime, timedelta
 
@@ -37,7 +36,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 import softmargin
 from softmargin import SVC, SVR, LinearSVC, LinearSVR, OneClassSVM
 from softmargin.loading import KINDS
-from softmargin.models.file.container import checksum_of, write_container
+from softmargin.models.file.container import write_container
 from softmargin.models.file.record import open_model
 from softmargin.models.file.values import read_value, value_record
 from softmargin.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
@@ -253,12 +252,6 @@ def test_what_could_not_be_loaded_is_not_saved(make, error, message, path):
         make().save(path)
     assert path.read_bytes() == b"old"
     assert list(path.parent.iterdir()) == [path]
-
-
-def test_checksums_are_zlibs():
-    content = np.random.default_rng(0).integers(256, size=2**20 + 1, dtype=np.uint8)
-    for size in (0, 2**15 - 1, 2**15, 2**15 + 1, 2**15 + 63, 300 * 128, 99_999, 2**20):
-        assert checksum_of(content[1:][:size]) == zlib.crc32(content[1:][:size])
 
 
 def test_a_file_is_on_the_disk_before_it_replaces_the_old_one(path, monkeypatch):

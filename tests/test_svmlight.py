@@ -375,11 +375,11 @@ def test_broken_csr_is_refused(array, broken):
         ([1, 2], [1, 2], None, "Expected 2D"),
         ([[1], [2]], [1], None, "2 rows, but y has 1"),
         ([[1], [2]], ["a", "b"], None, "only numbers"),
-        ([[1], [2]], [1, np.inf], None, "y contains NaN or infinity"),
-        ([[1], [2]], [(1, 2), 3], None, "y mixes"),
-        ([[1], [2]], [[(1, 2)], [(3, 4)]], None, "collections inside"),
-        ([[1], [2]], np.ones((2, 1, 2)), None, "y must have a label for each row"),
-        ([[1], [2]], np.array([[1, 2], [3, 4]]), None, "only 0 and 1"),
+        ([[1], [2]], [1, np.inf], None, "Row 1 of y is missing or infinite"),
+        ([[1], [2]], [(1, 2), 3], None, "Row 1 of y is 3"),
+        ([[1], [2]], [[(1, 2)], [(3, 4)]], None, "only strings or only numbers"),
+        ([[1], [2]], np.ones((2, 1, 2)), None, "y must be a column"),
+        ([[1], [2]], np.array([[1, 2], [3, 4]]), None, "matrix of zeros and ones"),
         ([[1], [2]], [1, 2], [1], "query_id has shape"),
         ([[1], [2]], [1, 2], [1, 1.5], "query_id holds 1.5"),
         ([[1], [2]], [1, 2], np.array([1, 2**63], "u8"), "query_id holds"),
@@ -433,8 +433,7 @@ def test_every_stream_of_a_compressed_file_is_read_or_refused(module):
 
 
 def test_indicators_in_lists_are_not_taken_for_labels():
-    with pytest.raises(ValueError, match="0/1 indicators"):
-        written(np.eye(2), [[1, 0, 1], [0, 1, 0]])
+    assert written(np.eye(2), [[1, 0, 1], [0, 1, 0]]) == b"0,2 0:1\n1 1:1\n"
 
 
 def test_csv_is_not_taken_for_labels():

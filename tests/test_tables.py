@@ -168,8 +168,10 @@ def test_stray_quotes_swallow_no_rows(separator, texts):
 def test_two_stray_quotes_that_make_a_valid_cell():
     text = 'label,text\na,"open\nb,two\na,disk of 5"\nb,four\n'
     assert len(read(text.replace(",", "\t"))) == 4
-    with pytest.raises(ValueError, match="line 2: a quote opens a cell"):
-        read(text)
+    table = read(text)
+    assert len(table) == 2
+    assert table.notes[0].endswith('`quote="none"` parts them: line 2.')
+    assert len(read(text, quote="none")) == 4
     letter = read('label,text\na,"Hello\nwell, it broke\nThanks, Bob"\nb,four\n')
     assert (len(letter), letter.notes) == (2, [])
 

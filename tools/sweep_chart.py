@@ -34,7 +34,6 @@ class Kind(NamedTuple):
 KINDS = [
     Kind("fit", ("fit", "refit", "train"), "#2f8fe0", "o"),
     Kind("predict", ("predict", "decision", "transform", "top_k", "score"), "#e8830c", "D"),
-    Kind("save and load", ("save", "load"), "#17a880", "s"),
     Kind("other", ("",), "#c968b0", "^"),
 ]
 Ratios = dict[str, list[tuple[Kind, float]]]  # by subject
@@ -58,7 +57,7 @@ def draw(ratios: Ratios) -> Figure:
     figure = Figure(figsize=(8.5, 1.1 + 0.27 * len(subjects)), layout="constrained")
     ax = figure.add_subplot()
     for number, kind in enumerate(KINDS):
-        lift = 0.14 * (1.5 - number)  # so that one kind does not hide another
+        lift = 0.14 * (1 - number)  # so that one kind does not hide another
         dots = [
             (ratio, line + lift)
             for line, subject in enumerate(subjects)

@@ -39,31 +39,6 @@ cdef extern from "io/svmlight_formatter.hpp" namespace "softmargin" nogil:
     string format "softmargin::format_svmlight"(MatrixView, Targets, FormatOptions) except +
 
 
-cdef extern from "io/checksum.hpp" namespace "softmargin" nogil:
-    string divide "softmargin::crc_remainder"(string_view) except +
-
-
-cdef extern from "io/grid.hpp" namespace "softmargin" nogil:
-    cdef struct Dialect:
-        char separator
-        bool is_spaced
-        bool is_quoted
-
-    cdef enum class Points:
-        pass
-
-    cdef cppclass NativeGrid "softmargin::Grid":
-        bool split(string_view, Dialect, size_t) except +
-        size_t rows()
-        string_view cell(size_t, size_t, string&) except +
-        bool holds(size_t, string_view) except +
-        Points read_numbers(size_t, double*) except +
-
-
-cdef extern from "Python.h":
-    object PyUnicode_DecodeUTF8(const char*, Py_ssize_t, const char*)
-
-
 cdef object copy_of(const void* items, size_t count, dtype):
     cdef size_t size = count * np.dtype(dtype).itemsize
     return np.frombuffer((<const char*>items)[:size], dtype)
@@ -112,47 +87,3 @@ def format_svmlight(matrix, labels, label_offsets, query_ids, *, first_index, ma
     with nogil:
         text = format(x, targets, options)
     return <bytes>text
-
-
-def crc_remainder(message):
-    cdef string_view view = string_view(<const char*>address_of(message), len(message))
-    cdef string remainder
-    with nogil:
-        remainder = divide(view)
-    return <bytes>remainder
-
-
-cdef class Grid:
-    cdef NativeGrid native
-    cdef bytes text
-
-    def split(self, text, separator, is_spaced, is_quoted, size_t width):
-        self.text = text.encode("utf-8", "surrogatepass")
-        cdef string_view view = string_view(<const char*>self.text, len(self.text))
-        cdef Dialect dialect = Dialect(ord(separator), is_spaced, is_quoted)
-        return self.native.split(view, dialect, width)
-
-    def __len__(self):
-        return self.native.rows()
-
-    def __deepcopy__(self, memo):
-        return self  # It never changes once it is split.
-
-    def texts(self, size_t column):
-        cdef string scratch
-        cdef string_view cell
-        cdef size_t row
-        cdef list texts = []
-        for row in range(self.native.rows()):
-            cell = self.native.cell(row, column, scratch)
-            texts.append(PyUnicode_DecodeUTF8(cell.data(), cell.size(), "surrogatepass"))
-        return texts
-
-    def holds(self, size_t column, text):
-        cdef bytes wanted = text.encode("utf-8", "surrogatepass")
-        return self.native.holds(column, string_view(<const char*>wanted, len(wanted)))
-
-    def numbers(self, size_t column):
-        numbers = np.empty(self.native.rows())
-        cdef int points = <int>self.native.read_numbers(column, <double*>address_of(numbers))
-        return None if points < 0 else (numbers, points)

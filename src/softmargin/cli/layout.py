@@ -15,7 +15,7 @@ from softmargin.cli.roles import evident_text, is_named_text
 from softmargin.io.svmlight.reading import read_feature_batches
 from softmargin.io.tables import Table, detect_format, read_batches
 from softmargin.io.tables.dialect import SEPARATORS
-from softmargin.io.tables.source import Notes
+from softmargin.io.tables.notes import Notes
 from softmargin.models.columns import Category, Number
 from softmargin.models.features import Features, Inputs
 from softmargin.models.text_features import fields_of

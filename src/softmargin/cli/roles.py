@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from softmargin.cli.options import Columns, UsageError
+from softmargin.data.dates import read_date
 from softmargin.io.tables import Table
-from softmargin.io.tables.dates import read_date
 
 # In order of certainty.
 LABEL_NAMES = (

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from softmargin.data.dates import read_date
 from softmargin.data.documents import is_missing
 from softmargin.data.groups import check_column
+from softmargin.data.readings import evident, is_ambiguous
 
 EPOCH, ZONED_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
-YEAR_OR_MONTH = re.compile(r"\d{4}(-\d\d)?")
+YEAR_OR_DAY = re.compile(r"\d{4}|\d{8}")
 
 
 def time_numbers(time: Any) -> NDArray[Any]:
@@ -33,11 +35,11 @@ def time_numbers(time: Any) -> NDArray[Any]:
 
 def _parse(items: list[Any]) -> NDArray[Any]:
     values, first_kind = [], None
-    for row, item in enumerate(items):
+    for row, item in enumerate(_without_texts(items)):
         kind, value = _read(item, row)
         if kind != (first_kind := first_kind or kind):
             raise ValueError(
-                f"The time of row {row}, {item!r:.60}, is {kind}, but that of row 0 is "
+                f"The time of row {row}, {items[row]!r:.60}, is {kind}, but that of row 0 is "
                 f"{first_kind}, so their order is unknown."
             )
         values.append(value)
@@ -48,8 +50,6 @@ def _read(item: Any, row: int) -> tuple[str, Any]:
     """What kind of time it is, and its place among those of that kind."""
     if isinstance(item, np.datetime64 | np.timedelta64):
         item = item.astype(f"{item.dtype.kind}8[us]").item()
-    if isinstance(item, str):
-        item = _from_iso(item.strip(), row)
     if is_missing(item):
         raise ValueError(f"The time of row {row} is missing.")
     if isinstance(item, date):
@@ -64,15 +64,41 @@ def _read(item: Any, row: int) -> tuple[str, Any]:
     raise TypeError(f"The time of row {row}, {item!r:.60}, is neither a number nor a date.")
 
 
-def _from_iso(text: str, row: int) -> datetime | None:
-    if not text:
-        return None
-    full = f"{text}-01-01"[:10] if YEAR_OR_MONTH.fullmatch(text) else text
-    # Python would read some Unix timestamps as dates in the 17th century.
-    if not (len(full) > 8 and full[:9].isdigit()):
+def _without_texts(items: list[Any]) -> list[Any]:
+    """Strings become dates, in the order of day and month that they show, or else numbers."""
+    texts = {item for item in items if isinstance(item, str) and item.strip()}
+    readings = {text: _read_date(text.strip()) for text in texts}
+    if (None, None) in readings.values():
         with suppress(ValueError):
-            return datetime.fromisoformat(full)
-    raise ValueError(
-        f"The time of row {row}, {text!r:.60}, is not an ISO 8601 date such as 2024-03-31 or "
-        "2024-03-31T09:30:00Z. Convert the column to dates or numbers first."
-    )
+            numbers = {text: _read_number(text) for text in texts}
+            return [numbers.get(item) if isinstance(item, str) else item for item in items]
+    order = evident(readings.values())
+
+    def date_of(text: str, row: int) -> datetime | None:
+        if text not in readings:
+            return None
+        if order is None and is_ambiguous(readings[text]):
+            problem = "is ambiguous: no row shows whether the day or the month is first"
+        elif time := readings[text][order or 0]:
+            return time
+        elif any(readings[text]):
+            problem = "has the day and the month in another order than the other rows"
+        else:
+            problem = "is not a date"
+        raise ValueError(
+            f"The time of row {row}, {text!r:.60}, {problem}. Convert the column to dates, or "
+            "write them as 2024-03-31."
+        )
+
+    return [date_of(item, row) if isinstance(item, str) else item for row, item in enumerate(items)]
+
+
+def _read_date(text: str) -> tuple[datetime | None, datetime | None]:
+    """In a column of times, 2024 and 20240331 are dates too."""
+    if YEAR_OR_DAY.fullmatch(text):
+        text = f"{text[:4]}-{text[4:6] or '01'}-{text[6:] or '01'}"
+    return read_date(text)
+
+
+def _read_number(text: str) -> float:
+    return int(text) if text.isdecimal() else float(text)  # A float would round nanoseconds.

@@ -49,7 +49,7 @@ def split(
     ----------
     y : column of classes, numbers or lists of labels
         Classes are stratified, and lists by their rarest label.
-    time : column of numbers, dates or ISO 8601 strings, optional
+    time : column of numbers, dates or strings that spell them, optional
         Makes each part strictly later than the one before, instead of random.
     groups : column of keys, optional
         Rows with one key stay in one part. With ``time``, a group's later rows are left out.

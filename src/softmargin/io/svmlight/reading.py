@@ -16,7 +16,7 @@ from scipy import sparse
 from softmargin._core import io
 from softmargin._core.arguments import BadLine, Matrix, ParsedRows
 from softmargin.data.matrices import MAX_ROWS_OR_COLUMNS
-from softmargin.io.streams import File, blocks_of_lines, map_ahead, name_of
+from softmargin.io.streams import File, blocks_of, in_whole_lines, map_ahead, name_of
 from softmargin.system.resources import thread_count
 
 LONGEST_QUOTE = 60
@@ -157,15 +157,17 @@ def _batches(
         single_precision=np.dtype(dtype) == np.float32,
         needs_query_ids=query_id,
     )
-    lines_read = 0
+    name, lines_read = name_of(file), 0
     with (
-        closing(blocks_of_lines(file)) as blocks,
-        closing(map_ahead(parse, blocks, thread_count(n_jobs))) as outcomes,
+        closing(blocks_of(file)) as blocks,
+        closing(map_ahead(parse, in_whole_lines(blocks, name), thread_count(n_jobs))) as outcomes,
     ):
         for rows in outcomes:
             if isinstance(rows, BadLine):
                 cause = rows.fault.format(_quoted(rows.culprit))
-                raise _refusal(name_of(file), lines_read + rows.line, cause)
+                if 0 in rows.culprit:
+                    cause = "this is UTF-16, UTF-32 or binary. Save the file as UTF-8 text"
+                raise _refusal(name, lines_read + rows.line, cause)
             yield rows._replace(lines=lines_read + rows.lines)
             lines_read += rows.lines_read
 
@@ -213,7 +215,7 @@ def _features(rows: ParsedRows, width: int, name: str) -> Any:
 def _single_labels(rows: ParsedRows, name: str) -> Any:
     if len(odd := np.flatnonzero(rows.label_counts != 1)):
         found = "several labels" if rows.label_counts[odd[0]] else "no label"
-        cause = f"the row has {found}. If that is meant, pass multilabel=True"
+        cause = f"the row has {found}. If that is meant, pass `multilabel=True`"
         raise _refusal(name, rows.lines[odd[0]], cause)
     return rows.labels
 

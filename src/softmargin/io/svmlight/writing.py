@@ -1,6 +1,5 @@
 """Matrices to svmlight files."""
 
-from collections.abc import Collection
 from contextlib import closing
 from itertools import chain
 from typing import Any
@@ -11,6 +10,7 @@ from scipy import sparse
 
 from softmargin._core import io
 from softmargin._core.arguments import Floats, Longs, Matrix
+from softmargin.data.labels import has_sets, read_targets
 from softmargin.data.matrices import as_csr, check_shape, row_range
 from softmargin.io.streams import File, map_ahead, write_blocks
 from softmargin.io.svmlight.reading import first_index
@@ -71,9 +71,8 @@ def write_svmlight(
             marks_width=start == 0 and last_column_is_empty,
         )
 
-    threads = thread_count(n_jobs)
-    with closing(map_ahead(format_block, range(0, rows, step), threads)) as blocks:
-        write_blocks(blocks, path, threads)
+    with closing(map_ahead(format_block, range(0, rows, step), thread_count(n_jobs))) as blocks:
+        write_blocks(blocks, path)
 
 
 def _checked_features(X: Any) -> Any:
@@ -108,34 +107,11 @@ def _block(X: Any, start: int, stop: int) -> Matrix:
 
 def _labels(y: Any) -> tuple[Floats, Longs]:
     """Every row's labels, and the offsets at which the rows start."""
-    if sparse.issparse(y) or (getattr(y, "ndim", 1) == 2 and y.shape[1] > 1):
-        indicators = sparse.csr_array(as_csr(y) if sparse.issparse(y) else y, copy=True)
-        indicators.sum_duplicates()
-        indicators.eliminate_zeros()
-        if (indicators.data != 1).any():
-            raise ValueError("A 2-D y must hold only 0 and 1, with a column for each label.")
-        return _marked_multilabel(indicators.indices, np.diff(indicators.indptr))
-    if getattr(y, "ndim", 1) == 1 and _is_label_set(next(iter(y), None)):
-        if not all(map(_is_label_set, y)):
-            raise ValueError("y mixes single labels with collections of labels.")
-        marked = _marked_multilabel(list(chain(*y)), np.array([len(labels) for labels in y]))
-        if any(len(set(labels)) < len(labels) for labels in y):
-            raise ValueError("A row of y has a label twice. For 0/1 indicators, pass np.array(y).")
-        return marked
-    labels = _exactly(y, np.float64, "y")
-    if labels.shape[1:] not in ((), (1,)):
-        raise ValueError(f"y must have a label for each row, but has shape {labels.shape}.")
-    return labels, np.arange(len(labels) + 1, dtype=np.int64)
-
-
-def _is_label_set(item: object) -> bool:
-    return isinstance(item, Collection) and not isinstance(item, str | bytes)
-
-
-def _marked_multilabel(flat: ArrayLike, counts: NDArray[Any]) -> tuple[Floats, Longs]:
-    labels = _exactly(flat, np.float64, "y")
-    if labels.ndim != 1:
-        raise ValueError("y has collections inside a row's collection of labels.")
+    targets = read_targets(y, "y")
+    if not has_sets(targets):
+        return _exactly(targets, np.float64, "y"), np.arange(len(targets) + 1, dtype=np.int64)
+    labels = _exactly(list(chain.from_iterable(map(sorted, targets))), np.float64, "y")
+    counts = np.fromiter(map(len, targets), np.int64)
     if counts.max(initial=0) == 1:
         # Only a comma shows that a file is multi-label, and "3,3" is the same set as "3".
         labels = np.insert(labels, 0, labels[0])

@@ -12,55 +12,54 @@ from numpy.typing import NDArray
 LIST_SEPARATOR = "|"
 
 
-class Cells(NamedTuple):
+class ColumnChunk(NamedTuple):
     """A column of a part. Numbers and lists are there if the reader already knows them."""
 
     texts: Callable[[], list[str]]
     numbers: NDArray[Any] | None = None
     lists: Sequence[list[str] | None] | None = None  # None in it is a null, and not an empty list.
-    # If the texts are plain numbers: those, and what they say of the decimal mark.
-    parse: Callable[[], tuple[NDArray[np.float64], int] | None] = lambda: None
+    is_text: bool = False  # By the file's own word, even if its cells look like numbers.
 
 
 class Part(NamedTuple):
-    columns: dict[str, Cells]
+    columns: dict[str, ColumnChunk]
     places: Sequence[int] | Sequence[str]  # Of each row: its line, row or file.
     unit: str = "line"
     decimal: str | None = "."  # The mark to assume if no number shows which it is.
     index_names: tuple[str, ...] = ()
 
 
-def text_cells(texts: list[str]) -> Cells:
-    return Cells(lambda: texts)
+def text_cells(texts: list[str]) -> ColumnChunk:
+    return ColumnChunk(lambda: texts)
 
 
-def packed_cells(texts: Sequence[str]) -> Cells:
+def packed_cells(texts: Sequence[str]) -> ColumnChunk:
     """One string for all, as a wide table cannot afford an object for each cell."""
     packed = "\0".join(texts)
     if packed.count("\0") != len(texts) - 1:
         return text_cells(list(texts))
-    return Cells(lambda: packed.split("\0"))
+    return ColumnChunk(lambda: packed.split("\0"))
 
 
-def list_cells(lists: Sequence[list[str] | None]) -> Cells:
-    return Cells(lambda: [LIST_SEPARATOR.join(items or ()) for items in lists], lists=lists)
+def list_cells(lists: Sequence[list[str] | None]) -> ColumnChunk:
+    return ColumnChunk(lambda: [LIST_SEPARATOR.join(items or ()) for items in lists], lists=lists)
 
 
-def number_cells(numbers: NDArray[Any]) -> Cells:
+def number_cells(numbers: NDArray[Any]) -> ColumnChunk:
     """An array of any numeric type, in which missing values may be masked."""
-    return Cells(
+    return ColumnChunk(
         lambda: [spelling(number) for number in _scalars(numbers)],
         np.ma.filled(numbers.astype(np.float64), np.nan) if np.ma.is_masked(numbers) else numbers,
     )
 
 
-def typed_cells(values: Sequence[Any]) -> Cells:
+def typed_cells(values: Sequence[Any]) -> ColumnChunk:
     """The values of JSON, a spreadsheet or a database."""
     types = set(map(type, values)) - {type(None)}
     if types == {str}:
         return text_cells([value or "" for value in values])
     if list in types:
-        return list_cells([None if value in (None, "") else _items(value) for value in values])
+        return list_cells([_items(value) for value in values])
     if types == {float}:
         return number_cells(np.array(values, np.float64))
     texts = packed_cells([spelling(value) for value in values])
@@ -94,5 +93,7 @@ def _scalars(numbers: NDArray[Any]) -> Iterable[Any]:
     return cast(list[Any], numbers.tolist())
 
 
-def _items(value: Any) -> list[str]:
-    return [text for text in map(spelling, value if isinstance(value, list) else [value]) if text]
+def _items(value: Any) -> list[str] | None:
+    if isinstance(value, list):
+        return list(filter(None, map(spelling, value)))
+    return [text] if (text := spelling(value)) else None

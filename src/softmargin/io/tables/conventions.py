@@ -1,10 +1,11 @@
 """Choosing between two readings of a column: 1,234 and 01/02/2024 each have two."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import UTC
 from typing import Self
 
-from softmargin.io.tables.dates import read_date
+from softmargin.data.dates import read_date
 from softmargin.io.tables.numbers import read_number
 
 Readings = tuple[float | None, float | None]
@@ -19,6 +20,7 @@ class Convention:
     advice: str
     given: int | None  # Which reading the caller asked for.
     settled: dict[str, int] = field(default_factory=dict)  # By column.
+    in_use: set[int] = field(default_factory=set)  # In any column.
 
     @classmethod
     def of_numbers(cls, decimal: str | None) -> Self:
@@ -28,21 +30,23 @@ class Convention:
     @classmethod
     def of_dates(cls, order: str | None) -> Self:
         advice = 'Set `date_order` to "dmy" or "mdy" to say whether the day or the month is first.'
-        return cls("date", read_date, advice, _position("date_order", order, ("dmy", "mdy")))
+        return cls("date", _read_seconds, advice, _position("date_order", order, ("dmy", "mdy")))
 
     def known(self, column: str) -> int | None:
         return self.settled.get(column, self.given)
 
-
-def evident(readings: Iterable[Readings]) -> int | None:
-    """The reading that more values allow."""
-    lead = sum((first is not None) - (second is not None) for first, second in readings)
-    return None if lead == 0 else int(lead < 0)
+    def settle(self, column: str, choice: int) -> None:
+        self.settled[column] = choice
+        self.in_use.add(choice)
 
 
-def is_ambiguous(readings: Readings) -> bool:
-    first, second = readings
-    return first is not None and second is not None and abs(first - second) > 0
+def _read_seconds(text: str) -> Readings:
+    """Since 1970. No zone means UTC."""
+    first, second = (
+        time.replace(tzinfo=time.tzinfo or UTC).timestamp() if time else None
+        for time in read_date(text)
+    )
+    return first, second
 
 
 def _position(option: str, value: str | None, choices: tuple[str, str]) -> int | None:

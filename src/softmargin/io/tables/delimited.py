@@ -1,161 +1,163 @@
 """CSV and its relatives."""
 
+import csv
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import replace
 from itertools import chain, islice
 
-import numpy as np
-
-from softmargin._core.io import Grid
-from softmargin.io.tables.cells import Cells, Part, packed_cells, text_cells
-from softmargin.io.tables.dialect import Dialect, Record, lines_of, sniff
-from softmargin.io.tables.header import EMPTY_ROWS, SAMPLE_ROWS, is_blank, read_header
+from softmargin.io.tables.cells import Part, packed_cells, text_cells
+from softmargin.io.tables.dialect import (
+    DOUBLE_QUOTE,
+    NO_QUOTE,
+    QUOTE,
+    SINGLE_QUOTE,
+    CsvRow,
+    Dialect,
+    lines_of,
+    sniff,
+)
+from softmargin.io.tables.header import SAMPLE_ROWS, is_blank, read_header, shape
+from softmargin.io.tables.notes import EMPTY_ROWS
 from softmargin.io.tables.source import Source
 
 WIDE = 16  # Columns.
 SAMPLE_CHARACTERS = 1 << 16
-LONGEST_RECORD = 1 << 24  # A quote that is open for longer was never meant to be closed.
+MAX_ROW_CHARACTERS = 1 << 24  # A quote that is open for longer was never meant to be closed.
 _DECLARATION = re.compile(r'"?sep=(.)"?\n')  # For Excel.
-_DIGITS = re.compile(r"\d+")
 
 
 def read_delimited(source: Source) -> Iterator[Part]:
-    head = source.text_ahead(SAMPLE_CHARACTERS)
+    head, options = source.text_ahead(SAMPLE_CHARACTERS), source.options
     lines = lines_of(head)
     if declared := _DECLARATION.match(head):
-        dialect, lines[0] = Dialect(declared[1], quote=source.options.quote or '"'), "\n"
+        dialect, lines[0] = Dialect(declared[1], quote=options.quote or DOUBLE_QUOTE), "\n"
     else:
-        dialect = sniff(lines, source.options.expect, source.options.quote)
-    records = list(islice(dialect.records(lines), SAMPLE_ROWS))[bool(declared) :]
-    rows = [record.cells for record in records]
-    names, first = read_header(source, rows, [f"line {record.start + 1}" for record in records])
-    skipped = records[first].start if first < len(records) else len(lines)
-    reader = _Body(source, dialect, names, skipped + 1)
+        dialect = sniff(lines, options.expect, options.quote)
+    if dialect.quote == SINGLE_QUOTE and not options.quote:
+        source.notes.add("Read apostrophes around cells as quotes; `quote` sets another")
+    top = list(islice(dialect.rows(lines), SAMPLE_ROWS))[bool(declared) :]
+    places = [f"line {row.start + 1}" for row in top]
+    names, first = read_header(source, [row.cells for row in top], places)
+    skipped = top[first].start if first < len(top) else len(lines)
+    body = _Body(source, dialect, names, skipped + 1)
     # Quotes around names are there on purpose.
-    reader.is_settled |= first > 0 and '"' in lines[records[first - 1].start]
+    body.is_settled |= first > 0 and dialect.quote in lines[top[first - 1].start]
 
     rest = ""
     for block in chain(["".join(lines[skipped:])], islice(source.text_blocks(), 1, None)):
-        part, rest = reader.read(rest + block, is_last=len(rest) > LONGEST_RECORD)
+        part, rest = body.read(rest + block, is_last=len(rest) > MAX_ROW_CHARACTERS)
         yield part
     if rest:
-        yield reader.read(rest, is_last=True)[0]
+        yield body.read(rest, is_last=True)[0]
 
 
 class _Body:
-    """The rows under the header, a block at a time, each in the quickest way that is right."""
+    """The rows under the header, a block at a time."""
 
     def __init__(self, source: Source, dialect: Dialect, names: list[str], line: int) -> None:
         self.source, self.dialect, self.names, self.line = source, dialect, names, line
         self.width = len(names)
-        self.is_settled = dialect.separator != "\t" or source.options.quote is not None
+        is_usual_tsv = dialect.separator == "\t" and dialect.quote == DOUBLE_QUOTE
+        self.is_settled = bool(source.options.quote) or not is_usual_tsv
         self.decimal = None if dialect.separator == ";" else "."
 
     def read(self, text: str, is_last: bool) -> tuple[Part, str]:
         """The rows, and the text of a last one that is not finished."""
-        if not self.is_settled and '"' in text:
-            self.dialect, self.is_settled = self.dialect.settled(text, self.width), True
-        places: Sequence[int]
-        if (grid := self._grid(text)) is not None:
-            columns = [self._grid_column(grid, column) for column in range(self.width)]
-            places, rest = range(self.line, self.line + len(grid)), ""
-            self.line += len(grid)
-        else:
-            columns, places, rest = self._irregular(lines_of(text), is_last)
-            self.line += text.count("\n") - rest.count("\n")
-        return Part(dict(zip(self.names, columns, strict=True)), places, "line", self.decimal), rest
+        lines, rest = lines_of(text), ""
+        if not self.is_settled and DOUBLE_QUOTE in text:
+            self.dialect, self.is_settled = self.dialect.settled(lines, self.width), True
+        places: Sequence[int] = range(self.line, self.line + len(lines))
+        if (cells := self._regular_cells(lines)) is None:
+            rows = list(self.dialect.rows(lines, is_last))
+            if rows[-1].is_stray and not rows[-1].cells:
+                start = rows.pop().start
+                lines, rest = lines[:start], "".join(lines[start:])
+            cells, places = self._checked_cells(rows, lines)
+        self.line += len(lines)
+        store = packed_cells if self.width >= WIDE else text_cells
+        columns = {name: store(cells[at :: self.width]) for at, name in enumerate(self.names)}
+        return Part(columns, places, "line", self.decimal), rest
 
-    def _grid(self, text: str) -> Grid | None:
-        """The cells, if each line is a full row."""
-        grid, dialect = Grid(), self.dialect
-        if not dialect.separator.isascii() or (dialect.is_quoted and "\r" in text and '"' in text):
+    def _regular_cells(self, lines: list[str]) -> list[str] | None:
+        """Row after row, if each line is a full row that needs no note."""
+        cells: list[str] = []
+        width, names = self.width, self.names
+        try:
+            for row in self.dialect.reader(lines):
+                if len(row) != width or row == names or (not row[0].strip() and is_blank(row)):
+                    return None
+                cells += row
+        except csv.Error:
             return None
-        if dialect.is_quoted and dialect.quote != '"':
-            return None
-        if not grid.split(
-            text, dialect.separator, dialect.is_spaced, dialect.is_quoted, self.width
-        ):
-            return None
-        may_repeat_header = all(map(grid.holds, range(self.width), self.names))
-        return None if may_repeat_header else grid
+        return cells if len(cells) == width * len(lines) else None
 
-    def _grid_column(self, grid: Grid, column: int) -> Cells:
-        """A wide table cannot afford to compare its columns' decimal marks."""
-        texts = partial(grid.texts, column)
-        if self.width >= WIDE and (found := grid.numbers(column)):
-            numbers, points = found
-            has_known_mark = not points or (self.source.options.decimal or self.decimal) == "."
-            if has_known_mark and not np.isnan(numbers).all():
-                return Cells(texts, numbers)
-        return Cells(texts, parse=partial(grid.numbers, column))
-
-    def _irregular(self, lines: list[str], is_last: bool) -> tuple[list[Cells], list[int], str]:
-        records, rest = list(self.dialect.records(lines, is_last)), ""
-        if records and records[-1].is_stray and not records[-1].cells:
-            start = records.pop().start
-            lines, rest = lines[:start], "".join(lines[start:])
+    def _checked_cells(self, rows: list[CsvRow], lines: list[str]) -> tuple[list[str], list[int]]:
+        """Row after row, and the line of each."""
         cells: list[str] = []
         places = []
-        ends = [*(record.start for record in records[1:]), len(lines)]
-        known: list[set[str]] = []
-        for record, end in zip(records, ends, strict=False):
-            row, line = record.cells, self.line + record.start
-            if is_blank(row) and not (self.width == 1 and '"' in lines[record.start]):
-                self.source.notes.add(EMPTY_ROWS, f"line {line}")
+        ends = [*(row.start for row in rows[1:]), len(lines)]
+        shapes: list[set[str]] = []
+        note = self.source.notes.add
+        for (start, row, is_stray), end in zip(rows, ends, strict=False):
+            place = f"line {self.line + start}"
+            if is_blank(row) and not (self.width == 1 and DOUBLE_QUOTE in lines[start]):
+                note(EMPTY_ROWS, place)
                 continue
             if self.width > 1 and row == self.names:
-                self.source.notes.add("Skipped repeats of the header", f"line {line}")
+                note("Skipped repeats of the header", place)
                 continue
-            if record.is_stray:
-                self.source.notes.add("Kept a stray quote as text", f"line {line}")
-            elif end > record.start + 1 and self._are_full(spanned := lines[record.start : end]):
-                known = known or self._shapes(records)
-                self._check_span(record, spanned, known)
-            cells += row if len(row) == self.width else self._fitted(row, f"line {line}")
-            places.append(line)
-        return self._columns(cells), places, rest
+            if is_stray:
+                note("Read a stray quote as text", place)
+            elif end > start + 1 and self._are_full(lines[start:end]):
+                shapes = shapes or self._shapes(rows)
+                self._check_span(row, lines[start:end], shapes, place)
+            cells += row if len(row) == self.width else self._fitted(row, lines[start], place)
+            places.append(self.line + start)
+        return cells, places
 
-    def _fitted(self, row: list[str], place: str) -> list[str]:
+    def _fitted(self, row: list[str], line: str, place: str) -> list[str]:
         if not is_blank(row[self.width :]):
-            raise self.source.error(
-                place,
-                f"{len(row)} cells, but the table has {self.width} columns. A cell that holds "
-                f"{self.dialect.separator!r} needs quotes around it, and its own quotes doubled.",
-            )
+            problem = f"{len(row)} cells, but the table has {self.width} columns."
+            raise self.source.error(place, f"{problem} {self._advice(line)}")
         if len(row) < self.width:
             self.source.notes.add("Filled up short rows with empty cells", place)
         return (row + [""] * self.width)[: self.width]
+
+    def _advice(self, line: str) -> str:
+        """For a line with too many cells."""
+        separator = self.dialect.separator
+        starts = {cell.lstrip()[:1] for cell in line.split(separator)}
+        for quote in sorted(filter(QUOTE.fullmatch, starts)):
+            (row,) = replace(self.dialect, quote=quote).rows([line])
+            if len(row.cells) == self.width and not row.is_stray:
+                return f"If {quote} stands around cells, set `quote={_literal(quote)}`."
+        return (
+            f"A cell that holds {separator!r} needs quotes around it, and its own quotes doubled."
+        )
 
     def _are_full(self, lines: list[str]) -> bool:
         separator = self.dialect.separator
         return self.width > 1 and all(line.count(separator) == self.width - 1 for line in lines)
 
-    def _shapes(self, records: list[Record]) -> list[set[str]]:
-        rows = [record.cells for record in records if len(record.cells) == self.width]
-        return [{_shape(row[column]) for row in rows} for column in range(self.width)]
+    def _shapes(self, rows: list[CsvRow]) -> list[set[str]]:
+        full = [row.cells for row in rows if len(row.cells) == self.width]
+        return [{shape(row[column]) for row in full} for column in range(self.width)]
 
-    def _check_span(self, record: Record, lines: list[str], known: list[set[str]]) -> None:
+    def _check_span(
+        self, row: list[str], lines: list[str], shapes: list[set[str]], place: str
+    ) -> None:
         """Two stray quotes make one valid cell of the rows between them."""
-        others = [column for column, cell in enumerate(record.cells) if "\n" not in cell]
-        rows = [self.dialect.split(line[:-1]) for line in lines]
-        place = f"line {self.line + record.start}"
-        is_alike = len(record.cells) != self.width or all(
-            _shape(row[column]) in known[column] for row in rows for column in others
-        )
-        if is_alike and len(lines) > 2:
-            raise self.source.error(
+        others = [column for column, cell in enumerate(row) if "\n" not in cell]
+        literal = list(replace(self.dialect, quote=NO_QUOTE).rows(lines))
+        if len(row) != self.width or all(
+            shape(line.cells[column]) in shapes[column] for line in literal for column in others
+        ):
+            self.source.notes.add(
+                'Read lines that look like rows as one quoted cell; `quote="none"` parts them',
                 place,
-                f"a quote opens a cell that takes in the next {len(lines) - 1} lines, which look "
-                "like rows. Remove the quote, or close it.",
             )
-        if is_alike:
-            self.source.notes.add("Read lines that may be rows as one quoted cell", place)
-
-    def _columns(self, cells: list[str]) -> list[Cells]:
-        store = packed_cells if self.width >= WIDE else text_cells
-        return [store(cells[column :: self.width]) for column in range(self.width)]
 
 
-def _shape(cell: str) -> str:
-    return _DIGITS.sub("0", cell)
+def _literal(quote: str) -> str:
+    return repr(quote) if quote == DOUBLE_QUOTE else f'"{quote}"'

@@ -1,4 +1,4 @@
-"""How delimited text falls into records and cells."""
+"""How delimited text falls into rows and cells."""
 
 import csv
 import io
@@ -13,83 +13,94 @@ from softmargin.io.tables.header import SAMPLE_ROWS, first_row, is_blank, matche
 
 SEPARATORS = "\t;,|"  # The first wins a tie.
 NO_SEPARATOR = "\x1f"  # For one column, whose commas are a part of the text.
-NO_QUOTE = "none"
-LEAST_AGREEMENT = 0.6  # The share of rows as wide as a header, if a title is to be skipped.
+DOUBLE_QUOTE, SINGLE_QUOTE, NO_QUOTE = '"', "'", "none"
+MIN_AGREEMENT = 0.6  # The fraction of rows as wide as a header, if a title is to be skipped.
 LONGEST_CELL = 2**31 - 1
+QUOTE = re.compile(r"[^\w\s]")
 _DECIMAL_COMMA = re.compile(r"-?[\d.]+,\d+\n")
 
 
-class Record(NamedTuple):
+class CsvRow(NamedTuple):
     start: int  # The index of its first line.
     cells: list[str]
-    is_stray: bool = False  # Whether its quotes were broken, and so taken as text.
+    is_stray: bool = False  # Whether its quotes were broken.
 
 
 @dataclass(frozen=True)
 class Dialect:
     separator: str
     is_spaced: bool = False  # A space follows each separator.
-    quote: str = '"'
+    quote: str = DOUBLE_QUOTE
 
-    @property
-    def is_quoted(self) -> bool:
-        return self.quote != NO_QUOTE
-
-    def split(self, line: str) -> list[str]:
-        cells = line.split(self.separator) if line else []
-        return [cell.lstrip(" ") for cell in cells] if self.is_spaced else cells
-
-    def reader(self, lines: Iterable[str]) -> Any:
+    def reader(self, lines: Iterable[str], **options: Any) -> Any:
         csv.field_size_limit(LONGEST_CELL)
-        return csv.reader(
-            lines,
-            delimiter=self.separator,
-            quotechar=self.quote,
-            skipinitialspace=self.is_spaced,
-            strict=True,
-        )
+        settings: dict[str, Any] = {"strict": True, "skipinitialspace": self.is_spaced} | options
+        if self.quote == NO_QUOTE:
+            return csv.reader(lines, delimiter=self.separator, quoting=csv.QUOTE_NONE, **settings)
+        return csv.reader(lines, delimiter=self.separator, quotechar=self.quote, **settings)
 
-    def records(self, lines: Sequence[str], is_last: bool = True) -> Iterator[Record]:
-        """Lines with their ends. If more will come, a record that is not finished has no cells."""
-        if not self.is_quoted:
-            yield from (Record(index, self.split(line[:-1])) for index, line in enumerate(lines))
-            return
+    def rows(self, lines: Sequence[str], is_last: bool = True) -> Iterator[CsvRow]:
+        """Of lines with their ends. If more will come, a row that is not finished has no cells."""
         start = 0
         while start < len(lines):
             offset = start
             reader = self.reader(map(lines.__getitem__, range(start, len(lines))))
             try:
                 for cells in reader:
-                    yield Record(start, cells)
+                    yield CsvRow(start, cells)
                     start = offset + reader.line_num
             except csv.Error as error:
                 if not is_last and "end of data" in str(error):
-                    yield Record(start, [], is_stray=True)
+                    yield CsvRow(start, [], is_stray=True)
                     return
-                yield Record(start, self.split_leniently(lines[start][:-1]), is_stray=True)
+                yield self._mended(start, lines[start])
                 start += 1
 
-    def split_leniently(self, line: str) -> list[str]:
-        """The cells that are quoted properly lose their quotes, and the others keep them."""
-        separator = re.escape(self.separator) + " *" * self.is_spaced
-        cell = rf'{separator}(?:"((?:[^"]|"")*+)" *(?={separator}|$)|([^{self.separator}]*))'
-        # With a separator in front, an empty first cell is like any other.
-        found = re.findall(cell, self.separator + line)
-        return [quoted.replace('""', '"') or bare for quoted, bare in found]
+    def cells(self, line: str) -> list[str]:
+        """Of one line, without its end."""
+        return next(self.rows([line + "\n"])).cells
 
-    def settled(self, text: str, width: int) -> "Dialect":
+    def _mended(self, start: int, line: str) -> CsvRow:
+        """A line that is not valid CSV: it has backslash escapes, a stray quote or a lone CR."""
+        if f"\\{self.quote}" in line and (cells := self._attempt(line, escapechar="\\")):
+            return CsvRow(start, cells)
+        pieces = line[:-1].split(self.separator)
+        cells = self._attempt(line, strict=False)
+        is_left_open = not cells or cells[-1].endswith("\n")
+        if is_left_open or len(cells) == len(pieces):  # Then each cell can keep its stray quotes.
+            cells = [self._unquoted(piece) for piece in pieces]
+        return CsvRow(start, cells, is_stray=self.quote != NO_QUOTE and self.quote in line)
+
+    def _unquoted(self, cell: str) -> str:
+        cell = cell.lstrip(" ") if self.is_spaced else cell
+        is_quoted = cell.startswith(self.quote) and self.quote != NO_QUOTE
+        return (self._attempt(cell.rstrip(" ")) or [cell])[0] if is_quoted else cell
+
+    def _attempt(self, line: str, **options: Any) -> list[str]:
+        try:
+            return list(next(self.reader([line], **options)))
+        except csv.Error:
+            return []
+
+    def settled(self, lines: Sequence[str], width: int) -> "Dialect":
         """Tab-separated text may be quoted or not. The first block with a quote shows which."""
-        cell = r'(?:"(?:[^"]++|"")*+"|[^"\t\n]*+)'
-        # A writer that quotes leaves no quote bare. The block may end within a cell.
-        if not re.fullmatch(rf'(?:{cell}[\t\n])*+(?:"(?:[^"]++|"")*+)?', text):
-            return replace(self, quote=NO_QUOTE)
-        quoted = re.findall(r'"((?:[^"]++|"")*+)"', text)
-        if any('"' in cell for cell in quoted):
-            return self
-        every_line_a_row = all(line.count("\t") == width - 1 for line in text.split("\n") if line)
-        if every_line_a_row and (not quoted or any("\n" in cell for cell in quoted)):
-            return replace(self, quote=NO_QUOTE)
-        return self
+        literal = replace(self, quote=NO_QUOTE)
+        rows = list(self.rows(lines, is_last=False))
+        ends = [*(row.start for row in rows[1:]), len(lines)]
+        has_doubled_quotes = has_line_feeds = False
+        for row, end in zip(rows, ends, strict=True):
+            text = "".join(lines[row.start : end])
+            if row.is_stray and not row.cells:  # The block ends within a cell.
+                has_line_feeds = True
+            elif self.quote in text:
+                # A writer that quotes leaves no quote bare.
+                doubled = [cell.replace('"', '""') for cell in row.cells if '"' in cell]
+                if row.is_stray or not all(f'"{cell}"' in text for cell in doubled):
+                    return literal
+                has_doubled_quotes |= bool(doubled)
+                has_line_feeds |= end > row.start + 1
+        are_all_rows = all(line.count("\t") == width - 1 for line in lines if line != "\n")
+        return literal if are_all_rows and has_line_feeds and not has_doubled_quotes else self
 
 
 def lines_of(text: str) -> list[str]:
@@ -97,30 +108,51 @@ def lines_of(text: str) -> list[str]:
     return io.StringIO(text, newline="\n").readlines()
 
 
-def sniff(lines: Sequence[str], expect: Sequence[str], quote: str | None = None) -> Dialect:
+def sample_rows(dialect: Dialect, lines: Sequence[str]) -> list[CsvRow]:
+    return [row for row in islice(dialect.rows(lines), SAMPLE_ROWS) if not is_blank(row.cells)]
+
+
+def sniff(lines: Sequence[str], expect: Sequence[str], quote: str | None) -> Dialect:
     """The dialect that shows the expected names, or else makes the most regular table."""
-    quote = quote or '"'
-    best, best_score = Dialect(NO_SEPARATOR, quote=quote), (0, 0.0)
+    best, best_score = Dialect(NO_SEPARATOR, quote=quote or DOUBLE_QUOTE), (0, 0.0)
     text = "".join(lines)
     for separator in (NO_SEPARATOR, *(mark for mark in SEPARATORS if mark in text)):
-        records = [
-            record
-            for record in islice(Dialect(separator, quote=quote).records(lines), SAMPLE_ROWS)
-            if not is_blank(record.cells)
-        ]
-        rows = [record.cells for record in records]
-        if not rows:
+        if separator == quote:
             continue
+        dialect = Dialect(separator, quote=quote or _quote_of(lines, separator))
+        if not (sample := sample_rows(dialect, lines)):
+            continue
+        rows = [row.cells for row in sample]
         index = first_row(rows, expect)
-        header, line = rows[index], lines[records[index].start]
+        header, line = rows[index], lines[sample[index].start]
         is_spaced = separator != "\t" and line.count(f"{separator} ") == len(header) - 1 > 0
-        dialect = Dialect(separator, is_spaced, quote)
-        found = matches(dialect.split_leniently(line[:-1]), expect)
+        dialect = replace(dialect, is_spaced=is_spaced)
+        found = matches(dialect.cells(line[:-1]), expect)
         agreeing = sum(len(row) == len(header) > 1 for row in rows[index:])
-        is_ragged = agreeing < LEAST_AGREEMENT * len(rows[index:])
+        is_ragged = agreeing < MIN_AGREEMENT * len(rows[index:])
         is_one_cell = is_spaced or separator == LIST_SEPARATOR or _DECIMAL_COMMA.fullmatch(line)
         if index and not found and (is_ragged or is_one_cell):
             continue  # One column of prose, lists or numbers, rather than a table under a title.
         if (score := (found, agreeing / len(rows))) > best_score:
             best, best_score = dialect, score
     return best
+
+
+def _quote_of(lines: Sequence[str], separator: str) -> str:
+    """Apostrophes are text, unless they stand around the names or alone make the rows regular."""
+    if separator == NO_SEPARATOR or not any(SINGLE_QUOTE in line for line in lines[:SAMPLE_ROWS]):
+        return DOUBLE_QUOTE
+    double, single = (
+        sample_rows(Dialect(separator, True, quote), lines)
+        for quote in (DOUBLE_QUOTE, SINGLE_QUOTE)
+    )
+    if not double or not _is_regular(single):
+        return DOUBLE_QUOTE
+    has_quoted_names = all(len(cell) > 1 and cell[0] == cell[-1] == "'" for cell in double[0].cells)
+    widest = max(len(row.cells) for row in double)
+    is_needed = widest > len(single[0].cells) and not _is_regular(double)
+    return SINGLE_QUOTE if has_quoted_names or is_needed else DOUBLE_QUOTE
+
+
+def _is_regular(rows: list[CsvRow]) -> bool:
+    return len({len(row.cells) for row in rows}) == 1 and not any(row.is_stray for row in rows)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from softmargin.io.streams import blocks_of
 from softmargin.io.tables.cells import Part, text_cells
-from softmargin.io.tables.source import Source, decoded
+from softmargin.io.tables.decoding import decoded
+from softmargin.io.tables.source import Source
 
 BATCH_FILES = 1000
 CLUTTER = ("Thumbs.db", "desktop.ini", "__MACOSX")

@@ -1,19 +1,22 @@
 """Finding the row that names the columns."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from softmargin.io.tables.dates import read_date
+from softmargin.data.dates import read_date
+from softmargin.io.tables.notes import EMPTY_ROWS
 from softmargin.io.tables.numbers import PLAIN, read_number
 from softmargin.io.tables.source import Source
 
-Rows = Sequence[Sequence[str]]
+TextRows = Sequence[Sequence[str]]
 
 MAX_TITLE_ROWS = 30
 SAMPLE_ROWS = 200
 SENTENCE_WORDS = 4
-EMPTY_ROWS = "Skipped empty rows"
+YEARS = range(1900, 2100)
+_DIGITS = re.compile(r"\d+")
 
 
 def folded(name: str) -> str:
@@ -24,11 +27,16 @@ def is_blank(row: Sequence[str]) -> bool:
     return not any(map(str.strip, row))
 
 
+def shape(cell: str) -> str:
+    """What ids such as "A-17" and "A-204" have in common."""
+    return _DIGITS.sub("0", cell)
+
+
 def matches(row: Sequence[str], expect: Sequence[str]) -> int:
     return len(set(map(folded, row)) & set(map(folded, expect)))
 
 
-def first_row(rows: Rows, expect: Sequence[str]) -> int:
+def first_row(rows: TextRows, expect: Sequence[str]) -> int:
     """The index of the table's first row, under any title. Some row must not be blank."""
     top = rows[:MAX_TITLE_ROWS]
     found = [matches(row, expect) for row in top]
@@ -48,36 +56,46 @@ def first_row(rows: Rows, expect: Sequence[str]) -> int:
     return next(index for index, count in enumerate(filled) if count)
 
 
-def read_header(source: Source, rows: Rows, places: Sequence[str]) -> tuple[list[str], int]:
+def read_header(source: Source, rows: TextRows, places: Sequence[str]) -> tuple[list[str], int]:
     """The names of the columns, and the index of the first row of data."""
     if all(map(is_blank, rows)):
         raise ValueError(f"{source.name} is empty.")
     index = first_row(rows, source.options.expect)
+    first, has_header = rows[index], source.options.header
+    if has_header is None:
+        has_header = _is_header(source, first, rows[index + 1 :], places[index])
+    # Without a header, what looked like a title is a row with empty cells, if it is as wide.
+    while not has_header and index and len(rows[index - 1]) == len(first):
+        if source.options.header is None and is_blank(rows[index - 1]):
+            break
+        index -= 1
     for row, place in zip(rows[:index], places, strict=False):
         source.notes.add(EMPTY_ROWS if is_blank(row) else "Skipped a title above the table", place)
-    header = rows[index]
-    has_header = source.options.header
-    if has_header is None:
-        has_header = _is_header(source, header, rows[index + 1 :], places[index])
-    if not has_header:
-        return distinct_names([""] * len(header)), index
-    return distinct_names(header), index + 1
+    if has_header:
+        return distinct_names(first), index + 1
+    return distinct_names([""] * len(first)), index
 
 
-def _is_header(source: Source, first: Sequence[str], rest: Rows, place: str) -> bool:
+def _is_header(source: Source, first: Sequence[str], rest: TextRows, place: str) -> bool:
     if matches(first, source.options.expect) or _counts_from_zero(first):
         return True
     below = [row for row in rest if row != first]  # Joined files repeat a header.
     typical = [_is_typical(cell.strip(), column, below) for column, cell in enumerate(first)]
     wordy = [len(cell.split()) >= SENTENCE_WORDS for cell in first]
     unnamed = [not cell.strip() for cell in first]
-    if any(typical) and all(map(max, typical, wordy, unnamed)):
+    is_doubtful = any(typical) or any(wordy)
+    is_data = (
+        any(typical) and all(map(max, typical, wordy, unnamed)) and not _are_years(first, below)
+    )
+    # Whoever asks for "column2" has read such a file without a header before.
+    numbered = [f"column{at}" for at, is_unnamed in enumerate(unnamed, 1) if not is_unnamed]
+    if is_data or (is_doubtful and matches(numbered, source.options.expect)):
         source.notes.add(
             "Found no header, so the columns are column1, column2 and so on. "
             "If the first row names them, set `header=True`"
         )
         return False
-    if any(typical) or any(wordy):
+    if is_doubtful:
         source.notes.add(f"Took {place} for the header. If it is data, set `header=False`")
     return True
 
@@ -85,13 +103,12 @@ def _is_header(source: Source, first: Sequence[str], rest: Rows, place: str) -> 
 def distinct_names(header: Sequence[str]) -> list[str]:
     given = [name.strip() for name in header]
     names: dict[str, None] = {}
-    reserved = set(given)
+    reserved, copies = set(given), Counter[str]()
     for position, name in enumerate(given, 1):
-        stem, copies = name or f"column{position}", 1
-        candidate = stem
+        candidate = stem = name or f"column{position}"
         while candidate in names or (candidate != name and candidate in reserved):
-            copies += 1
-            candidate = f"{stem}_{copies}"
+            copies[stem] += 1
+            candidate = f"{stem}_{copies[stem] + 1}"
         names[candidate] = None
     return list(names)
 
@@ -100,13 +117,25 @@ def _is_numeric(row: Sequence[str]) -> bool:
     return 2 * sum(bool(PLAIN.fullmatch(cell.strip())) for cell in row) > len(row)
 
 
-def _is_typical(cell: str, column: int, below: Rows) -> bool:
+def _is_typical(cell: str, column: int, below: TextRows) -> bool:
     """Whether a cell is more like data than like a name."""
     if any(map(str.isdigit, cell)) and read_number(cell) != (None, None):
         return True
     if read_date(cell) != (None, None):
         return True
-    return bool(cell) and any(row[column].strip() == cell for row in below if column < len(row))
+    cells = [row[column].strip() for row in below if column < len(row)]
+    if _DIGITS.search(cell) and 2 * list(map(shape, cells)).count(shape(cell)) > len(cells):
+        return True
+    return bool(cell) and cell in cells
+
+
+def _are_years(first: Sequence[str], below: TextRows) -> bool:
+    """Years in rising or falling order, above numbers of another kind."""
+    years = set(map(str, YEARS))
+    named = [cell.strip() for cell in first if cell.strip()]
+    is_ordered = sorted(set(named)) in (named, named[::-1])
+    are_all_years = len(named) > 1 and years.issuperset(named)
+    return is_ordered and are_all_years and not any(years.issuperset(row[1:]) for row in below[:1])
 
 
 def _counts_from_zero(header: Sequence[str]) -> bool:

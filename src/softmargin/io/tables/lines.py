@@ -7,7 +7,8 @@ from itertools import chain
 from typing import Any
 
 from softmargin.io.tables.cells import Part, list_cells, text_cells, typed_cells
-from softmargin.io.tables.header import EMPTY_ROWS, distinct_names
+from softmargin.io.tables.header import distinct_names
+from softmargin.io.tables.notes import EMPTY_ROWS
 from softmargin.io.tables.source import Source
 
 # Some files put a comma between the labels.

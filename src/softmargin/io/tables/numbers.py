@@ -11,7 +11,8 @@ MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"])
 # What a failed calculation leaves. It does not make a column text, and it is not a number.
 FAILED = re.compile(r"\s*([+-]?inf(inity)?|#(div/0|value|ref|num)!|#name\?)\s*", re.IGNORECASE)
 LEADING_ZERO = re.compile(r"\n\s*0[0-9]")
-NO_POINTS, DOUBTFUL_POINTS, EVIDENT_POINTS = range(3)  # See csrc/io/grid.hpp.
+# What a column shows of its decimal mark: 1234, 1.234 (which may be thousands) or 1.5.
+NO_POINTS, DOUBTFUL_POINTS, EVIDENT_POINTS = range(3)
 _DECIMAL_POINT = re.compile(r"\.(?![0-9]{3}\b)")  # One that cannot be separating thousands.
 PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
@@ -44,10 +45,10 @@ def read_number(text: str) -> tuple[float | None, float | None]:
 
 def plain_numbers(texts: list[str]) -> tuple[NDArray[np.float64], int] | None:
     """The quick way, for a column of nothing but numbers as programs write them."""
-    if _NOT_PLAIN.search(joined := "\n".join(texts)):
+    if any(map(_NOT_PLAIN.search, texts[:1])) or _NOT_PLAIN.search(joined := "\n".join(texts)):
         return None
     try:
-        numbers = np.array([text or "nan" for text in texts], dtype=np.float64)
+        numbers = np.array([float(text or "nan") for text in texts])
     except ValueError:
         return None
     if "." not in joined:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from softmargin.io.tables.cells import Cells, Part, number_cells, text_cells, typed_cells
+from softmargin.io.tables.cells import ColumnChunk, Part, number_cells, text_cells, typed_cells
 from softmargin.io.tables.header import distinct_names
 from softmargin.io.tables.source import Source
 
@@ -87,7 +87,7 @@ def _expression(column: str, kind: Any) -> str:
     return f"{column}::VARCHAR"
 
 
-def _cells(array: Any) -> Cells:
+def _cells(array: Any) -> ColumnChunk:
     if array.dtype != object:
         return number_cells(array)
     values = array.tolist()

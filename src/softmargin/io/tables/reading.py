@@ -4,28 +4,27 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
-from itertools import islice
 
 from softmargin.io.streams import File
 from softmargin.io.tables.cells import Part
 from softmargin.io.tables.conventions import Convention
 from softmargin.io.tables.delimited import read_delimited
 from softmargin.io.tables.dialect import (
-    LEAST_AGREEMENT,
+    MIN_AGREEMENT,
     NO_QUOTE,
     NO_SEPARATOR,
+    QUOTE,
     SEPARATORS,
     Dialect,
     lines_of,
+    sample_rows,
     sniff,
 )
 from softmargin.io.tables.folder import read_folder
 from softmargin.io.tables.header import (
     MAX_TITLE_ROWS,
-    SAMPLE_ROWS,
     first_row,
     folded,
-    is_blank,
     matches,
 )
 from softmargin.io.tables.lines import FASTTEXT_LABEL, read_fasttext, read_json_lines, read_lines
@@ -53,7 +52,6 @@ SUFFIXES = {
     "svmlight": (".svm", ".svmlight", ".libsvm"),
 }
 SVMLIGHT_LINES = 100
-_QUOTE = re.compile(r"[^\w\s]")
 _SVMLIGHT = re.compile(r"\s*([-+.,\deE]+(?!\S))?(\s*(qid|\d+):[-+.\deE]+(?!\S))*+\s*")
 
 
@@ -157,7 +155,7 @@ def _check(options: Options, *formats: str | None) -> None:
             raise ValueError(f"Unknown format {format!r}. The formats are {', '.join(FORMATS)}.")
     if isinstance(options.expect, str):
         raise TypeError("expect must be a sequence of names, not one string.")
-    if options.quote not in (None, NO_QUOTE) and not _QUOTE.fullmatch(options.quote or ""):
+    if options.quote not in (None, NO_QUOTE) and not QUOTE.fullmatch(options.quote or ""):
         raise ValueError(f'`quote` must be one punctuation mark or "none", not {options.quote!r}.')
     try:
         b" ".decode(options.encoding or "ascii", "ignore")
@@ -200,7 +198,7 @@ def _is_json_object(line: str) -> bool:
 
 
 def _has_names(line: str, expect: Sequence[str]) -> bool:
-    rows = (Dialect(separator, True).split_leniently(line) for separator in SEPARATORS)
+    rows = (Dialect(separator, True).cells(line) for separator in SEPARATORS)
     return any(matches(row, expect) == len(set(map(folded, expect))) for row in rows)
 
 
@@ -208,12 +206,11 @@ def _is_titled_table(lines: list[str], expect: Sequence[str]) -> bool:
     """Whether a later line is the header. Prose may hold a name too, but not regular rows."""
     if not any(_has_names(line[:-1], expect) for line in lines[:MAX_TITLE_ROWS]):
         return False
-    dialect = sniff(lines, expect)
-    records = islice(dialect.records(lines), SAMPLE_ROWS)
-    rows = [record.cells for record in records if not is_blank(record.cells)]
+    dialect = sniff(lines, expect, None)
+    rows = [row.cells for row in sample_rows(dialect, lines)]
     header, *below = rows[first_row(rows, expect) :]
     agreeing = sum(len(row) == len(header) > 1 for row in below)
-    return not dialect.is_spaced and agreeing > LEAST_AGREEMENT * len(below)
+    return not dialect.is_spaced and agreeing > MIN_AGREEMENT * len(below)
 
 
 def _is_svmlight(lines: list[str]) -> bool:

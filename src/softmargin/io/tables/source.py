@@ -1,21 +1,20 @@
 """A file or pipe that is being read: its bytes, its text, and what there is to say about it."""
 
-import codecs
 import io
 import os
 import re
 import select
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
-from softmargin.io.streams import COMPRESSIONS, File, blocks_of, name_of, with_bounded_lines
+from softmargin.io.streams import COMPRESSIONS, File, blocks_of, name_of
+from softmargin.io.tables.decoding import decoded
+from softmargin.io.tables.notes import Notes
 
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-MAX_PLACES = 3  # In one note.
 PAUSE_SECONDS = 0.002  # A pipe that is silent for this long has sent all that it has for now.
 _LINE_END = re.compile(r"\n|\r(?=[^\r\n])")
 
@@ -29,33 +28,6 @@ class Options:
     sheet: str | int | None = None
     header: bool | None = None
     quote: str | None = None
-
-
-class Notes:
-    """What was skipped or assumed, each message once, with the first few places."""
-
-    def __init__(self) -> None:
-        self._found: dict[str, tuple[int, list[str]]] = {}
-
-    def add(self, message: str, place: str | None = None) -> None:
-        count, places = self._found.get(message, (0, []))
-        if place and count < MAX_PLACES:
-            places.append(place)
-        self._found[message] = count + 1, places
-
-    def add_lines(self, message: str, numbers: Sequence[int]) -> None:
-        count, places = self._found.get(message, (0, []))
-        places += [f"line {number}" for number in numbers[: MAX_PLACES - len(places)]]
-        if numbers:
-            self._found[message] = count + len(numbers), places
-
-    def drain(self) -> list[str]:
-        found, self._found = self._found, {}
-        notes = []
-        for message, (count, places) in found.items():
-            more = f" and {count - len(places):,} more" if count > len(places) else ""
-            notes.append(f"{message}: {', '.join(places)}{more}." if places else f"{message}.")
-        return notes
 
 
 class Source:
@@ -113,8 +85,7 @@ class Source:
     def _whole_lines(self) -> Iterator[str]:
         unfinished: list[str] = []
         line_end = ""
-        blocks = with_bounded_lines(self._bytes, self.name)
-        for text in decoded(blocks, self.name, self.options.encoding, self.notes):
+        for text in decoded(self._bytes, self.name, self.options.encoding, self.notes):
             # Unless the first line ends in one, a lone CR is a part of the text.
             if not line_end and (found := _LINE_END.search(text)):
                 line_end = found[0]
@@ -125,37 +96,6 @@ class Source:
             unfinished.append(rest)
         if last := "".join(unfinished):
             yield _with_line_feeds(last + "\n", line_end)
-
-
-def decoded(
-    blocks: Iterable[bytes], name: str, encoding: str | None, notes: Notes
-) -> Iterator[str]:
-    """Text without its byte-order mark. ASCII says nothing of the encoding, so that can wait."""
-    decoder, line = None, 1
-    for number, block in enumerate(chain(blocks, [b""])):
-        if not encoding and not (block.isascii() and 0 not in block[:4]):
-            encoding = _encoding_of(block)
-            if not encoding.lower().startswith("utf-8"):
-                notes.add(f"Read the text as {encoding}; `encoding` sets another")
-        if encoding and not decoder:
-            decoder = codecs.getincrementaldecoder(encoding)()
-        try:
-            text = decoder.decode(block, final=not block) if decoder else block.decode()
-        except UnicodeError as error:
-            line += block.count(b"\n", 0, getattr(error, "start", 0))
-            raise ValueError(
-                f"{name}, line {line}: this is not {encoding} text. "
-                "Name the file's encoding with `encoding`, or save it as UTF-8."
-            ) from None
-        line += text.count("\n")
-        yield text if number else text.removeprefix("\ufeff")
-
-
-def _encoding_of(block: bytes) -> str:
-    import chardet
-
-    found = chardet.detect(block, max_bytes=len(block), include_encodings=ENCODINGS)
-    return found["encoding"] or "utf-8"
 
 
 def _with_line_feeds(text: str, line_end: str) -> str:

@@ -4,22 +4,23 @@ import copy
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import accumulate, chain, islice, takewhile
+from itertools import accumulate, chain, islice
 from typing import Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from softmargin.data.dates import read_date
+from softmargin.data.readings import evident, is_ambiguous
 from softmargin.io.tables.cells import (
     LIST_SEPARATOR,
-    Cells,
+    ColumnChunk,
     Part,
     list_cells,
     packed_cells,
     text_cells,
 )
-from softmargin.io.tables.conventions import Convention, Readings, evident, is_ambiguous
-from softmargin.io.tables.dates import read_date
+from softmargin.io.tables.conventions import Convention, Readings
 from softmargin.io.tables.header import folded
 from softmargin.io.tables.numbers import (
     EVIDENT_POINTS,
@@ -71,6 +72,10 @@ class Table:
         self.names = tuple(dict.fromkeys(chain.from_iterable(part.columns for part in parts)))
         self.index_names = parts[0].index_names
         self._parts, self._marks, self._orders = parts, marks, orders
+        self._by_folded_name: dict[str, list[str]] = {}
+        for column in self.names:
+            self._by_folded_name.setdefault(folded(column), []).append(column)
+        self._shown: dict[str, set[int]] = {}  # The readings of numbers and dates that cells show.
         self._starts = [0, *accumulate(len(part.places) for part in parts)]
         self._rows: NDArray[np.intp] | None = None  # Those taken, if not all.
 
@@ -89,11 +94,14 @@ class Table:
 
     def find(self, name: str) -> str:
         """The column of that name, ignoring case and outer spaces, as the other methods do."""
-        if name in self._parts[-1].columns or name in self.names:
+        alike = self._by_folded_name.get(folded(name), [])
+        if name in alike:
             return name
-        for column in self.names:
-            if folded(column) == folded(name):
-                return column
+        if len(alike) == 1:
+            return alike[0]
+        if alike:
+            listing = " and ".join(map(_quoted, alike[:MAX_NAMES]))
+            raise ValueError(f"{self.name} has the columns {listing}. Which of them is {name!r}?")
         listing = ", ".join(map(_quoted, self.names[:MAX_NAMES])) or "none"
         if len(self.names) > MAX_NAMES:
             listing += f" and {len(self.names) - MAX_NAMES:,} more"
@@ -124,15 +132,16 @@ class Table:
             return "list"
         if (known := self._known_numbers(cells)) is not None:
             return "empty" if np.isnan(known).all() else "number"
-        if (parsed := self._parsed_by_reader(cells)) and not np.isnan(parsed[0]).all():
-            return "number"
         texts = self.texts(name)
         if not any(map(str.strip, texts)):
             return "empty"
-        if _all_readable(texts[:HINT_ROWS], _is_number):
+        if any(run.is_text for run in cells):
+            return "text"
+        plain = plain_numbers(texts)
+        if plain or _all_readable(texts[:HINT_ROWS], _is_number):
             if LEADING_ZERO.search("\n".join(["", *texts])):  # Codes, or perhaps dates.
                 return "date" if _all_readable(texts, _is_date) else "text"
-            if plain_numbers(texts) is not None or _all_readable(texts, _is_number):
+            if plain or _all_readable(texts, _is_number):
                 return "number" if any(map(_is_filled, texts)) else "text"
         return "date" if _all_readable(texts, _is_date) else "text"
 
@@ -182,12 +191,14 @@ class Table:
         return times
 
     def _copied_part(self) -> Part:
-        def copied(name: str) -> Cells:
+        def copied(name: str) -> ColumnChunk:
             if self._has_lists(name):
                 rows = zip(self.lists(name), self.is_null(name), strict=True)
                 return list_cells([None if is_null else items for items, is_null in rows])
-            numbers = self._known_numbers(self._cells(name))
-            return packed_cells(self.texts(name))._replace(numbers=numbers)
+            runs = self._cells(name)
+            return packed_cells(self.texts(name))._replace(
+                numbers=self._known_numbers(runs), is_text=any(run.is_text for run in runs)
+            )
 
         places = self._taken(list(map(str, part.places)) for part in self._parts)
         columns = {name: copied(name) for name in self.names}
@@ -198,7 +209,7 @@ class Table:
         runs = (part.columns.get(name) for part in self._parts)
         return any(run is not None and run.lists is not None for run in runs)
 
-    def _cells(self, name: str) -> list[Cells]:
+    def _cells(self, name: str) -> list[ColumnChunk]:
         name = self.find(name)
         return [
             part.columns.get(name) or text_cells([""] * len(part.places))
@@ -210,18 +221,10 @@ class Table:
         items = list(chain.from_iterable(runs))
         return items if self._rows is None else [items[row] for row in self._rows.tolist()]
 
-    def _known_numbers(self, cells: list[Cells]) -> NDArray[np.float64] | None:
+    def _known_numbers(self, cells: list[ColumnChunk]) -> NDArray[np.float64] | None:
         runs = [run.numbers for run in cells if run.numbers is not None]
-        return self._joined(runs) if len(runs) == len(cells) else None
-
-    def _parsed_by_reader(self, cells: list[Cells]) -> tuple[NDArray[np.float64], int] | None:
-        runs = list(takewhile(bool, (run.parse() for run in cells)))
-        if not runs or len(runs) < len(cells):
+        if len(runs) < len(cells):
             return None
-        numbers, points = zip(*filter(None, runs), strict=True)
-        return self._joined(numbers), max(points)
-
-    def _joined(self, runs: Iterable[NDArray[np.float64]]) -> NDArray[np.float64]:
         numbers = np.concatenate([np.empty(0), *runs], dtype=np.float64)
         return numbers if self._rows is None else numbers[self._rows]
 
@@ -231,14 +234,14 @@ class Table:
             is_usual = self._parts[0].decimal == "." and "." in ambiguous
             return POINT if hint is None and is_usual else hint
 
-        if plain := self._parsed_by_reader(self._cells(name)) or plain_numbers(self.texts(name)):
+        if plain := plain_numbers(self.texts(name)):
             (numbers, points), mark = plain, self._marks.known(name)
             if points == NO_POINTS:
                 return numbers
             if mark is None:
                 mark = POINT if points == EVIDENT_POINTS else guess(".")
             if mark == POINT:
-                self._marks.settled[name] = POINT
+                self._marks.settle(name, POINT)
                 return numbers
         return self._read(name, self._marks, guess)
 
@@ -260,7 +263,7 @@ class Table:
             if doubtful and (choice := guess(doubtful)) is None:
                 raise self._error(name, texts.index(doubtful), f"is ambiguous. {convention.advice}")
         if choice is not None:
-            convention.settled[name] = choice
+            convention.settle(name, choice)
         values = [readings[text][choice or 0] for text in texts]
         if None in values:
             row = values.index(None)
@@ -272,8 +275,10 @@ class Table:
 
     def _hint(self, convention: Convention) -> int | None:
         """The convention that the other columns agree on."""
-        choices = set(convention.settled.values()) or set(self._choices(convention))
-        return choices.pop() if len(choices) == 1 else None
+        if not convention.in_use and convention.noun not in self._shown:
+            self._shown[convention.noun] = set(self._choices(convention))
+        choices = convention.in_use or self._shown[convention.noun]
+        return next(iter(choices)) if len(choices) == 1 else None
 
     def _choices(self, convention: Convention) -> Iterator[int]:
         for name in self.names:

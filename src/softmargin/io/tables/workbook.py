@@ -6,7 +6,8 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from softmargin.io.tables.cells import Part, spelling, typed_cells
-from softmargin.io.tables.header import EMPTY_ROWS, SAMPLE_ROWS, folded, matches, read_header
+from softmargin.io.tables.header import SAMPLE_ROWS, folded, matches, read_header
+from softmargin.io.tables.notes import EMPTY_ROWS
 from softmargin.io.tables.source import Source
 
 if TYPE_CHECKING:

@@ -13,7 +13,6 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from softmargin._core.io import crc_remainder
 from softmargin.system.files import replacing, start_syncing
 from softmargin.system.positioned import read_at
 from softmargin.system.resources import thread_count
@@ -26,7 +25,6 @@ FIELD_VERSIONS = {"hashes": 2}
 PREAMBLE = struct.Struct("<8sIIQ")  # magic, version, the header's checksum and length
 ALIGNMENT = 64
 BLOCK = 2**20  # bytes to a checksum: few enough to be checked while they are in the cache
-SHORT_BLOCK = 2**15  # see csrc/io/checksum.hpp
 CHECKSUM = np.dtype("<u4")
 MAX_THREADS = 8  # which use up the memory's bandwidth
 DTYPES = re.compile(
@@ -74,7 +72,7 @@ def write_container(
         for content in contents:
             for at in _starts(len(content)):
                 block = content[at : at + BLOCK]
-                checksums.append(crc32(_padding(block), checksum_of(block)))
+                checksums.append(crc32(_padding(block), crc32(block.data)))
                 file.write(block.data)
                 file.write(_padding(block))
                 if len(block) == BLOCK:
@@ -91,13 +89,6 @@ def version_of(value: Any) -> int:
             [*(FIELD_VERSIONS.get(name, 1) for name in value), version_of([*value.values()])]
         )
     return max(map(version_of, value), default=1) if isinstance(value, list) else 1
-
-
-def checksum_of(block: Bytes) -> int:
-    """zlib's CRC-32, many times faster."""
-    if len(block) < SHORT_BLOCK:
-        return crc32(block.data)
-    return crc32(crc_remainder(block), 0xFFFFFFFF)
 
 
 class Container:
@@ -130,7 +121,7 @@ class Container:
         def fill(at: int) -> bool:
             block = content[at : at + BLOCK]
             size = read_at(self._file, block.data, stored.position + at)
-            if size != len(block) or checksum_of(block) != checksums[at // BLOCK]:
+            if size != len(block) or crc32(block.data) != checksums[at // BLOCK]:
                 raise self._damage(f"the checksum fails from byte {stored.position + at:,}")
             items = slice(at // array.itemsize, (at + BLOCK) // array.itemsize)
             return test is None or array[items].size == 0 or bool(test(array[items]))

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime, timedelta, timezone
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
@@ -12,7 +12,7 @@ _MONTH_NUMBERS = {
 }
 _ZONE_HOURS = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8}
 _ZONE_HOURS |= {"pdt": -7, "cet": 1, "cest": 2, "utc": 0, "gmt": 0, "z": 0}
-_ISO = re.compile(r"\d{4}-\d\d-\d\d")
+_ISO = re.compile(r"\d{4}(-\d\d-\d\d|-?W\d\d|\d{4}[T ]\d)")
 _CLOCK = re.compile(
     r"(?:t|\bat |\b)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
     rf"(?:\s*(?P<half>[ap])\.?m\.?)?(?:\s*(?P<zone>{'|'.join(_ZONE_HOURS)}))?"
@@ -25,27 +25,26 @@ _ALL_DIGITS = re.compile(
     r"\d+([-/])\d+\1\d+|\d{4}[-/]\d\d|\d{4}\. ?\d+\. ?\d+\.?|\d+\. ?\d+\. ?\d{4}|\d\d\.\d\d\.\d\d"
     r"|\d{4}年\d+月(\d+日)?"
 )
-LONGEST = 64
+MAX_LENGTH = 64
 
 
-def read_date(text: str) -> tuple[float | None, float | None]:
-    """Seconds since 1970 if the day comes first, and if the month does. No zone means UTC."""
+def read_date(text: str) -> tuple[datetime | None, datetime | None]:
+    """The time if the day comes first, and if the month does. None where it cannot be one."""
     text = text.strip()
     if _ISO.match(text):
         with suppress(ValueError):
             time = datetime.fromisoformat(text)
-            seconds = time.replace(tzinfo=time.tzinfo or UTC).timestamp()
-            return seconds, seconds
-    if len(text) > LONGEST:
+            return time, time
+    if len(text) > MAX_LENGTH:
         return None, None
-    text, clock = _FILLER.sub("", text.lower()), 0.0
-    if found := _CLOCK.search(text):
-        text, clock = text.replace(found[0], " "), _clock_seconds(found)
+    text = _FILLER.sub("", text.lower())
+    if clock := _CLOCK.search(text):
+        text = text.replace(clock[0], " ")
     text = text.strip(", ")
-    return _seconds(text, clock, day_first=True), _seconds(text, clock, day_first=False)
+    return _time(text, clock, day_first=True), _time(text, clock, day_first=False)
 
 
-def _seconds(text: str, clock: float, day_first: bool) -> float | None:
+def _time(text: str, clock: re.Match[str] | None, day_first: bool) -> datetime | None:
     fields = _FIELD.findall(text)
     names = [field for field in fields if field in _MONTH_NUMBERS]
     digits = [field for field in fields if field not in _MONTH_NUMBERS]
@@ -66,17 +65,21 @@ def _seconds(text: str, clock: float, day_first: bool) -> float | None:
     with suppress(ValueError, OverflowError):
         century = {4: 0, 2: 1900 if int(year) >= 69 else 2000}.get(len(year))  # As POSIX has it.
         if century is not None:
-            date = datetime(century + int(year), int(month), int(day), tzinfo=UTC)
-            return date.timestamp() + clock
+            date = datetime(century + int(year), int(month), int(day))
+            return date.replace(tzinfo=_zone(clock)) + _since_midnight(clock) if clock else date
     return None
 
 
-def _clock_seconds(clock: re.Match[str]) -> float:
+def _since_midnight(clock: re.Match[str]) -> timedelta:
     hour = int(clock["hour"])
     if clock["half"]:
         hour = hour % 12 + 12 * (clock["half"] == "p")
-    minutes = 60 * (hour - _ZONE_HOURS.get(clock["zone"], 0)) + int(clock["minute"])
-    if clock["sign"]:
-        ahead = 60 * int(clock["hours"]) + int(clock["minutes"] or 0)
-        minutes -= ahead if clock["sign"] == "+" else -ahead
-    return 60 * minutes + float(clock["second"] or 0)
+    return timedelta(hours=hour, minutes=int(clock["minute"]), seconds=float(clock["second"] or 0))
+
+
+def _zone(clock: re.Match[str]) -> timezone | None:
+    if not clock["zone"] and not clock["sign"]:
+        return None
+    shift = timedelta(hours=int(clock["hours"] or 0), minutes=int(clock["minutes"] or 0))
+    named = timedelta(hours=_ZONE_HOURS.get(clock["zone"], 0))
+    return timezone(named - shift if clock["sign"] == "-" else named + shift)
