@@ -195,7 +195,7 @@ def test_several_labels():
     found = sections(replace(findings, worst_errors=[Case("line 2", "hi", ["a", "b"], [], None)]))
     assert "Every label right on 66.7% of 3 test rows" in found
     assert cells(found["Confusions"].find("details"))[1:] == [["b", "c", "1"]]
-    assert "Label a, bPredicted none" in words(found["Worst errors"])
+    assert "Label a, b Predicted none" in " ".join(words(found["Worst errors"]).split())
 
 
 def test_trials_show_how_they_differ():
@@ -230,4 +230,15 @@ def test_many_classes_and_rows_make_a_small_page():
 
 def test_scikit_learn_is_not_loaded():
     code = "import sys, softmargin.selection.page; sys.exit('sklearn' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_jinja_is_loaded_only_for_html():
+    code = """
+import sys
+from softmargin.selection import evaluate_predictions
+report = evaluate_predictions([0, 1], [0, 0])
+assert report.to_text() and "jinja2" not in sys.modules
+assert report.to_html() and "jinja2" in sys.modules
+"""
     subprocess.run([sys.executable, "-c", code], check=True)

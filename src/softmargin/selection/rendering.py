@@ -1,6 +1,5 @@
-"""A report as text or HTML."""
+"""A report as a few tables, and those as text."""
 
-import html
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -52,17 +51,6 @@ def tables(report: "Report", most_classes: int | None) -> list[TextTable]:
 
 def as_text(tables: list[TextTable]) -> str:
     return "\n\n".join("\n".join([table.title, *_lines(table)]) for table in tables)
-
-
-def as_html(tables: list[TextTable]) -> str:
-    body = "".join(
-        f'<table><caption style="text-align:left"><b>{html.escape(table.title)}</b></caption>'
-        f"<thead>{_html_row(table.header, table.alignment, 'th')}</thead><tbody>"
-        f"{''.join(_html_row(row, table.alignment, 'td') for row in table.rows)}</tbody></table>"
-        for table in tables
-    )
-    # The classes keep a notebook from typesetting what lies between two dollar signs.
-    return f'<div class="softmargin-report tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def _is_control(char: str) -> bool:
@@ -120,12 +108,3 @@ def _lines(table: TextTable) -> Iterator[str]:
             for cell, side, width in zip(row, table.alignment, widths, strict=True)
         )
         yield "  " + "  ".join(cells).rstrip()
-
-
-def _html_row(row: list[str], alignment: str, tag: str) -> str:
-    cells = "".join(
-        f'<{tag} style="text-align:{"left" if side == "<" else "right"}">'
-        f"{html.escape(cell)}</{tag}>"
-        for cell, side in zip(row, alignment, strict=False)
-    )
-    return f"<tr>{cells}</tr>" if row else ""

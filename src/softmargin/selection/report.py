@@ -103,7 +103,9 @@ class Report:
 
     def to_html(self, most_classes: int | None = rendering.MAX_CLASSES) -> str:
         """The same tables as `to_text`, as a fragment of a page."""
-        return rendering.as_html(rendering.tables(self, most_classes))
+        from softmargin.selection.page import render_tables  # Jinja2 is slow to import.
+
+        return render_tables(rendering.tables(self, most_classes))
 
     def __repr__(self) -> str:
         return self.to_text()

@@ -4,8 +4,8 @@ import numpy as np
 
 from softmargin._core.arguments import Floats
 from softmargin.selection.findings import Answers
-from softmargin.selection.page.charts import Axis, Mark, chart
-from softmargin.selection.page.markup import percent, section
+from softmargin.selection.page.charts import Axis, Chart, Mark
+from softmargin.selection.page.formats import percent
 
 MAX_DOTS, CURVE_POINTS = 2000, 200
 MAX_BINS, MIN_ROWS_IN_A_BIN = 10, 20
@@ -13,19 +13,15 @@ QUOTED_COVERAGES = (0.5, 0.8)
 ALL_SHARES = np.array([0.0, 1.0])
 
 
-def confidence(answers: Answers) -> str:
+def confidence_charts(answers: Answers) -> list[Chart]:
     if answers.confidence is None or len(answers.confidence) < MIN_ROWS_IN_A_BIN:
-        return ""
+        return []
     order = np.argsort(-answers.confidence)
     sureness, hits = answers.confidence[order], (answers.truth == answers.predicted)[order] * 1.0
-    return section(
-        "How far to trust an answer",
-        "Each answer comes with a probability. The less sure ones can be left to a person.",
-        f'<div class="pair">{_precision(sureness, hits)}{_reliability(sureness, hits)}</div>',
-    )
+    return [_precision(sureness, hits), _reliability(sureness, hits)]
 
 
-def estimates(answers: Answers) -> str:
+def estimates_chart(answers: Answers) -> Chart:
     rows = len(answers.truth)
     shown = np.random.default_rng(0).permutation(rows)[:MAX_DOTS]
     pairs = np.array([answers.truth[shown], answers.predicted[shown]], np.float64)
@@ -34,11 +30,10 @@ def estimates(answers: Answers) -> str:
     if rows > MAX_DOTS:
         caption += f" These are {MAX_DOTS:,} of the {rows:,} rows, drawn at random."
     up = axis._replace(title="Predicted")
-    plot = chart(axis, up, pairs[0], pairs[1], "cloud", caption, diagonal=True)
-    return section("Predicted against actual", "Each dot is a test row.", plot)
+    return Chart(axis, up, pairs[0], pairs[1], "cloud", caption, has_diagonal=True)
 
 
-def _precision(sureness: Floats, hits: Floats) -> str:
+def _precision(sureness: Floats, hits: Floats) -> Chart:
     """The surest row is first."""
     rows = len(hits)
     # A threshold takes all equally sure rows or none.
@@ -55,10 +50,10 @@ def _precision(sureness: Floats, hits: Floats) -> str:
     across = Axis.over("Rows answered, surest first", ALL_SHARES, are_shares=True)
     up = Axis.over("Right answers", np.append(precisions[shown], 1), are_shares=True)
     mark: Mark = "line" if len(shown) > 1 else "dots"
-    return chart(across, up, coverages[shown], precisions[shown], mark, caption, diagonal=False)
+    return Chart(across, up, coverages[shown], precisions[shown], mark, caption, has_diagonal=False)
 
 
-def _reliability(sureness: Floats, hits: Floats) -> str:
+def _reliability(sureness: Floats, hits: Floats) -> Chart:
     bins = min(MAX_BINS, len(hits) // MIN_ROWS_IN_A_BIN)
     # Equally sure rows share a bin, or their order would decide its share of hits.
     edges = np.quantile(sureness, np.arange(1, bins) / bins)
@@ -72,4 +67,4 @@ def _reliability(sureness: Floats, hits: Floats) -> str:
         "true to life; below it the model is too sure."
     )
     up = axis._replace(title="Right answers")
-    return chart(axis, up, claimed, actual, "dots", caption, diagonal=True)
+    return Chart(axis, up, claimed, actual, "dots", caption, has_diagonal=True)

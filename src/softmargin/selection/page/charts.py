@@ -1,4 +1,4 @@
-"""Charts in SVG. Places are percentages, so a chart fits any width and its text keeps its size."""
+"""Charts. Places are percentages, so a chart fits any width and its text keeps its size."""
 
 import math
 from typing import Literal, NamedTuple
@@ -38,27 +38,20 @@ class Axis(NamedTuple):
         return list(zip(self.places(self.ticks).tolist(), names, strict=True))[::stride]
 
 
-def chart(
-    across: Axis, up: Axis, x: Floats, y: Floats, mark: Mark, caption: str, *, diagonal: bool
-) -> str:
-    grid = [
-        f'<line x1="{at:.1f}%" x2="{at:.1f}%" y2="100%"/>'
-        f'<text x="{at:.1f}%" y="100%" dy="18" text-anchor="middle">{name}</text>'
-        for at, name in across.labels()
-    ] + [
-        f'<line y1="{100 - at:.1f}%" y2="{100 - at:.1f}%" x2="100%"/>'
-        f'<text x="-7" y="{100 - at:.1f}%" dy="4" text-anchor="end">{name}</text>'
-        for at, name in up.labels()
-    ]
-    points = [f"{a:.1f} {100 - b:.1f}" for a, b in zip(across.places(x), up.places(y), strict=True)]
-    # A stroke of almost no length with round ends is a dot that stretching leaves round.
-    path = "M" + "L".join(points) if mark == "line" else "".join(f"M{p}h.01" for p in points)
-    ideal = '<path class="ideal" d="M0 100L100 0"/>' if diagonal else ""
-    margin = " roomy" if max(len(name) for _, name in up.labels()) > 5 else ""
-    return (
-        f'<figure class="chart{margin}"><div class="up">{up.title}</div>'
-        f'<svg role="img" aria-label="{up.title} against {across.title}">{"".join(grid)}'
-        f'<svg viewBox="0 0 100 100" preserveAspectRatio="none">{ideal}'
-        f'<path class="{mark}" d="{path}"/></svg></svg>'
-        f'<div class="across">{across.title}</div><figcaption>{caption}</figcaption></figure>'
-    )
+class Chart(NamedTuple):
+    across: Axis
+    up: Axis
+    x: Floats
+    y: Floats
+    mark: Mark
+    caption: str
+    has_diagonal: bool
+
+    def path(self) -> str:
+        """In SVG's path notation, within a square of 100."""
+        places = zip(self.across.places(self.x), self.up.places(self.y), strict=True)
+        points = [f"{x:.1f} {100 - y:.1f}" for x, y in places]
+        if self.mark == "line":
+            return "M" + "L".join(points)
+        # A stroke of almost no length with round ends is a dot that stretching leaves round.
+        return "".join(f"M{point}h.01" for point in points)
