@@ -55,7 +55,9 @@ def compare(estimator, grid, X, y, params=None, atol=1e-4, **options):
     assert list(ours.cv_results_) == list(theirs.cv_results_)
     assert ours.cv_results_["params"] == theirs.cv_results_["params"]
     for key, expected in theirs.cv_results_.items():
-        if key.startswith(("split", "mean_test", "std_test")):
+        if key.startswith("param_"):
+            assert repr(ours.cv_results_[key]) == repr(expected)
+        elif key.startswith(("split", "mean_t", "std_t")):
             assert_allclose(ours.cv_results_[key], expected, atol=atol, err_msg=key)
     public = [{name for name in vars(s) if not name.startswith("_")} for s in (ours, theirs)]
     assert public[0] == public[1]
@@ -168,6 +170,33 @@ def test_failed_fits_get_the_error_score(scoring):
     with pytest.warns(FitFailedWarning, match="12 fits failed out of a total of 18") as caught:
         compare(LinearSVC(**TIGHT), grid, X, y, scoring=scoring, refit=False, error_score=-7)
     assert len(caught) == 2
+
+
+def test_ties_have_one_rank_and_failures_the_last():
+    grid = [{"max_depth": [-1, 1, 30, 40]}, {"class_weight": [{0: 9}], "criterion": ["entropy"]}]
+    scoring, tree = {"a": "accuracy", "b": outputs}, DecisionTreeClassifier(random_state=0)
+    with pytest.warns(FitFailedWarning), pytest.warns(UserWarning, match="non-finite"):
+        ours, theirs = compare(tree, grid, X, y, scoring=scoring, refit="a", atol=0)
+    for name in ("rank_test_a", "rank_test_b"):
+        assert repr(ours.cv_results_[name]) == repr(theirs.cv_results_[name])
+    assert (ours.best_index_, ours.best_score_) == (theirs.best_index_, theirs.best_score_)
+    assert repr(ours.scorer_) == repr(theirs.scorer_)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"error_score": "ignore"}, "'error_score' parameter"),
+        ({"n_jobs": 1.5}, "'n_jobs' parameter"),
+        ({"scoring": "luck"}, "'scoring' parameter"),
+        ({"scoring": ["accuracy", "f1_macro"]}, "refit must be set to one of"),
+        ({"refit": lambda results: -1}, "index of no candidate"),
+        ({"refit": lambda results: 0.0}, "must return an integer"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises((ValueError, TypeError, IndexError), match=message):
+        PathSearchCV(LinearSVC(), CS, **options).fit(X, y)
 
 
 def test_bad_rows_fail_only_the_folds_that_have_them():

@@ -3,23 +3,35 @@
 import time
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from numbers import Integral
 from typing import Any, Self
 
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.exceptions import FitFailedWarning
-from sklearn.metrics import get_scorer
+from sklearn.metrics import check_scoring, get_scorer
 from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.utils import indexable
 from sklearn.utils.parallel import Parallel, delayed
 
 from softmargin.data.matrices import as_csr
+from softmargin.estimators import parameters as rules
+from softmargin.selection.cv_results import cv_results
 from softmargin.selection.folds import GridFold, folds_of, length, take, take_params
 from softmargin.selection.paths import PathRunner, Place
 from softmargin.selection.remote import trials_on
 from softmargin.selection.trials import Experiment, GridPoint, GridTrial, arguments
 from softmargin.training.cluster import CLUSTER
+
+# scikit-learn's public functions check the others.
+RULES = {
+    "n_jobs": rules.THREADS,
+    "refit": rules.BOOLEAN | rules.STRING | rules.CALLABLE,
+    "verbose": rules.BOOLEAN | rules.integer(0),
+    "error_score": rules.one_of("raise") | rules.number("a number", lambda value: True),
+    "return_train_score": rules.BOOLEAN,
+}
 
 
 class PathSearchCV(GridSearchCV):
@@ -50,11 +62,14 @@ class PathSearchCV(GridSearchCV):
         ``groups`` goes to the splitter, ``sample_weight`` to the estimator and the scorer, and any
         other parameter to the estimator.
         """
-        self._validate_params()
-        scorer, metric = self._get_scorers()
+        rules.check_parameters(self, RULES)
+        scorer = check_scoring(self.estimator, self.scoring, raise_exc=self.error_score == "raise")
+        if named := _named_scorers(self.estimator, self.scoring):
+            self._check_refit_among(named)
         candidates = list(ParameterGrid(self.param_grid))
         # SciPy trusts a matrix whose rows it takes.
         X, y = indexable(as_csr(X) if sparse.issparse(X) else X, y)
+        # The one private call: no public one tells whether a scorer takes weights.
         routed = self._get_routed_params_for_fit(params)
         folds, kept = folds_of(
             self.cv, X, y, routed.splitter.split, classifier=is_classifier(self.estimator)
@@ -80,21 +95,36 @@ class PathSearchCV(GridSearchCV):
         trials = self._run_trials(experiment, candidates, folds)
         _report_failures(trials, self.error_score)
         metrics = _spread_error_scores(trials)
-        if callable(self.scoring) and metrics:
-            self._check_refit_for_multimetric(metrics)
-            metric = self.refit
-        results = self._format_results(candidates, len(folds), [vars(trial) for trial in trials])
+        if metrics:
+            self._check_refit_among(metrics)
+        results = cv_results(candidates, trials, metrics, self.return_train_score)
 
         if self.refit or not metrics:
-            self.best_index_ = self._select_best_index(self.refit, metric, results)
-            self.best_params_ = candidates[self.best_index_]
-            if not callable(self.refit):
-                self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
+            self._choose_best(results, self.refit if metrics else "score")
         if self.refit:
             self._refit_best(experiment)
         self.cv_results_, self.n_splits_, self.multimetric_ = results, len(folds), bool(metrics)
-        self.scorer_ = getattr(scorer, "_scorers", scorer)
+        self.scorer_ = named or scorer
         return self
+
+    def _check_refit_among(self, metrics: Collection[str]) -> None:
+        if self.refit and not callable(self.refit) and self.refit not in metrics:
+            raise ValueError(
+                f"With several metrics, refit must be set to one of {list(metrics)}, to a "
+                f"function or to False. Got {self.refit!r} instead."
+            )
+
+    def _choose_best(self, results: dict[str, Any], metric: str) -> None:
+        if callable(self.refit):
+            best = self.refit(results)
+            if not isinstance(best, Integral):
+                raise TypeError(f"refit must return an integer, but returned {best!r}.")
+            if best not in range(len(results["params"])):
+                raise IndexError(f"refit returned {best}, which is the index of no candidate.")
+        else:
+            best = results[f"rank_test_{metric}"].argmin()
+            self.best_score_ = results[f"mean_test_{metric}"][best]
+        self.best_index_, self.best_params_ = best, results["params"][best]
 
     def _run_trials(
         self, experiment: Experiment, candidates: list[GridPoint], folds: list[GridFold]
@@ -130,6 +160,15 @@ class PathSearchCV(GridSearchCV):
         self.best_estimator_, self.refit_time_ = model, time.perf_counter() - started
         if hasattr(model, "feature_names_in_"):
             self.feature_names_in_ = model.feature_names_in_
+
+
+def _named_scorers(estimator: Any, scoring: Any) -> dict[str, Any]:
+    """Empty unless `scoring` lists metrics."""
+    if isinstance(scoring, list | tuple | set):
+        scoring = {name: name for name in scoring}
+    if not isinstance(scoring, dict):
+        return {}
+    return {name: check_scoring(estimator, metric) for name, metric in scoring.items()}
 
 
 def _only_predicts(scoring: Any) -> bool:

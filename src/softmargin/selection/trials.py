@@ -19,7 +19,7 @@ GridPoint = Mapping[str, Any]
 
 @dataclass
 class GridTrial:
-    """The fields are named as scikit-learn's searches name them."""
+    """With several metrics, the scores are dicts."""
 
     test_scores: Any
     train_scores: Any
