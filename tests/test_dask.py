@@ -6,21 +6,25 @@ import time
 from contextvars import Context
 from itertools import pairwise
 
+import cloudpickle
 import dask.array as da
 import dask.bag as db
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from commands import run
 from dask import delayed
 from distributed import Client, LocalCluster, WorkerPlugin
+from distributed.comm import CommClosedError
 from problems import INTERCEPTS, blobs, documents, each
 from reference import dense, machines_of
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.compose import make_column_transformer
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from texts import tagged, tickets
 
@@ -140,6 +144,38 @@ def test_search_has_the_local_scores(client, model, grid):
     assert processes == set(client.run(os.getpid).values())
 
 
+def test_x_stays_for_the_next_search(client, monkeypatch):
+    X, y = blobs(5000, 50, spread=3)
+    sizes, scatter = [], client.scatter
+
+    def measured(data, **options):
+        sizes.append(len(cloudpickle.dumps(data)))
+        return scatter(data, **options)
+
+    monkeypatch.setattr(client, "scatter", measured)
+    with cluster.spread(client):
+        for C in (0.01, 0.02, 0.03):
+            PathSearchCV(LinearSVC(), {"C": [C]}, cv=2).fit(X, y)
+        assert sum(size > X.nbytes for size in sizes) == 2, "once to search, and once to refit"
+        X[:] = 0
+        assert PathSearchCV(LinearSVC(), {"C": [1]}, cv=2, refit=False).fit(X, y).best_score_ < 0.5
+
+
+def test_scikit_learn_s_configuration_travels(client):
+    X, y = blobs()
+    table, weights = pd.DataFrame(X, columns=list("abcde")), np.arange(len(y)) % 3
+    with sklearn.config_context(transform_output="pandas", enable_metadata_routing=True):
+        by_name = make_column_transformer(("passthrough", ["a", "b"]))
+        scaler = StandardScaler().set_fit_request(sample_weight=False)
+        svm = LinearSVC().set_fit_request(sample_weight="cost")
+        local = PathSearchCV(make_pipeline(scaler, by_name, svm), {"linearsvc__C": [1]}, cv=2)
+        with cluster.spread(client):
+            search = clone(local).fit(table, y, cost=weights)
+        assert search.best_score_ == local.fit(table, y, cost=weights).best_score_
+        expected, lazy = local.predict(table), cluster.predict(local, dd.from_pandas(table, 2))
+    assert (client.compute(lazy, sync=True) == expected).all()
+
+
 def test_warnings_and_errors_of_workers_reach_the_caller(client):
     X, y = blobs(spread=0.1)
     with cluster.spread(client):
@@ -214,6 +250,75 @@ def test_dataframe_with_an_empty_partition(client):
     assert_certified(model, X[20:], y[20:])
     predictions = client.compute(cluster.predict(model, rows.drop(columns="y")), sync=True)
     assert (predictions == model.predict(table.drop(columns="y")[20:])).all()
+
+
+def shuffled(table):
+    """In a new order each time that it is computed."""
+    return dd.from_pandas(table, 3).map_partitions(lambda part: part.sample(frac=1))
+
+
+def test_rows_keep_their_labels_and_weights_in_a_random_graph(client):
+    X, y = blobs(classes=2)
+    weights = np.arange(len(y)) % 3
+    rows = shuffled(pd.DataFrame(X).rename(columns=str).assign(y=y, w=weights))
+    model = cluster.fit(LinearSVC(), rows.drop(columns=["y", "w"]), rows.y, rows.w, client=client)
+    assert_certified(model, X, y, weights)
+
+    array = da.from_array(np.column_stack([X, y]), (20, -1))
+    array = array.map_blocks(lambda block: np.random.default_rng().permutation(block))
+    assert_certified(cluster.fit(LinearSVC(), array[:, :-1], array[:, -1], client=client), X, y)
+
+
+@pytest.mark.parametrize("kind", ["frame", "bag"])
+def test_hashed_texts_keep_their_labels_in_a_random_graph(client, kind):
+    texts, labels = tickets(200)
+    if kind == "frame":
+        rows = shuffled(pd.DataFrame({"text": texts, "label": labels}))
+        columns = rows.text, rows.label
+    else:
+        rows = db.from_sequence(zip(texts, labels, strict=True), npartitions=3)
+        rows = rows.map_partitions(lambda part: np.random.default_rng().permutation(part).tolist())
+        columns = rows.pluck(0), rows.pluck(1)
+    hasher = HashingVectorizer(n_features=2**10)
+    X = cluster.transform(hasher, columns[0])
+    model = cluster.fit(LinearSVC(), X, columns[1], client=client)
+    assert model.score(hasher.transform(texts), labels) > 0.9
+
+
+def test_columns_that_were_shuffled_apart_are_refused(client):
+    X, y = blobs(classes=2)
+    X, y = shuffled(pd.DataFrame(X)), shuffled(pd.Series(y))
+    with pytest.raises(ValueError, match="same index in different orders"):
+        cluster.fit(LinearSVC(), X, y, client=client)
+    cluster.fit(LinearSVC(), X.reset_index(drop=True), y.reset_index(drop=True), client=client)
+
+
+@pytest.mark.parametrize("dtype", ["string", "category", object])
+@pytest.mark.parametrize("unknown", ["error", "ignore"])
+def test_a_pipeline_predicts_frames_with_strings(client, dtype, unknown):
+    texts, labels = tickets(60)
+    table = pd.DataFrame({"text": texts, "shop": ["north", "south"] * 30}, dtype=dtype).assign(n=7)
+    columns = make_column_transformer(
+        (HashingVectorizer(n_features=2**8), "text"),
+        (OneHotEncoder(handle_unknown=unknown), ["shop", "n"]),
+    )
+    rows = dd.from_pandas(table, 3).map_partitions(lambda part: part.loc[20:])
+    model = make_pipeline(columns, LinearSVC())
+    with pytest.raises(NotFittedError):
+        cluster.predict(model, rows)
+    model.fit(table, labels)
+    for method in ("predict", "decision_function"):
+        found = client.compute(getattr(cluster, method)(model, rows), sync=True)
+        assert (found == getattr(model, method)(table[20:])).all()
+
+
+def test_prediction_reads_nothing_until_it_is_computed():
+    X, y = blobs()
+    table = pd.DataFrame(X, columns=list("abcde"))
+    unreadable = dd.from_pandas(table, 2).map_partitions(lambda part: 1 / 0, meta=table[:0])
+    lazy = cluster.predict(LinearSVC().fit(table, y), unreadable)
+    with pytest.raises(ZeroDivisionError):
+        lazy.compute(scheduler="sync")
 
 
 def test_texts_are_hashed_trained_on_and_predicted_by_partition(client):
@@ -308,9 +413,41 @@ def test_spread_fit_survives_killed_workers(client, workers):
     assert_same_model(model, LinearSVC().fit(X, y), X)
 
 
+def test_spread_fit_survives_a_worker_that_dies_as_the_data_comes(client, monkeypatch):
+    def broken_once(*_, **__):
+        monkeypatch.undo()
+        raise CommClosedError
+
+    X, y = blobs()
+    monkeypatch.setattr(client, "scatter", broken_once)
+    with cluster.spread(client):
+        model = LinearSVC().fit(X, y)
+    assert_same_model(model, LinearSVC().fit(X, y), X)
+
+
 def test_fit_on_shards_survives_a_killed_worker(client):
     X, y = blobs(classes=2, spread=0.6)
     victims = die_at(client, "add_calls", 12)
     model = cluster.fit(LinearSVC(loss="hinge"), in_blocks(X, 6), y, client=client)
     assert victims.isdisjoint(client.nthreads())
     assert_certified(model, X, y)
+
+
+@pytest.mark.parametrize("job", ["search", "shards"])
+def test_work_that_kills_every_worker_gets_a_clear_error(client, job):
+    X, y = blobs()
+    here = os.getpid()
+
+    def deadly(rows):
+        return rows if os.getpid() == here else os._exit(1)
+
+    def train():
+        if job == "shards":
+            rows = da.from_array(X, -1).map_blocks(deadly, meta=X[:0])
+            return cluster.fit(LinearSVC(), rows, y, client=client)
+        model = make_pipeline(FunctionTransformer(deadly), LinearSVC())
+        with cluster.spread(client):
+            return PathSearchCV(model, {"linearsvc__C": [1]}, cv=2).fit(X, y)
+
+    with pytest.raises(OSError, match=r"Workers died .* too little memory"):
+        train()

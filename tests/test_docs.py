@@ -59,9 +59,13 @@ def anchors(page):
 
 
 @pytest.mark.parametrize("code", [pytest.param(code, id=name) for name, code in examples("python")])
-def test_example_runs_and_its_assertions_hold(code):
+def test_example_runs_and_its_assertions_hold(code, tmp_path):
     assert "assert" in code
-    exec(code, {})
+    if "distributed" in code:  # Worker processes import the script again.
+        (script := tmp_path / "example.py").write_text(code, encoding="utf-8")
+        subprocess.run([sys.executable, script], check=True, timeout=300)
+    else:
+        exec(code, {"__name__": "__main__"})
 
 
 @pytest.mark.skipif(os.name != "posix" or not shutil.which("bash"), reason="needs a Unix shell")

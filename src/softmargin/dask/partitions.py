@@ -1,11 +1,14 @@
 """Applying a vectorizer or a model to each partition of a Dask collection, lazily."""
 
+import warnings
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
 from dask.delayed import delayed
+from sklearn import config_context, get_config
 
 
 def transform(vectorizer: Any, texts: Any) -> Any:
@@ -32,17 +35,21 @@ def predict_proba(model: Any, X: Any) -> Any:
 
 
 def partitions_of(collection: Any, name: str) -> list[Any]:
-    """Each is delayed, and holds whole rows."""
+    """Each is delayed, and holds whole rows.
+
+    The graph is not optimised. That would give X and y each its own copy of a task that they have
+    in common, and two copies of a shuffle put the rows in two different orders.
+    """
     if not hasattr(collection, "to_delayed"):
         raise TypeError(
             f"{name} must be a Dask array, dataframe or bag, not {type(collection).__name__}."
         )
     if not isinstance(collection, da.Array):
-        return list(collection.to_delayed())
+        return list(collection.to_delayed(optimize_graph=False))
     array: Any = collection
     if array.ndim == 2 and array.numblocks[1] > 1:
         array = array.rechunk({1: -1})
-    return list(array.to_delayed().ravel())
+    return list(array.to_delayed(optimize_graph=False).ravel())
 
 
 def row_counts(collection: Any) -> tuple[int, ...] | None:
@@ -59,34 +66,51 @@ def row_count(partition: Any) -> int:
     return int(partition.shape[0] if hasattr(partition, "shape") else len(partition))
 
 
+def is_frame(collection: Any) -> bool:
+    return hasattr(collection, "columns")
+
+
+def made_up_rows(frame: Any) -> Any:
+    """A pandas frame with the columns and types of a Dask one."""
+    from dask.dataframe.dispatch import make_meta, meta_nonempty  # These need pandas.
+
+    return meta_nonempty(make_meta(frame))
+
+
 def _by_partition(model: Any, method: str, collection: Any) -> Any:
-    partitions = partitions_of(collection, "The input")
-    # One made-up row shows the result's type and width, and whether the model is ready.
-    empty = _call(model, method, _blank_row(model, collection))[:0]
-    sent, counts = delayed(model, traverse=False), row_counts(collection)
+    partitions, counts = partitions_of(collection, "The input"), row_counts(collection)
+    apply = partial(delayed(_apply), delayed(model, traverse=False), method, get_config())
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            example = _call(model, method, _made_up_input(model, collection))
+    except Exception:
+        # An encoder may take only the categories that it knows. Any other fault shows again.
+        results = (apply(partition, None).compute() for partition in partitions)
+        if (example := next((result for result in results if result is not None), None)) is None:
+            raise
+    empty = example[:0]  # has the result's type and width
     blocks = [
-        da.from_delayed(
-            delayed(_apply)(sent, method, partition, empty), (rows, *empty.shape[1:]), meta=empty
-        )
+        da.from_delayed(apply(partition, empty), (rows, *empty.shape[1:]), meta=empty)
         for partition, rows in zip(partitions, counts or [np.nan] * len(partitions), strict=True)
     ]
     return da.concatenate(blocks)
 
 
-def _blank_row(model: Any, collection: Any) -> Any:
-    if not hasattr(model, "n_features_in_"):  # It reads texts, or columns that may be missing.
-        return {name: [None] for name in getattr(model, "feature_names_in_", ())} or [""]
-    if hasattr(collection, "columns"):
-        return collection._meta.reindex([0], fill_value=0)
-    return np.zeros((1, model.n_features_in_))
+def _made_up_input(model: Any, collection: Any) -> Any:
+    if is_frame(collection):
+        return made_up_rows(collection)
+    return np.zeros((1, model.n_features_in_)) if hasattr(model, "n_features_in_") else [""]
 
 
-def _apply(model: Any, method: str, partition: Any, empty: Any) -> Any:
+def _apply(model: Any, method: str, config: dict[str, Any], partition: Any, empty: Any) -> Any:
     rows = in_memory(partition)
-    return _call(model, method, rows) if row_count(rows) else empty
+    with config_context(**config):
+        return _call(model, method, rows) if row_count(rows) else empty
 
 
 def _call(model: Any, method: str, rows: Any) -> Any:
-    """Lists of labels become an array of lists."""
+    """Lists of labels become an array of lists, and a data frame an array."""
     result = getattr(model, method)(rows)
-    return np.fromiter(result, object, len(result)) if isinstance(result, list) else result
+    if isinstance(result, list):
+        return np.fromiter(result, object, len(result))
+    return np.asarray(result) if is_frame(result) else result

@@ -9,6 +9,7 @@ from typing import Any
 
 from distributed import Future, get_worker
 
+from softmargin.dask.failures import workers_lost
 from softmargin.dask.shard import Multipliers, RoundRequest, RoundResult, Shard, ShardedProblem
 from softmargin.system.threads import Pool
 from softmargin.training.blockwise.quasi_newton import Moments
@@ -39,9 +40,9 @@ class Rounds:
                 failure = error
                 self._multipliers = [{}] * len(self._shards)
                 on_lost_multipliers()
-        raise OSError(
-            f"A round of training failed {ATTEMPTS} times, because workers or their rows were "
-            f"lost. Scattered rows cannot be remade, as those read from files can. {failure}"
+        raise workers_lost(
+            f"a round failed {ATTEMPTS} times. Scattered rows cannot be remade, as those read "
+            "from files can"
         ) from failure
 
     def _evaluate(self, request: RoundRequest) -> RoundResult:

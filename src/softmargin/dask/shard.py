@@ -120,6 +120,8 @@ def checked_shard(X: Any, y: Any, sample_weight: Any) -> Shard | None:
     X, y, sample_weight = map(in_memory, (X, y, sample_weight))
     if not (rows := row_count(X)) and not row_count(y):
         return None
+    _check_order(X, y, "y")
+    _check_order(X, sample_weight, "sample_weight")
     classes, labels = validation.encoded_labels(y, rows)
     if sample_weight is not None and not np.any(sample_weight):
         weights = 0 * checked_sample_weights(np.ones_like(sample_weight), rows)
@@ -127,6 +129,18 @@ def checked_shard(X: Any, y: Any, sample_weight: Any) -> Shard | None:
         weights = checked_sample_weights(sample_weight, rows)
     x = checked_matrix(validation.as_array(X), 1, distinct_columns=True)[0]
     return Shard(x, classes, labels, weights)
+
+
+def _check_order(X: Any, column: Any, name: str) -> None:
+    """Rows are paired by position, and pandas' index can show that this would be wrong."""
+    if not (hasattr(X, "iloc") and hasattr(column, "iloc")) or X.index.equals(column.index):
+        return
+    if len(X) == len(column) and X.index.isin(column.index).all():
+        raise ValueError(
+            f"X and {name} have the same index in different orders, so rows would be mismatched. "
+            "Take both from one dataframe, and persist that rather than each of them. To pair "
+            "them by position, call reset_index(drop=True) on both."
+        )
 
 
 def census_of(shard: Shard | None) -> Census | None:

@@ -13,7 +13,8 @@ from distributed import Client, get_client
 from scipy import sparse
 
 from softmargin._core.arguments import Matrix, Outcomes, Stop
-from softmargin.dask.partitions import partitions_of, row_counts
+from softmargin.dask.failures import explaining_deaths
+from softmargin.dask.partitions import is_frame, made_up_rows, partitions_of, row_counts
 from softmargin.dask.rounds import Rounds
 from softmargin.dask.shard import (
     Census,
@@ -67,13 +68,14 @@ def fit(
         else _beside(X, len(rows), sample_weight, "sample_weight")
     )
     cluster: Any = client or get_client()
-    shards = cluster.compute(list(map(delayed(checked_shard), rows, labels, weights)))
-    censuses = cluster.gather(cluster.map(census_of, shards))
-    summary = _summary([census for census in censuses if census], model.class_weight)
-    filled = [shard for shard, census in zip(shards, censuses, strict=True) if census]
-    train = partial(_train, Rounds(cluster, filled), summary, model._settings())
-    columns = X._meta if hasattr(X, "columns") else summary.x.array()
-    return model._fit_rows(columns, summary, supervisor, train)
+    with explaining_deaths():
+        shards = cluster.compute(list(map(delayed(checked_shard), rows, labels, weights)))
+        censuses = cluster.gather(cluster.map(census_of, shards))
+        summary = _summary([census for census in censuses if census], model.class_weight)
+        filled = [shard for shard, census in zip(shards, censuses, strict=True) if census]
+        train = partial(_train, Rounds(cluster, filled), summary, model._settings())
+        columns = made_up_rows(X) if is_frame(X) else summary.x.array()
+        return model._fit_rows(columns, summary, supervisor, train)
 
 
 def _check_model(model: Any) -> None:

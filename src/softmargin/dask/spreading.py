@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import cycle
@@ -12,8 +12,10 @@ from typing import Any
 
 from dask.base import tokenize
 from distributed import Client, get_worker
+from sklearn import config_context, get_config
 
 from softmargin._core.arguments import Matrix, Supervision
+from softmargin.dask.failures import explaining_deaths, workers_lost
 from softmargin.training.cluster import CLUSTER, Data, Result
 
 ATTEMPTS = 3  # at sending data whose every copy was lost
@@ -48,12 +50,15 @@ def spread(client: Client | str) -> Iterator[None]:
 
 
 class Workers:
-    """Keeps the latest data on the workers, since tuning fits the same X many times."""
+    """Keeps the latest data on the workers, since tuning fits the same X many times.
+
+    A search sends X as the caller gave it, and its refit a checked matrix. One of each is kept.
+    """
 
     def __init__(self, client: Any) -> None:
         self._client = client
         self._lock = Lock()
-        self._sent: dict[Hashable, Any] = {}
+        self._sent: dict[bool, tuple[str, Any]] = {}  # a token of the content, and a future
 
     def run(
         self,
@@ -67,8 +72,12 @@ class Workers:
         count = min(len(self._addresses()), max_shares)
         results: dict[int, Result] = {}
         for _ in range(ATTEMPTS):
-            sent = self._send(data)
-            [plan] = self._client.scatter([work], broadcast=True, hash=False)
+            addresses = self._addresses()
+            try:
+                sent = self._send(data)
+                [plan] = self._client.scatter([work], broadcast=True, hash=False)
+            except OSError:  # A worker died as the data came.
+                continue
             seconds = deadline - time.monotonic()
             tasks = {
                 share: self._client.submit(
@@ -76,24 +85,23 @@ class Workers:
                     plan,
                     sent,
                     Supervision(seconds=seconds, share=share, shares=count),
+                    get_config(),
                     workers=worker,
                     allow_other_workers=True,
                     pure=False,
                 )
-                for share, worker in zip(range(count), cycle(self._addresses()))
+                for share, worker in zip(range(count), cycle(addresses))
                 if share not in results
             }
             try:
-                results.update(_as_finished(tasks, supervision))
+                with explaining_deaths():
+                    results.update(_as_finished(tasks, supervision))
             finally:
                 self._client.cancel(list(tasks.values()))
             if len(results) == count:
                 return [results[share] for share in range(count)]
             self._sent = {}
-        raise OSError(
-            f"The workers that held the data were lost {ATTEMPTS} times. The likely cause is too "
-            "little memory. See their logs."
-        )
+        raise workers_lost(f"the data was lost with them {ATTEMPTS} times")
 
     def _addresses(self) -> list[str]:
         try:
@@ -107,11 +115,13 @@ class Workers:
 
     def _send(self, data: object) -> Any:
         # By content, since the caller may have changed X in place.
-        name = tokenize(data) if isinstance(data, Matrix) else data
+        token, is_checked = tokenize(data), isinstance(data, Matrix)
         with self._lock:
-            if (sent := self._sent.get(name)) is None:
+            kept, sent = self._sent.pop(is_checked, (None, None))
+            if kept != token:
+                del sent  # which frees the workers' memory first
                 [sent] = self._client.scatter([data], broadcast=True, hash=False)
-                self._sent = {name: sent}
+            self._sent[is_checked] = token, sent
             return sent
 
 
@@ -134,7 +144,10 @@ def _as_finished(tasks: dict[int, Any], supervision: Supervision) -> Iterator[tu
 
 
 def _run_share(
-    work: Callable[[Data, Supervision], Result], data: Data, limits: Supervision
+    work: Callable[[Data, Supervision], Result],
+    data: Data,
+    limits: Supervision,
+    config: dict[str, Any],
 ) -> tuple[Result, list[Any]]:
     worker: Any = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
@@ -143,6 +156,10 @@ def _run_share(
         if task.state == "cancelled":
             raise CancelledError
 
-    with _ONE_SHARE_AT_A_TIME, warnings.catch_warnings(record=True, action="always") as caught:
+    with (
+        _ONE_SHARE_AT_A_TIME,
+        config_context(**config),
+        warnings.catch_warnings(record=True, action="always") as caught,
+    ):
         own = limits._replace(threads=worker.state.nthreads, on_progress=stop_if_cancelled)
         return work(data, own), [warning.message for warning in caught or ()]
