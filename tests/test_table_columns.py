@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 from tables import as_csv, read, rows_of
 
+from softmargin.data.times import time_numbers
+
 
 def column(*cells, separator=",", **options):
     return read(as_csv([["id", "x"], *enumerate(cells)], delimiter=separator), **options)
@@ -83,6 +85,7 @@ def test_date_spellings(pattern):
     table = column(*(datetime.fromtimestamp(time, UTC).strftime(pattern) for time in seconds))
     assert table.kind("x") == "date"
     np.testing.assert_array_equal(table.times("x"), seconds)
+    np.testing.assert_array_equal(time_numbers(table.texts("x")), seconds * 10**6)
 
 
 def test_zones_and_plain_numbers_as_times():
@@ -104,6 +107,17 @@ def test_ambiguous_missing_and_bad_dates():
         column("2024-01-01", "").times("x")
     with pytest.raises(ValueError, match="line 3: '2024-02-30' in column 'x' is not a date"):
         column("2024-01-01", "2024-02-30").times("x")
+
+
+def test_a_list_of_strings_follows_the_same_rules():
+    cells = ["01/01/2024", "01/03/2024", "02/01/2024"]
+    with pytest.raises(ValueError, match="row 1, '01/03/2024', is ambiguous"):
+        time_numbers(cells)
+    assert time_numbers([*cells, "13/01/2024"]).argmax() == 1
+    assert time_numbers([*cells, "01/13/2024"]).argmax() == 2
+    with pytest.raises(ValueError, match=r"row 2, .* in another order"):
+        time_numbers(["13/01/2024", "14/01/2024", "01/15/2024"])
+    assert time_numbers(["1601011200", "999.5", "2024"]).argsort().tolist() == [1, 2, 0]
 
 
 def test_take():

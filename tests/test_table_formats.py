@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import openpyxl
 import pandas as pd
@@ -188,3 +189,105 @@ def test_only_the_libraries_that_are_needed_are_imported(tmp_path):
         assert not {"pandas", "pyarrow", "sklearn"} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+def test_parquet_values_and_names_are_as_stored(tmp_path):
+    columns = {
+        "id": pa.array([Decimal(10**37 + 1), None], pa.decimal128(38, 0)),
+        "price": [Decimal("1.234"), Decimal("-0.500")],
+        "Label": ["café".encode(), None],
+        "nested": [{"label": [1]}, None],
+        "label": [["é".encode(), None], None],
+        "latin": ["é".encode("cp1252"), b""],
+    }
+    pq.write_table(pa.table(columns), path := tmp_path / "a.parquet")
+    table = read_table(path, decimal=",")
+    assert (table.names, table.texts("id")) == (tuple(columns), [str(10**37 + 1), ""])
+    assert table.numbers("price").tolist() == [1.234, -0.5]
+    assert (table.texts("Label"), table.lists("label")) == (["café", ""], [["é"], []])
+    with pytest.raises(ValueError, match="has the columns 'Label' and 'label'"):
+        table.find("LABEL")
+    assert "'latin' that are not utf-8" in table.notes[0]
+    assert read_table(path, encoding="cp1252").texts("latin") == ["é", ""]
+
+
+def test_a_parquet_folder(tmp_path):
+    columns = {"text": ["a", "b", "c"], "label": ["x/y", None, "007"]}
+    pq.write_to_dataset(pa.table(columns), root := tmp_path / "key=1", partition_cols=["label"])
+    (root / "_SUCCESS").touch()
+    (root / "README.md").write_text("About")
+    table = read_table(root)
+    assert sorted(rows_of(table)) == [["a", "x/y"], ["b", ""], ["c", "007"]]
+    assert Table.joined([table]).place(0).startswith("file label=007/")
+    assert "Skipped files that are not Parquet: 'README.md'." in table.notes
+
+
+def test_a_folder_of_tables_is_not_taken_for_texts(tmp_path):
+    (tmp_path / "part-0.csv").write_text("a,b\n")
+    with pytest.raises(ValueError, match=r'folder of \.csv files.*`format="folder"`'):
+        read_table(tmp_path)
+    assert read_table(tmp_path, format="folder").texts("text") == ["a,b\n"]
+
+
+ARFF = r"""% A comment, with commas.
+@RELATION plans
+
+@attribute 'the plan' {1,2,3}
+@attribute size	numeric
+@attribute note string
+@data
+1, 0.5, 'it\'s late,\nagain'
+% Another.
+?,?,"say 'no'"
+"""
+
+
+@pytest.mark.parametrize("name", ["a.arff", "<stdin>"])
+def test_arff(name):
+    table = read(ARFF, name)
+    assert rows_of(table) == [["1", "0.5", "it's late,\nagain"], ["", "", "say 'no'"]]
+    assert [table.kind("the plan"), table.kind("size")] == ["text", "number"]
+    assert (table.place(1), table.notes) == ("line 10", [])
+    with pytest.raises(ValueError, match="line 11: sparse ARFF"):
+        read(ARFF + "{1 2}\n", name)
+
+
+@pytest.mark.parametrize("labels", [["NUM:date", "LOC:city"], ["0", "-1"]])
+def test_a_label_in_front_of_each_line(labels):
+    rows = [[labels[row % 2], "when , or where ?" if row % 3 else "why ?"] for row in range(12)]
+    assert rows_of(read("\n".join(map(" ".join, rows)), "train.label")) == rows
+
+
+def test_a_first_word_is_a_label_only_when_told():
+    content = "How much\nWhat now\n" * 10
+    assert read(content, "a.txt").format == "lines"
+    assert rows_of(read(content, "a.txt", format="prefixed"))[1] == ["What", "now"]
+
+
+def test_formats_that_are_not_read_are_named(tmp_path):
+    pd.DataFrame({"a": [1]}).to_feather(tmp_path / "a")
+    with pytest.raises(ValueError, match="is an Arrow or Feather file"):
+        read_table(tmp_path / "a")
+
+
+def test_formulas_without_values_and_errors_are_noted():
+    table = read(workbook(Data=[["x", "y"], [1, "=A2+1"], ["#N/A", 3]]))
+    assert rows_of(table) == [["1", ""], ["#N/A", "3"]]
+    formulas, errors = table.notes
+    assert "no stored value" in formulas
+    assert formulas.endswith(": B2.")
+    assert errors == "Found errors such as #N/A in cells: row 3."
+
+
+@pytest.mark.parametrize("stray", [" ", "total"])
+def test_a_far_cell_costs_nothing(stray):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in ["Title"], [], [], ["x", "y"], ["a", "b"], ["c", "d"]:
+        book.active.append(row)
+    book.active["XFD1048576"] = stray  # The rectangle would take 500 GB.
+    book.save(file)
+    table = read(file.getvalue())
+    assert [row[:2] for row in rows_of(table)[:2]] == [["a", "b"], ["c", "d"]]
+    assert table.place(0) == "row 5"
+    last = (2, "d", "row 6") if stray == " " else (4, "total", "row 1048576")
+    assert (len(table.names), rows_of(table)[-1][-1], table.place(-1)) == last

@@ -9,12 +9,12 @@ import tracemalloc
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from tables import NAMES, ROWS, as_csv, assert_is_the_sample, read, rows_of, stream
 
 from softmargin.io import read_table, streams
-from softmargin.io.tables import read_batches
+from softmargin.io.tables import conventions, read_batches
 
 
 @pytest.fixture
@@ -248,3 +248,52 @@ def test_lines_from_a_pipe_come_as_they_arrive():
         assert next(batches).place(0) == "line 3"
         sink.close()
         assert list(batches) == []
+
+
+@settings(derandomize=True, max_examples=500, deadline=None)
+@given(
+    st.lists(st.lists(st.text("ab1 ,;|\t\n\"'\\", max_size=7), min_size=2, max_size=2), max_size=6)
+)
+@example([["Hi team,\nIt is late. Thanks,\nBob", "delivery"], ["where is it", ""]])
+def test_valid_csv_is_always_read(rows):
+    rows = [row for row in rows if "".join(row).strip()]
+    assert rows_of(read(as_csv([["text", "label"], *rows]), expect=["label"])) == rows
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_apostrophes_as_quotes(quoting):
+    assert_is_the_sample(read(as_csv(quotechar="'", quoting=quoting)))
+    assert rows_of(read("a,b\n'x','tis\ny,the dogs'\n")) == [["'x'", "'tis"], ["y", "the dogs'"]]
+
+
+def test_another_quote_is_suggested():
+    with pytest.raises(ValueError, match='set `quote="~"`'):
+        read("a,b\n~x, y~,z\n")
+
+
+def test_broken_quotes_leave_the_other_cells_whole():
+    table = read('a,b\n"x","say \\"no\\", twice"\n"y","Jaws" is a film\n"p, q","r" s\n')
+    assert rows_of(table) == [["x", 'say "no", twice'], ["y", '"Jaws" is a film'], ["p, q", "r s"]]
+
+
+def test_a_first_row_with_an_id_or_an_empty_cell_is_data():
+    rows = [["my parcel is very late", "0", "q0z"], ["refund", "1", "q1z"], ["bye", "0", "q12z"]]
+    assert rows_of(read(as_csv(rows))) == rows
+    rows = [["hello", "", ""], *rows]
+    assert rows_of(read(as_csv(rows))) == rows_of(read(as_csv(rows), header=False)) == rows
+
+
+def test_years_name_columns_unless_years_stand_below():
+    table = read("2021,2022,2023\n5,7,1\n")
+    assert (table.names, "`header=False`" in table.notes[0]) == (("2021", "2022", "2023"), True)
+    table = read("1990,2022\n1985,2001\n")
+    assert (len(table), "`header=True`" in table.notes[0]) == (2, True)
+
+
+def test_the_work_on_a_wide_table_is_linear(monkeypatch):
+    width, calls = 300, []
+    monkeypatch.setattr(conventions, "read_number", lambda text: calls.append(text) or (1, 1))
+    table = read(as_csv([[f"c{at}" for at in range(width)], ["1.234"] * width], delimiter=";"))
+    for name in table.names:
+        table.numbers(name.upper())
+    assert len(calls) <= 2 * width

@@ -16,6 +16,8 @@ LEGACY = (
     *(WESTERN, "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
     *("koi8-r", "gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949", "mac-roman", "cp850"),
 )
+MIN_TELLING_BYTES = 8  # In fewer, chardet finds any language.
+MAX_MOJIBAKE = 0.05  # Scraped text often holds a little UTF-8 that was garbled before it was saved.
 WESTERN_ODDS = 2  # How much likelier another encoding must be, to cast doubt on Windows-1252.
 
 # UTF-8 that Western text does not spell by chance: an accent, a symbol, or two letters in a row.
@@ -23,7 +25,7 @@ _EVIDENT_UTF_8 = re.compile(
     rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\xbf]{2}|\xf0\x9f"
     rb"|(?:[\xc6-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}){2}"
 )
-_NOT_ASCII = re.compile(rb"[\x80-\xff]")
+_PUNCTUATION = "‘’“”„–—…•€£°™®©«»×´·±§\xa0".encode(WESTERN)  # Which shows no language.
 _FOREIGN_WORD = re.compile(rb"[\xb0-\xff]{4,}")  # Western words have ASCII among their accents.
 
 
@@ -45,6 +47,7 @@ class _Decoder:
         self.codec = codecs.getincrementaldecoder(encoding)() if encoding else None
         self.line = 1
         self.western_line: int | None = None  # The first that is not UTF-8, after a guess.
+        self.high_bytes = self.utf_8_bytes = 0  # Since that guess.
 
     def decode(self, block: bytes) -> str:
         """Whole lines, or no bytes at the end."""
@@ -74,11 +77,7 @@ class _Decoder:
         if _is_mostly_utf_8(block):
             self.western_line = None
             return UTF_8
-        sample = _lines_beyond_ascii(block)
-        confidences = _confidences(sample, LEGACY)
-        best = max(confidences, key=confidences.__getitem__, default=WESTERN)
-        is_likelier = confidences.get(best, 0) > WESTERN_ODDS * confidences.get(WESTERN, 0)
-        if is_likelier and sample.decode(best, "replace") != sample.decode(WESTERN, "replace"):
+        if _is_other_than_western(_telling_lines(block)):
             raise self._refusal(self.western_line, "this is not UTF-8 or Windows-1252 text", block)
         self._check_western(block)
         place = f"line {self.western_line} of {Path(self.name).name}"
@@ -89,16 +88,23 @@ class _Decoder:
         """Windows-1252 takes nearly any bytes, so it needs a check that the others do not."""
         if block.isascii():
             return
-        words = list(_FOREIGN_WORD.finditer(block))
-        if 2 * sum(len(word[0]) for word in words) > len(_NOT_ASCII.findall(block)):
+        high_bytes, words = _count_high(block), list(_FOREIGN_WORD.finditer(block))
+        if 2 * sum(len(word[0]) for word in words) > high_bytes and not _is_mostly_utf_8(block):
             line = self._line_at(block, words[0].start())
             raise self._refusal(line, "this is not UTF-8 or Windows-1252 text", block)
-        if found := _EVIDENT_UTF_8.search(block):
+        found = list(_EVIDENT_UTF_8.finditer(block))
+        self.high_bytes += high_bytes
+        self.utf_8_bytes += sum(len(one[0]) for one in found)
+        if not found:
+            return
+        line = self._line_at(block, found[0].start())
+        if self.utf_8_bytes > MAX_MOJIBAKE * self.high_bytes:
             raise ValueError(
-                f"{self.name}, line {self.western_line}: this is not UTF-8 text, but line "
-                f"{self._line_at(block, found.start())} has some. Correct the line. If the whole "
-                f'file is Windows-1252, set `encoding="{WESTERN}"`.'
+                f"{self.name}, line {self.western_line}: this is not UTF-8 text, but line {line} "
+                "has some. Correct the line. If the whole file is Windows-1252, set "
+                f'`encoding="{WESTERN}"`.'
             )
+        self.notes.add("Found characters that look garbled, as Ã© does", f"line {line}")
 
     def _line_at(self, block: bytes, position: int) -> int:
         return self.line + (block.count(b"\n", 0, position) or block.count(b"\r", 0, position))
@@ -106,9 +112,26 @@ class _Decoder:
     def _refusal(self, line: int, problem: str, block: bytes) -> ValueError:
         advice = "Correct the line, or name the file's encoding with `encoding`."
         if self.western_line or not (self.encoding in WIDE or _is_mostly_utf_8(block)):
-            likeliest = next(iter(_confidences(_lines_beyond_ascii(block), LEGACY)), "latin-1")
+            likeliest = next(iter(_confidences(_telling_lines(block), LEGACY)), "latin-1")
             advice = f'Name the file\'s encoding with `encoding`. It may be "{likeliest}".'
         return ValueError(f"{self.name}, line {line}: {problem}. {advice}")
+
+
+def _is_other_than_western(sample: bytes) -> bool:
+    confidences = _confidences(sample, LEGACY)
+    best, western = next(iter(confidences), WESTERN), confidences.get(WESTERN)
+    if (
+        western is not None
+        and _count_high(sample.translate(None, _PUNCTUATION)) < MIN_TELLING_BYTES
+    ):
+        return False
+    is_likelier = confidences.get(best, 0) > WESTERN_ODDS * (western or 0)
+    return is_likelier and sample.decode(best, "replace") != sample.decode(WESTERN, "replace")
+
+
+def _count_high(content: bytes) -> int:
+    """The bytes that are not ASCII."""
+    return len(content) - len(content.decode("ascii", "ignore"))
 
 
 def _is_mostly_utf_8(block: bytes) -> bool:
@@ -121,8 +144,9 @@ def _is_mostly_utf_8(block: bytes) -> bool:
     return block.startswith(codecs.BOM_UTF8) or characters > strays or not strays
 
 
-def _lines_beyond_ascii(block: bytes) -> bytes:
-    return b"\n".join(line for line in block.splitlines() if not line.isascii())
+def _telling_lines(block: bytes) -> bytes:
+    lines = block.splitlines()
+    return b"\n".join(line for line in lines if not line.translate(None, _PUNCTUATION).isascii())
 
 
 def _confidences(sample: bytes, encodings: tuple[str, ...]) -> dict[str, float]:

@@ -17,7 +17,7 @@ def read_folder(source: Source) -> Iterator[Part]:
     root = source.path
     if root is None or not root.is_dir():
         raise ValueError(f"{source.name} is not a folder.")
-    paths = list(_files(source, root, "", frozenset([root.resolve()])))
+    paths = files_in(source, root)
     if not paths:
         raise ValueError(f"{source.name} has no files.")
     if _has_parts(paths):
@@ -31,6 +31,11 @@ def read_folder(source: Source) -> Iterator[Part]:
         texts = [_text(source, root / path) for path in batch]
         columns = {"label": labels, "text": texts, "path": batch}
         yield Part({name: text_cells(cells) for name, cells in columns.items()}, batch, "file")
+
+
+def files_in(source: Source, root: Path) -> list[str]:
+    """Their paths from the root, in order."""
+    return list(_files(source, root, "", frozenset([root.resolve()])))
 
 
 def _has_parts(paths: list[str]) -> bool:

@@ -56,14 +56,19 @@ def first_row(rows: TextRows, expect: Sequence[str]) -> int:
     return next(index for index, count in enumerate(filled) if count)
 
 
-def read_header(source: Source, rows: TextRows, places: Sequence[str]) -> tuple[list[str], int]:
-    """The names of the columns, and the index of the first row of data."""
+def read_header(
+    source: Source, rows: TextRows, places: Sequence[str], is_usual: bool = True
+) -> tuple[list[str], int]:
+    """The names of the columns, and the index of the first row of data.
+
+    A doubtful row is the header if one `is_usual` in the format.
+    """
     if all(map(is_blank, rows)):
         raise ValueError(f"{source.name} is empty.")
     index = first_row(rows, source.options.expect)
     first, has_header = rows[index], source.options.header
     if has_header is None:
-        has_header = _is_header(source, first, rows[index + 1 :], places[index])
+        has_header = _is_header(source, first, rows[index + 1 :], places[index], is_usual)
     # Without a header, what looked like a title is a row with empty cells, if it is as wide.
     while not has_header and index and len(rows[index - 1]) == len(first):
         if source.options.header is None and is_blank(rows[index - 1]):
@@ -76,7 +81,9 @@ def read_header(source: Source, rows: TextRows, places: Sequence[str]) -> tuple[
     return distinct_names([""] * len(first)), index
 
 
-def _is_header(source: Source, first: Sequence[str], rest: TextRows, place: str) -> bool:
+def _is_header(
+    source: Source, first: Sequence[str], rest: TextRows, place: str, is_usual: bool
+) -> bool:
     if matches(first, source.options.expect) or _counts_from_zero(first):
         return True
     below = [row for row in rest if row != first]  # Joined files repeat a header.
@@ -89,7 +96,7 @@ def _is_header(source: Source, first: Sequence[str], rest: TextRows, place: str)
     )
     # Whoever asks for "column2" has read such a file without a header before.
     numbered = [f"column{at}" for at, is_unnamed in enumerate(unnamed, 1) if not is_unnamed]
-    if is_data or (is_doubtful and matches(numbered, source.options.expect)):
+    if is_data or (is_doubtful and (matches(numbered, source.options.expect) or not is_usual)):
         source.notes.add(
             "Found no header, so the columns are column1, column2 and so on. "
             "If the first row names them, set `header=True`"

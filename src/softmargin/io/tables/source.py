@@ -13,7 +13,7 @@ from typing import Any, cast
 
 from softmargin.io.streams import COMPRESSIONS, File, blocks_of, name_of
 from softmargin.io.tables.decoding import decoded
-from softmargin.io.tables.notes import Notes
+from softmargin.io.tables.notes import EMPTY_ROWS, Notes
 
 PAUSE_SECONDS = 0.002  # A pipe that is silent for this long has sent all that it has for now.
 _LINE_END = re.compile(r"\n|\r(?=[^\r\n])")
@@ -43,10 +43,7 @@ class Source:
 
     @property
     def suffix(self) -> str:
-        name = self.name.lower()
-        for compression in COMPRESSIONS:
-            name = name.removesuffix(compression.suffix)
-        return Path(name).suffix
+        return suffix_of(self.name)
 
     def close(self) -> None:
         self._opened.close()
@@ -82,6 +79,19 @@ class Source:
             yield first, lines
             first += len(lines)
 
+    def filled_lines(
+        self, are_gaps_usual: bool = False
+    ) -> Iterator[tuple[Sequence[int], list[str]]]:
+        """The numbers of the lines that are not blank, and those lines."""
+        for first, lines in self.line_blocks():
+            numbers: Sequence[int] = range(first, first + len(lines))
+            if not all(map(str.strip, lines)):
+                blank = [number for number in numbers if not lines[number - first].strip()]
+                self.notes.add_lines(EMPTY_ROWS, [] if are_gaps_usual else blank)
+                numbers = [number for number in numbers if lines[number - first].strip()]
+                lines = [lines[number - first] for number in numbers]
+            yield numbers, lines
+
     def _whole_lines(self) -> Iterator[str]:
         unfinished: list[str] = []
         line_end = ""
@@ -96,6 +106,14 @@ class Source:
             unfinished.append(rest)
         if last := "".join(unfinished):
             yield _with_line_feeds(last + "\n", line_end)
+
+
+def suffix_of(name: str) -> str:
+    """In lower case, and under that of any compression."""
+    name = name.lower()
+    for compression in COMPRESSIONS:
+        name = name.removesuffix(compression.suffix)
+    return Path(name).suffix
 
 
 def _with_line_feeds(text: str, line_end: str) -> str:

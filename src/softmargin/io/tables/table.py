@@ -90,7 +90,7 @@ class Table:
         row = range(len(self))[row] if self._rows is None else int(self._rows[row])
         index = bisect_right(self._starts, row) - 1
         part = self._parts[index]
-        return f"{part.unit} {part.places[row - self._starts[index]]}"
+        return f"{part.unit} {part.places[row - self._starts[index]]}".lstrip()
 
     def find(self, name: str) -> str:
         """The column of that name, ignoring case and outer spaces, as the other methods do."""
@@ -200,9 +200,9 @@ class Table:
                 numbers=self._known_numbers(runs), is_text=any(run.is_text for run in runs)
             )
 
-        places = self._taken(list(map(str, part.places)) for part in self._parts)
+        places = self._taken([f"{part.unit} {at}" for at in part.places] for part in self._parts)
         columns = {name: copied(name) for name in self.names}
-        return self._parts[-1]._replace(columns=columns, places=places)
+        return self._parts[-1]._replace(columns=columns, places=places, unit="")
 
     def _has_lists(self, name: str) -> bool:
         name = self.find(name)
