@@ -95,7 +95,7 @@ def test_json_lines():
 @pytest.mark.posix
 def test_parquet(tmp_path, monkeypatch):
     monkeypatch.setattr("softmargin.io.tables.parquet.BATCH_ROWS", 3)
-    path = tmp_path / "key=[1]" / "a*.parquet"
+    path = tmp_path / "key=[1]" / "it's a*.parquet"
     path.parent.mkdir()
     pq.write_table(pa.table(TYPED), path, row_group_size=2)
     assert_is_the_sample(read_table(path))

@@ -69,11 +69,12 @@ def in_whole_lines(blocks: Iterable[bytes], name: str) -> Iterator[bytes]:
     for block in blocks:
         # A CR in the last byte may be half of a CRLF.
         end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
-        if end:
+        if end or unfinished.endswith(b"\r"):
             yield b"".join([unfinished, memoryview(block)[:end]])
             unfinished.clear()
         unfinished += block[end:]
-        if len(unfinished) > LONGEST_LINE:  # A kilobyte of bzip2 can stand for gigabytes.
+        # A line is held whole, and a kilobyte of bzip2 can stand for gigabytes of one.
+        if len(unfinished) > LONGEST_LINE + len(b"\r"):
             raise ValueError(f"{name} has a line that is over 1 GiB long.")
     yield bytes(unfinished)
 

@@ -215,7 +215,7 @@ def _features(rows: ParsedRows, width: int, name: str) -> Any:
 def _single_labels(rows: ParsedRows, name: str) -> Any:
     if len(odd := np.flatnonzero(rows.label_counts != 1)):
         found = "several labels" if rows.label_counts[odd[0]] else "no label"
-        cause = f"the row has {found}. If that is meant, pass `multilabel=True`"
+        cause = f"the row has {found}. If that is meant, pass multilabel=True"
         raise _refusal(name, rows.lines[odd[0]], cause)
     return rows.labels
 

@@ -116,9 +116,9 @@ def _parts(source: Source, database: Any, path: str) -> Iterator[Part]:
 
 def _stored_names(database: Any, path: str) -> list[str]:
     """DuckDB renames a column whose name differs from another's only in case."""
-    query = "SELECT name, coalesce(num_children, 0) FROM parquet_schema(?)"
+    query = f"SELECT name, coalesce(num_children, 0) FROM parquet_schema({_literal(path)})"
     names, descendants = [], 0
-    for name, children in database.execute(query, [path]).fetchall()[1:]:  # A tree, depth first.
+    for name, children in database.execute(query).fetchall()[1:]:  # A tree, depth first.
         if not descendants:
             names.append(name)
         descendants = max(descendants - 1, 0) + children
@@ -126,11 +126,16 @@ def _stored_names(database: Any, path: str) -> list[str]:
 
 
 def _pandas_index(database: Any, path: str) -> list[Any]:
-    query = "SELECT value FROM parquet_kv_metadata(?) WHERE key = 'pandas'"
-    for (metadata,) in database.execute(query, [path]).fetchall():
+    query = f"SELECT value FROM parquet_kv_metadata({_literal(path)}) WHERE key = 'pandas'"
+    for (metadata,) in database.execute(query).fetchall():
         with suppress(ValueError, LookupError, TypeError):
             return list(json.loads(metadata)["index_columns"])
     return []
+
+
+def _literal(text: str) -> str:
+    """For SQL. To bind a parameter instead, older versions of DuckDB import pandas."""
+    return "'" + text.replace("'", "''") + "'"
 
 
 def _expression(column: str, kind: Any) -> str:
