@@ -11,8 +11,10 @@ from scipy import sparse
 
 import softmargin
 from softmargin.cli.inspection import inspect
-from softmargin.cli.prediction import Answerer, Request
+from softmargin.cli.prediction import Request, ResultColumns
 from softmargin.cli.saved import SavedModel
+from softmargin.io.frames import frame_table
+from softmargin.io.layout import Layout
 from softmargin.io.libsvm_models import export_model, suitable_format
 from softmargin.io.tables import RowWriter
 
@@ -54,10 +56,10 @@ def _use_as_commands_do(model, exported):
         export_model(model, exported, suitable_format(model), first_index=1)
     for top_k, as_json in [(None, True), (2, False)]:
         with refusable():
-            answerer = Answerer(model, Request([], top_k, bool(top_k), None, as_json, 1))
-            columns = answerer.columns(model.features.rows(_rows_for(model.features)))
+            results = ResultColumns(model, Request([], top_k, bool(top_k), None, as_json, 1), False)
+            columns = results.columns(_inputs_for(model.features))
             assert {len(column) for column in columns} == {len(TEXTS)}
-            RowWriter(io.BytesIO(), answerer.names, "jsonl" if as_json else "csv").write(columns)
+            RowWriter(io.BytesIO(), results.names, "jsonl" if as_json else "csv").write(columns)
 
 
 def _use_as_programs_do(model, features):
@@ -81,6 +83,12 @@ def _use_as_programs_do(model, features):
         with refusable():
             if hasattr(model, name):
                 repr(getattr(model, name)(*arguments))
+
+
+def _inputs_for(features):
+    if features.columns:
+        return Layout.of(features).inputs(frame_table(_rows_for(features)))
+    return features.rows(_rows_for(features))
 
 
 def _rows_for(features):

@@ -20,6 +20,8 @@ from softmargin import (
     NuSVC,
     NuSVR,
     OneClassSVM,
+    TableClassifier,
+    TableRegressor,
     TextClassifier,
     load,
 )
@@ -46,12 +48,6 @@ class Command:
 
     def __init__(self, *options):
         self.options = options
-
-    def get_params(self):
-        return {"n_jobs": None}
-
-    def set_params(self):
-        return self
 
     def fit(self, table, labels):
         with TemporaryDirectory() as folder:
@@ -89,11 +85,14 @@ RECIPES = {
     "TableModel": (lambda: Command("--kernel", "rbf"), TABLE, NAMES[Y]),
     "TableModel-text": (lambda: Command("--text", "kind", "--feature", "a"), TABLE, TARGETS),
 }
+RELEASED = list(RECIPES)
+RECIPES["TableClassifier"] = (lambda: TableClassifier(features=["a", "kind"]), TABLE, Y > 0)
+RECIPES["TableRegressor"] = (lambda: TableRegressor(text=["kind"], features=["b"]), TABLE, TARGETS)
 
-# A kept file is named for its recipe. Only models with hashed terms need version 2.
-HASHED = ("TextClassifier", "TextClassifier-multilabel")
-KEPT = [FOLDER / f"{name}.model" for name in RECIPES]
-KEPT += [FOLDER.with_name("version-2") / f"{name}.model" for name in HASHED]
+# A kept file is named for its recipe. These were also kept once there was a version 2.
+LATER = ("TextClassifier", "TextClassifier-multilabel", "TableClassifier", "TableRegressor")
+KEPT = [FOLDER / f"{name}.model" for name in RELEASED]
+KEPT += [FOLDER.with_name("version-2") / f"{name}.model" for name in LATER]
 
 METHODS = ("predict", "decision_function", "predict_proba", "score_samples", "transform")
 

@@ -37,7 +37,7 @@ def test_labels_and_texts_stay_text():
     [
         ("train absent.csv", 1, "absent.csv: No such file"),
         ("train tickets.csv --label kind", 1, "Category"),
-        ("train tickets.csv --label Message --text Message", 2, "named twice"),
+        ("train tickets.csv --label Category --text Category", 2, "named twice"),
         ("train tickets.csv -C -1", 2, "C"),
         ("train tickets.csv --kernel poly --degree 99999999999", 2, "degree"),
         ("train tickets.csv --degree 2", 2, "needs --kernel poly"),
@@ -46,7 +46,12 @@ def test_labels_and_texts_stay_text():
         ("train tickets.csv -o ./tickets.csv", 2, "also an input"),
         ("train tickets.csv -o link.csv", 2, "also an input"),
         ("train tickets.csv -o m --report m", 2, "two outputs"),
-        ("train unclear.csv", 2, "'colour' (text)"),
+        ("train unclear.csv", 2, "'colour' (text), such as 'red'"),
+        ("train tickets.csv -o unclear.csv", 2, "is not a model"),
+        ("train tickets.csv --report unclear.csv", 2, "is not a report"),
+        ("predict tickets.model unclear.csv -o tickets.csv", 2, "model was trained on"),
+        ("predict tickets.model tickets.csv -o unclear.csv", 2, "is not a file of such"),
+        ("export tickets.model -o unclear.csv", 2, "is not an exported model"),
         ("predict tickets.model tickets.csv -o tickets.model", 2, "also an input"),
         ("predict tickets.model tickets.csv -o out.xlsx", 2, "CSV or JSON Lines"),
         ("predict tickets.csv", 1, "not a softmargin model"),
@@ -64,6 +69,27 @@ def test_a_mistake_gets_one_message_and_changes_nothing(trained, folder, line, c
     assert (result.code, result.out) == (code, "")
     assert message in result.err.split("softmargin: error: ")[1]
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "train tickets.csv -o out",
+        "evaluate tickets.model tickets.csv --report out",
+        "predict tickets.model tickets.csv --keep id --top-k 2 -o out",
+        "predict tickets.model tickets.csv --json -o out",
+        "split tickets.csv -o out",
+    ],
+)
+def test_replacing_an_older_output_says_so(trained, line):
+    assert "Replaced" not in run(line).err
+    assert "Replaced the older out" in run(line).err
+
+
+def test_split_leaves_a_file_of_the_user_s_own(trained):
+    Path("tickets.test.csv").write_text("mine")
+    assert run("split tickets.csv").code == 2
+    assert Path("tickets.test.csv").read_text() == "mine"
 
 
 def test_an_interrupted_run_leaves_the_model(trained, monkeypatch):

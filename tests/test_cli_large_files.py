@@ -13,10 +13,10 @@ from texts import tagged
 
 import softmargin
 from softmargin import LinearSVC
-from softmargin.cli import disk_learning
 from softmargin.io import streams, write_svmlight
 from softmargin.system import resources
 from softmargin.training.blockwise import disk_descent, disk_fit
+from softmargin.tuning import disk_tuner
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +28,7 @@ def fits(folder, monkeypatch):
         fits.append(data)
         return disk_fit.fit_stored(x, data, *others)
 
-    monkeypatch.setattr(disk_learning, "fit_stored", fit_stored)
+    monkeypatch.setattr(disk_tuner, "fit_stored", fit_stored)
     monkeypatch.setattr(streams, "BLOCK_BYTES", 20_000)
     monkeypatch.setattr(disk_descent, "PIECES", 32)
     return fits

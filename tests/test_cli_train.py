@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("folder")
 def test_train_reports_and_saves_a_text_classifier(trained):
     assert trained.code == 0
     assert "Category" in trained.err
-    assert "320 train, 40 validation, 40 test" in trained.err
+    assert "288 train, 72 validation, 40 test" in trained.err
     assert all(words in trained.out for words in ("40 test rows", "95 % interval", "Baseline"))
     model = softmargin.load("tickets.model")
     assert type(model) is softmargin.TextClassifier
@@ -157,8 +157,9 @@ def test_svmlight_columns_never_shift():
     result = run("predict train.model", stdin="1 2:1\n1 1:1 7:1\n")
     assert [row["label"] for row in result.rows] == ["1", "0"]
     assert "Dropped 1" in result.err
+    Path("train.svm").write_text("".join(f"1 0:1 2:{n}\n0 1:{n}\n" for n in range(1, 51)))
     assert run("split train.svm").code == 0
-    assert read_svmlight("train.train.svm")[0].shape == (48, 3)
+    assert read_svmlight("train.train.svm")[0].shape == (72, 3)
 
 
 def test_a_handful_of_rows_trains_and_says_that_it_is_untested():
@@ -199,14 +200,12 @@ def test_a_stray_word_among_dates_is_reported():
         (["Billing", "billing", "login"] * 20, "'Billing' and 'billing'"),
         (["late", "late.", "login"] * 20, "'late' and 'late.'"),
         (["tbd", *np.arange(59) / 8], "'tbd' on line 2"),
-        ([["a"], ["b"], ["a", "b"]] * 20, "Join several labels"),
     ],
 )
 def test_doubtful_classes_are_pointed_out(labels, message):
     table(60).assign(Category=labels).to_csv("t.csv", index=False)
     result = run("split t.csv")
     assert message in result.err
-    assert "distinct texts" not in result.err
 
 
 def test_folders_of_parts_are_pointed_out():

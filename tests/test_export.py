@@ -10,6 +10,9 @@ from scipy import sparse
 
 import softmargin as sm
 from softmargin._core.arguments import Matrix
+from softmargin.data.documents import columns_in
+from softmargin.io.frames import frame_table
+from softmargin.io.layout import Layout
 from softmargin.io.libsvm_models import export_model, formats, suitable_format
 from softmargin.models.columns import Category, Number
 from softmargin.models.decisions import ManyLabels
@@ -78,7 +81,11 @@ def their_answers(path, format, X):
 
 
 def own_answers(model, source):
-    outputs = model.map_outputs(model.features.rows(source), 1, lambda outputs: outputs)
+    if model.features.columns:
+        inputs = Layout.of(model.features).inputs(frame_table(columns_in(source)))
+    else:
+        inputs = model.features.rows(source)
+    outputs = model.map_outputs(inputs, 1, lambda outputs: outputs)
     return model.decision.predict(outputs), outputs
 
 

@@ -21,8 +21,10 @@ from saved_models import (
     KEPT,
     PICKLES,
     RECIPES,
+    RELEASED,
     TARGETS,
     TEXTS,
+    Command,
     X,
     Y,
     assert_as_kept,
@@ -87,13 +89,14 @@ def test_each_kind_comes_back_whole(name, round_trip):
 
 
 @pytest.mark.parametrize(
-    "path", [*KEPT, *(PICKLES / f"{name}.pickle" for name in RECIPES)], ids=kept_id
+    "path", [*KEPT, *(PICKLES / f"{name}.pickle" for name in RELEASED)], ids=kept_id
 )
 def test_kept_files_still_open(path):
     (make, rows, _), is_pickled = RECIPES[path.stem], path.suffix == ".pickle"
     model = pickle.loads(path.read_bytes()) if is_pickled else softmargin.load(path)
     assert_as_kept(visible(model, rows), path)
-    assert_same(*(m.set_params(**seeds(m)).get_params() for m in (model, make())))
+    if not isinstance(make(), Command):
+        assert_same(*(m.set_params(**seeds(m)).get_params() for m in (model, make())))
 
 
 def seeds(model):
@@ -102,7 +105,7 @@ def seeds(model):
 
 
 def test_every_kind_has_a_kept_file():
-    assert {name.split("-")[0] for name in RECIPES} == set(KINDS)
+    assert {name.split("-")[0] for name in RECIPES} == {*KINDS, "TableModel"}
 
 
 @pytest.mark.parametrize("method", ["ovr", "ovo", "crammer_singer"])
@@ -236,7 +239,7 @@ def dot(left, right):
         (CountVectorizer, NotFittedError, "not fitted"),
         (lambda: TfidfVectorizer(vocabulary=["a"]), NotFittedError, "not fitted"),
         (lambda: Derived().fit(X, Y), TypeError, "Derived is a subclass"),
-        (lambda: SVC(kernel=dot).fit(X, Y), ValueError, "'kernel' parameter.*callable"),
+        (lambda: SVC(kernel=dot).fit(X, Y), ValueError, "callable 'kernel'"),
         (lambda: edited(SVC(kernel=dot).fit(X, Y), kernel="rbf"), ValueError, "callable 'kernel'"),
         (lambda: HashingVectorizer(tokenizer=str.split), ValueError, "'tokenizer'.*callable"),
         (lambda: HashingVectorizer(analyzer=list), ValueError, "'analyzer'.*callable"),

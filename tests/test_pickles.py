@@ -12,7 +12,18 @@ import joblib
 import numpy as np
 import pytest
 from pickled_objects import DOCUMENTS, OBJECTS, SVMLIGHT_MODEL, Stiff, kept
-from saved_models import CSR, PICKLES, RECIPES, TEXTS, X, Y, assert_as_kept, fitted, visible
+from saved_models import (
+    CSR,
+    PICKLES,
+    RECIPES,
+    RELEASED,
+    TEXTS,
+    X,
+    Y,
+    assert_as_kept,
+    fitted,
+    visible,
+)
 from scipy import sparse
 from sklearn import config_context
 from sklearn.exceptions import NotFittedError
@@ -26,7 +37,6 @@ from softmargin.text import CountVectorizer, TfidfVectorizer
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 PUBLIC = {(m.__name__, name) for m in (softmargin, text, selection) for name in m.__all__}
-PUBLIC.add(("softmargin.estimators.tuned", "TableModel"))
 RESULTS = ("Report", "Split", "Explanation", "Suspect", "Term", "Abstention")
 MODELS = [name for name in OBJECTS if not name.startswith(RESULTS)]
 
@@ -42,7 +52,7 @@ def through_pickle(model):
     return Unpickler(io.BytesIO(pickle.dumps(model))).load()
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", RELEASED)
 def test_a_released_pickle_has_all_that_a_model_file_holds(name, tmp_path):
     model, rows = kept(f"{name}.pickle"), RECIPES[name][1]
     model.save(tmp_path / "model")

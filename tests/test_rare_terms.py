@@ -24,6 +24,7 @@ LEAKS = {
     "repeated in its row": [f"{SECRET} or {SECRET}, yes {SECRET} or {SECRET}"],
     "copies": [LEAK] * 3,
     "copies in another case": [LEAK, LEAK.upper()],
+    "respaced copies": [LEAK, LEAK.replace(" ", "  ")],
 }
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -155,6 +156,6 @@ def test_the_hash_is_siphash(length, expected):
 
 
 def test_only_a_file_with_hashes_has_version_2():
-    texts = ["aa bb", "bb aa", "cc dd", "dd cc"]
+    texts = ["aa bb", "bb aa aa", "cc dd", "dd cc cc"]
     words, pairs = (TextClassifier(word_ngrams=n).fit(texts, list("xxyy")) for n in (1, 2))
     assert [stored(model)[8] for model in (words, pairs)] == [1, 2]

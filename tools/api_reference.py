@@ -7,7 +7,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from softmargin.estimators.tuned import TableModel
 from softmargin.io import Table
 from softmargin.models.decisions import Abstention
 from softmargin.models.explanation import Explanation
@@ -21,7 +20,7 @@ MODULES = [
     for name in ("", ".text", ".losses", ".selection", ".io", ".io.tables", ".dask")
 ]
 # Only the library makes these.
-RESULTS = [TableModel, Explanation, Term, Suspect, Abstention, Split, Report, Table]
+RESULTS = [Explanation, Term, Suspect, Abstention, Split, Report, Table]
 # These serve the library itself.
 INTERNAL_METHODS = {"StoredRows.cuts", "StoredRows.read", "Table.joined"}
 METHOD_NAMES = {"fit", "transform", "predict", "predict_proba", "decision_function"}

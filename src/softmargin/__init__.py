@@ -14,6 +14,8 @@ if TYPE_CHECKING:
         NuSVC,
         NuSVR,
         OneClassSVM,
+        TableClassifier,
+        TableRegressor,
         TextClassifier,
     )
     from softmargin.loading import load
@@ -26,6 +28,8 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "TableClassifier",
+    "TableRegressor",
     "TextClassifier",
     "load",
 ]

@@ -5,7 +5,6 @@ from typing import Any
 
 from softmargin import estimators, text
 from softmargin.estimators.saving import Savable
-from softmargin.estimators.tuned import TableModel
 from softmargin.models.file.record import open_model
 
 KINDS: dict[str, type[Savable]] = {
@@ -17,7 +16,8 @@ KINDS: dict[str, type[Savable]] = {
     "NuSVR": estimators.NuSVR,
     "OneClassSVM": estimators.OneClassSVM,
     "TextClassifier": estimators.TextClassifier,
-    "TableModel": TableModel,
+    "TableClassifier": estimators.TableClassifier,
+    "TableRegressor": estimators.TableRegressor,
     "CountVectorizer": text.CountVectorizer,
     "TfidfVectorizer": text.TfidfVectorizer,
     "HashingVectorizer": text.HashingVectorizer,
@@ -31,6 +31,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     inconsistent, foreign or newer file raises ValueError.
     """
     with open_model(path) as record:
-        if (kind := record.field("kind", str)) not in KINDS:
+        if (kind := record.field("kind", str)) == "TableModel":  # one kind for both, in version 1
+            is_estimate = record["decision"].field("type", str) == "estimate"
+            kind = "TableRegressor" if is_estimate else "TableClassifier"
+        if kind not in KINDS:
             raise record.too_new(f"a model of kind {kind!r:.50}")
         return KINDS[kind]._from_record(record)

@@ -14,6 +14,7 @@ from typing import Any
 
 # By old module and old name: today's class, or one below that turns itself into today's.
 MOVED = {
+    "softmargin.estimators.tuned": {"TableModel": "softmargin.migration:TableModel"},
     "softmargin.training.goals": {"Doubts": "softmargin.tuning.tasks:LabelIssues"},
     "softmargin.training.learning": {
         "Learnt": "softmargin.migration:Learnt",
@@ -29,6 +30,15 @@ class Learnt:
     def __setstate__(self, state: dict[str, Any]) -> None:
         state["label_issues"] = state.pop("doubts")
         _become(self, resolve_name("softmargin.tuning.tuner:TunedModel")(**state))
+
+
+class TableModel:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        is_estimate = "_fit" in state and state["_fit"].model.decision.task == "regression"
+        kind = "TableRegressor" if is_estimate else "TableClassifier"
+        new = resolve_name(f"softmargin:{kind}")()
+        vars(new).update(state)
+        _become(self, new)
 
 
 def _become(old: object, new: object) -> None:

@@ -6,20 +6,9 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import reduce
 from io import TextIOWrapper
 
 FAILURE, USAGE, INTERRUPTED, CLOSED_PIPE, TERMINATED = 1, 2, 130, 141, 143
-# The library's advice names its own parameters.
-AS_OPTIONS = {
-    "Set date_order": "Set --date-order",
-    "Set decimal": "Set --decimal",
-    "pass multilabel=True": "pass --task multilabel",
-    "with folder=": "with --scratch",
-    'device="cuda"': "--device cuda",
-    'device="cpu"': "--device cpu",
-    "zero_based=False": "--first-index is 1",
-}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -43,7 +32,7 @@ def _run(arguments: Sequence[str] | None) -> int:
     from cyclopts import CycloptsError
 
     from softmargin.cli.app import app
-    from softmargin.cli.options import UsageError
+    from softmargin.system.errors import OptionError
 
     try:
         with warnings.catch_warnings(action="default", category=UserWarning):
@@ -54,7 +43,7 @@ def _run(arguments: Sequence[str] | None) -> int:
         # Python would complain when it flushes again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return CLOSED_PIPE
-    except (CycloptsError, UsageError) as error:
+    except (CycloptsError, OptionError) as error:
         return _tell(f"error: {error}", USAGE)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
@@ -97,6 +86,5 @@ def _show_warning(message: object, *details: object, **named_details: object) ->
 def _tell(message: str, code: int = 0) -> int:
     from softmargin.cli.console import say
 
-    message = reduce(lambda text, pair: text.replace(*pair), AS_OPTIONS.items(), message)
     say(f"softmargin: {message}")
     return code

@@ -139,7 +139,7 @@ def evaluate(
     data: Path,
     /,
     *,
-    label: str | None = None,
+    label: list[str] | None = None,
     text: str | None = None,
     report: Path | None = None,
     json: bool = False,
@@ -175,7 +175,7 @@ def evaluate(
     from softmargin.cli.saved import SavedModel
 
     saved = SavedModel.read(model, text, first_index, device)
-    evaluate(saved, data, label, report, threads, reading, json)
+    evaluate(saved, data, label or [], report, threads, reading, json)
 
 
 @app.command(sort_key=4)

@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager, nullcontext
 
-from softmargin.cli.options import UsageError
+from softmargin.system.errors import OptionError
 
 
 def cluster_at(scheduler: str | None) -> AbstractContextManager[None]:
@@ -11,5 +11,5 @@ def cluster_at(scheduler: str | None) -> AbstractContextManager[None]:
     try:
         from softmargin.dask import spread
     except ImportError as error:
-        raise UsageError(str(error)) from None
+        raise OptionError(str(error)) from None
     return spread(scheduler)

@@ -3,9 +3,10 @@
 import json
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from softmargin.cli.wording import with_options
 from softmargin.selection.rendering import TextTable, as_text, label_text
 
 MAX_LISTED = 8
@@ -13,7 +14,9 @@ MAX_LISTED = 8
 
 def say(*messages: str) -> None:
     for message in messages:
-        lines = (line and label_text(line, width=2000) for line in message.split("\n"))
+        lines = (
+            line and label_text(line, width=2000) for line in with_options(message).split("\n")
+        )
         print(*lines, sep="\n", file=sys.stderr)
 
 
@@ -38,6 +41,8 @@ def print_tables(*tables: TextTable) -> None:
 
 
 def print_json(result: dict[str, Any]) -> None:
+    if "notes" in result:
+        result = result | {"notes": list(map(with_options, result["notes"]))}
     print(json.dumps(_with_text_keys(result), indent=2, default=str))
 
 
@@ -76,3 +81,18 @@ def progress(title: str, *, shown: bool = True) -> Iterator[Callable[[str], None
     ) as bar:
         task = bar.add_task("", total=None)
         yield lambda state: bar.update(task, description=state)
+
+
+@contextmanager
+def counter(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """A bar for a stage that may not come, from the first count of rows to the last."""
+    with ExitStack() as stack:
+        updates: list[Callable[[str], None]] = []
+
+        def count(rows: int) -> None:
+            updates[:] = updates or [stack.enter_context(progress(title))]
+            updates[0](f"{rows:,} of {total:,} rows")
+            if rows >= total:
+                stack.close()
+
+        yield count

@@ -5,20 +5,24 @@ from pathlib import Path
 from typing import Any
 
 from softmargin.cli import console
-from softmargin.cli.options import Reading, UsageError
+from softmargin.cli.options import Reading
+from softmargin.cli.paths import input_file
 from softmargin.cli.saved import SavedModel
+from softmargin.data.inputs import Inputs
+from softmargin.io.provenance import Provenance
 from softmargin.io.tables import read_table
 from softmargin.models import explanation
 from softmargin.models.decisions import Estimate
-from softmargin.models.features import Inputs
 from softmargin.models.file.predictor import TUNED_KINDS, read_predictor
 from softmargin.models.file.record import Record, open_model
 from softmargin.models.file.values import read_value
 from softmargin.models.machines import KernelMachines
 from softmargin.models.model import Model
 from softmargin.selection.rendering import TextTable, label_text
+from softmargin.system.errors import OptionError
 from softmargin.tuning.records import read_tuned
 
+SOURCE_FACTS = ("data", "rows", "label", "label_separator", "test_loss")
 MAX_CLASSES = 100  # whose terms are printed
 
 
@@ -27,20 +31,20 @@ def row_of(
 ) -> Inputs:
     if data is None:
         if row or not saved.layout.is_one_text:
-            raise UsageError("Name a file with --data, and one of its rows with --row.")
+            raise OptionError("Name a file with --data, and one of its rows with --row.")
         if text is None:
             console.invite_typing()
             lines = read_table(sys.stdin.buffer, format="lines", encoding=reading.encoding)
             text = "\n".join(lines.texts("text"))
         return Inputs([[text]])
     if text is not None:
-        raise UsageError("Give a text or --data, but not both.")
+        raise OptionError("Give a text or --data, but not both.")
     passed = 0
-    for _, rows in saved.layout.batches(data, reading, []):
+    for _, rows, _ in saved.layout.batches(input_file(data), reading.options, []):
         if (at := (row or 1) - 1 - passed) < rows.size:
             return rows.take(slice(at, at + 1))
         passed += rows.size
-    raise UsageError(f"{data} has only {passed:,} rows.")
+    raise OptionError(f"{data} has only {passed:,} rows.")
 
 
 def explain(model: Model, row: Inputs, label: str | None, terms: int | None, as_json: bool) -> None:
@@ -93,7 +97,9 @@ def _summary(record: Record) -> tuple[dict[str, Any], Model | None]:
     if isinstance(model.machines, KernelMachines):
         facts["support_vectors"] = model.machines.support_vectors.shape[0]
     if "source" in record:
-        facts |= {name: read_value(record["source"], name) for name in record["source"].fields}
+        source, format = record["source"], Provenance.read(record, model).label_format
+        facts |= {name: read_value(source, name) for name in SOURCE_FACTS if name in source.fields}
+        facts["label"] = ", ".join(format.columns) or None
     if tuned is None:
         return facts | {"settings": settings}, model
     return facts | {

@@ -1,20 +1,23 @@
 """The options that several commands share."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter, validators
+
+from softmargin.system.errors import OptionError
+
+if TYPE_CHECKING:
+    from softmargin.io.roles import ColumnChoice
 
 Positive = Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1e100))]
 Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1, lt=2**31))]
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
+UNITS = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
 Device = Literal["cpu", "cuda"]
 Format = Literal["csv", "jsonl", "parquet", "xlsx", "svmlight", "fasttext", "folder", "lines"]
-
-
-class UsageError(ValueError):
-    """The command needs other arguments."""
 
 
 def check_device(device: str) -> None:
@@ -23,7 +26,7 @@ def check_device(device: str) -> None:
     try:
         cuda.check_device(device)
     except (ImportError, RuntimeError) as error:
-        raise UsageError(str(error)) from None
+        raise OptionError(str(error)) from None
 
 
 @Parameter(name="*", group="Reading")
@@ -39,17 +42,29 @@ class Reading:
     """The decimal mark."""
     sheet: str | None = None
     """The sheet of a workbook."""
+    header: Annotated[bool | None, Parameter(negative="--no-header")] = None
+    """Whether the first row names the columns, if its cells do not show it."""
+    quote: str | None = None
+    """The character around quoted cells, if it is not the double quote, or none."""
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """As `read_table` takes them."""
+        options = asdict(self)
+        return {"format": options.pop("input_format"), **options}
 
 
 @Parameter(name="*", group="Columns")
 @dataclass(frozen=True)
 class Columns:
-    label: str | None = None
-    """The column to predict."""
+    label: list[str] = field(default_factory=list)
+    """The column to predict. Repeat it for a 0/1 column for each label."""
     text: list[str] = field(default_factory=list)
     """A column of text. Repeat it for several."""
     feature: list[str] = field(default_factory=list)
     """A column of numbers or categories. Repeat it for several."""
+    ignore: list[str] = field(default_factory=list)
+    """A column that is not to be used. Repeat it for several."""
     time: str | None = None
     """Validate and test on the rows that are latest in this column."""
     no_time: bool = False
@@ -62,8 +77,11 @@ class Columns:
     """What stands between several labels in a cell."""
 
     @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(filter(None, (self.label, *self.text, *self.feature, self.time, self.group)))
+    def choice(self) -> "ColumnChoice":
+        from softmargin.io.roles import ColumnChoice
+
+        named: dict[str, Any] = asdict(self) | {"text": self.text or None}
+        return ColumnChoice(features=named.pop("feature"), **named)
 
 
 @Parameter(name="*", group="Large files")
@@ -74,6 +92,15 @@ class Storage:
     trained from disk."""
     scratch: Path | None = None
     """The folder for the temporary matrix of such a file."""
+
+    @property
+    def bytes(self) -> float | None:
+        if self.memory is None:
+            return None
+        found = re.fullmatch(r"(\d+\.?\d*) ?([kmgt])b?", self.memory.strip().lower())
+        if not (found and float(found[1])):
+            raise OptionError(f"--memory needs a size such as 4G or 500M, not {self.memory!r}.")
+        return float(found[1]) * UNITS[found[2]]
 
 
 @Parameter(name="*", group="Settings, which are tuned or usual unless given")
@@ -103,3 +130,8 @@ class Pins:
     """Character n-grams within words, across them, or none."""
     weighting: Literal["idf", "divergence"] | None = None
     """Weigh terms by rarity, or also by what they say of the class."""
+
+    @property
+    def given(self) -> dict[str, Any]:
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        return {name: None if value == "none" else value for name, value in given.items()}

@@ -1,23 +1,31 @@
 """The `predict` command."""
 
+import csv
+import json
+import re
 import sys
+from collections import Counter
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from softmargin.cli import console
-from softmargin.cli.options import Reading, UsageError
-from softmargin.cli.paths import STANDARD, check_outputs
+from softmargin.cli.options import Reading
+from softmargin.cli.outputs import Kind, Output, check_outputs
+from softmargin.cli.paths import STANDARD, input_file
 from softmargin.cli.saved import SavedModel
+from softmargin.data.inputs import Inputs
 from softmargin.io.tables import RowWriter
 from softmargin.models.decisions import Estimate, ManyLabels, OneLabel, top_classes
-from softmargin.models.features import Inputs
 from softmargin.models.model import Model
 from softmargin.models.outputs import SCORES_AT_A_TIME
+from softmargin.selection.caveats import gap_notes
+from softmargin.system.errors import OptionError
 from softmargin.system.files import replacing
 
 DIGITS = 6  # of a probability
+RESULT_NAME = re.compile(r"(label|probability)_\d+|probability\(.*|probabilities|top")
 OTHER_SUFFIXES = (".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".gz", ".bz2", ".xz", ".zip")
 
 
@@ -34,17 +42,21 @@ def predict(
     saved: SavedModel, data: Path, output: Path | None, request: Request, reading: Reading
 ) -> None:
     output = output or STANDARD
-    check_outputs([output], [saved.path, data])
     if (suffix := output.suffix.lower()) in OTHER_SUFFIXES:
-        raise UsageError(f"The results are CSV or JSON Lines, and cannot be written as {suffix}.")
+        raise OptionError(f"The results are CSV or JSON Lines, and cannot be written as {suffix}.")
     if suffix in (".jsonl", ".ndjson", ".json"):
         request = request._replace(as_json=True)
-    answerer = Answerer(saved.model, request)
+    results = ResultColumns(saved.model, request, bool(saved.provenance.label_format.positions))
     kept = list(dict.fromkeys(request.keep))
-    header = [*(f"input_{n}" if n in answerer.names else n for n in kept), *answerer.names]
+    header = [*(f"input_{n}" if n in results.names else n for n in kept), *results.names]
+    if output.name == saved.provenance.data and output.exists():
+        raise OptionError(f"{output} has the name of the file that the model was trained on.")
+    older = Kind("a file of such predictions", partial(_holds_predictions, set(header)))
+    replaced = check_outputs([Output(output, older)], [saved.path, data])
     is_typed = data == STANDARD and console.invite_typing()
 
     notes: dict[str, None] = {}
+    gaps: Counter[tuple[str, str]] = Counter()
     writer, count = None, 0
     is_piped = output == STANDARD
     # A bar would cut into what is typed, and into what `head` or `less` shows.
@@ -55,34 +67,47 @@ def predict(
         nullcontext(sys.stdout.buffer) if is_piped else replacing(output) as file,
         console.progress("Predicting", shown=has_room) as update,
     ):
-        for table, rows in saved.layout.batches(data, reading, kept):
+        for table, rows, news in saved.layout.batches(input_file(data), reading.options, kept):
             copied = [] if table is None else list(map(table.texts, kept))
             writer = writer or RowWriter(file, header, "jsonl" if request.as_json else "csv")
-            for start in range(0, rows.size, answerer.rows_at_a_time):
-                part = slice(start, start + answerer.rows_at_a_time)
+            for start in range(0, rows.size, results.rows_at_a_time):
+                part = slice(start, start + results.rows_at_a_time)
                 writer.write(
-                    [*(column[part] for column in copied), *answerer.columns(rows.take(part))]
+                    [*(column[part] for column in copied), *results.columns(rows.take(part))]
                 )
             file.flush()
             count += rows.size
             update(f"{count:,} rows")
-            notes |= dict.fromkeys([] if table is None else table.notes)
-    console.say(*notes)
+            notes |= dict.fromkeys(news)
+            gaps += saved.model.features.gaps(rows)
+    console.say(*notes, *gap_notes(gaps, count), *(writer.notes if writer else ()), *replaced)
 
 
-class Answerer:
+def _holds_predictions(header: set[str], head: bytes) -> bool:
+    """Labelled data has a `label` too, but also columns that these results would not have."""
+    line = head.decode(errors="replace").partition("\n")[0]
+    try:
+        names = json.loads(line) if line.startswith("{") else next(csv.reader([line]))
+    except (ValueError, RecursionError, csv.Error):
+        return False
+    return "label" in names and all(name in header or RESULT_NAME.fullmatch(name) for name in names)
+
+
+class ResultColumns:
     """Makes the output's columns. JSON Lines nests what CSV spreads out."""
 
-    def __init__(self, model: Model, request: Request) -> None:
+    def __init__(self, model: Model, request: Request, as_marks: bool) -> None:
         self._model, self._request, decision = model, request, model.decision
         self._predict: Any = decision.predict
+        if as_marks and isinstance(decision, ManyLabels):
+            self._predict = lambda *outputs, **least: 1 * decision.marks(*outputs, **least)
         self.names, self.rows_at_a_time = ["label"], 2**16
         if not (request.top_k or request.probabilities or request.precision):
             return
         if isinstance(decision, Estimate):
-            raise UsageError("The model estimates a number, which has no probability.")
+            raise OptionError("The model estimates a number, which has no probability.")
         if isinstance(decision, OneLabel) and decision.calibration is None:
-            raise UsageError(
+            raise OptionError(
                 "The model has no probabilities: it was fitted with probability=False."
             )
         self._labeller: OneLabel | ManyLabels = decision
@@ -90,7 +115,7 @@ class Answerer:
 
         if request.precision:
             threshold, _, coverage = model.abstention(request.precision)
-            self._predict = partial(decision.predict, least_probability=threshold)
+            self._predict = partial(self._predict, least_probability=threshold)
             console.say(f"At that precision, {coverage:.0%} of the validation labels were given.")
         if request.top_k:
             ranks = range(1, min(request.top_k, len(decision.classes)) + 1)

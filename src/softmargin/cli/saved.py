@@ -3,20 +3,25 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from softmargin.cli.layout import Layout
-from softmargin.cli.options import UsageError, check_device
-from softmargin.models.file.predictor import TUNED_KINDS, read_predictor
+import numpy as np
+from numpy.typing import NDArray
+
+from softmargin.cli.options import check_device
+from softmargin.io.layout import Layout
+from softmargin.io.provenance import Provenance
+from softmargin.models.file.predictor import TUNED_KINDS, read_predictor, read_sketch
 from softmargin.models.file.record import open_model
 from softmargin.models.model import Model
+from softmargin.system.errors import OptionError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SavedModel:
     path: Path
     model: Model
     is_tuned: bool
-    label: str | None
-    label_separator: str | None
+    provenance: Provenance
+    sketch: NDArray[np.uint32] | None
     text: str | None  # in place of the model's own column
     first_index: int | None
 
@@ -31,14 +36,9 @@ class SavedModel:
         check_device(device)
         with open_model(path) as record:
             model, is_tuned = read_predictor(record), record.field("kind", str) in TUNED_KINDS
-            label, separator = (
-                record["source"].field(name, str)
-                if "source" in record and name in record["source"]
-                else None
-                for name in ("label", "label_separator")
-            )
-        model = replace(model, machines=model.machines.on(device))
-        return cls(path, model, is_tuned, label, separator, text, first_index)
+            provenance, sketch = Provenance.read(record, model), read_sketch(record)
+        model = replace(provenance.spelt(model), machines=model.machines.on(device))
+        return cls(path, model, is_tuned, provenance, sketch, text, first_index)
 
     @property
     def layout(self) -> Layout:
@@ -46,7 +46,7 @@ class SavedModel:
         index = self.svmlight_index() if features.given else 0
         layout = Layout.of(features, allows_missing=self.is_tuned, first_index=index)
         if self.text and len(layout.text) != 1:
-            raise UsageError("--text is for a model of one column of text.")
+            raise OptionError("--text is for a model of one column of text.")
         return replace(layout, text=(self.text,), is_text_named=True) if self.text else layout
 
     def svmlight_index(self) -> int:
@@ -54,7 +54,7 @@ class SavedModel:
         if self.is_tuned:
             return 0  # `train` puts index j in column j.
         if self.first_index is None:
-            raise UsageError(
+            raise OptionError(
                 f"{self.path} was saved from Python, and does not say which svmlight index its "
                 "first feature has. Pass --first-index 1 as for LIBSVM, or --first-index 0 if it "
                 "was trained on read_svmlight's default."

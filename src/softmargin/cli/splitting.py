@@ -1,95 +1,79 @@
-"""The split of `train`, and the command that writes it."""
+"""The `split` command, and how it and `train` describe their rows."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
-
-from softmargin._core.arguments import Longs
-from softmargin.cli.console import print_json, say
-from softmargin.cli.dataset import Dataset, training_data
+from softmargin.cli.console import listed, print_json, say
 from softmargin.cli.options import Columns, Reading
-from softmargin.cli.paths import check_outputs, stem_of
-from softmargin.data.groups import group_numbers
+from softmargin.cli.outputs import Kind, Output, check_outputs
+from softmargin.cli.paths import rereadable, stem_of
+from softmargin.io.labelled_rows import LabelledRows, rows_to_train_on
 from softmargin.io.svmlight import write_svmlight
 from softmargin.io.tables import RowWriter
-from softmargin.selection.splitting import Split, caveats, quiet_split
 from softmargin.system.files import replacing
-from softmargin.tuning.dataset import text_keys
+from softmargin.system.resources import thread_count
+from softmargin.tuning.dataset import dataset_of_file
+from softmargin.tuning.folds import Division
 
-SHARES = (0.8, 0.1, 0.1)
 PARTS = ("train", "validation", "test")
 
 
-class Division(NamedTuple):
-    parts: Split
-    method: str
-    notes: list[str]
+def facts_of(rows: LabelledRows) -> dict[str, str]:
+    if not (rows.roles and rows.table):
+        indices = f"svmlight indices up to {rows.layout.width - 1:,}, as they are"
+        return {"Label": rows.label_format.task, "Features": indices}
+    facts = {
+        "Label": str(rows.label_format),
+        "Text": listed(rows.roles.text),
+        "Numbers": listed(rows.roles.numbers),
+        "Categories": listed(rows.roles.categories),
+        "Time": rows.roles.time,
+        "Group": rows.roles.group,
+        "Not used": listed(rows.roles.unused(rows.table, rows.label_format.columns)),
+    }
+    return {name: fact for name, fact in facts.items() if fact}
 
-    def __str__(self) -> str:
-        sizes = (
-            f"{len(rows):,} {name}"
-            for name, rows in zip(PARTS, self.parts, strict=True)
-            if len(rows)
-        )
-        return f"{self.method}: {', '.join(sizes)}"
 
-
-def divide(data: Dataset, shares: Sequence[float], seed: int) -> Division:
-    def attempt(times: Longs | None, groups: Longs | None) -> tuple[Split, bool]:
-        parts = quiet_split(data.targets, times, groups, shares, data.labels.task, seed)
-        wanted = np.multiply(shares, len(data.targets)) // 4
-        return parts, all(len(rows) >= least for rows, least in zip(parts, wanted, strict=True))
-
-    notes = []
-    if data.times is not None and np.ptp(data.times):
-        parts, _ = attempt(data.times, data.groups)
-        return Division(
-            parts, "by time, with the latest rows held out", list(caveats(parts, shares))
-        )
-    if data.times is not None:
-        notes.append("Every row has the same time, so the split cannot go by it.")
-
-    is_even = False
-    if data.inputs.fields and not data.inputs.cells:
-        keys = [text_keys(data.inputs.fields[0]), *([] if data.groups is None else [data.groups])]
-        parts, is_even = attempt(None, group_numbers(*keys))
-        if not is_even and len(np.unique(keys[0])) < len(data.targets):
-            notes.append("There are too few distinct texts to keep their copies on one side.")
-    if not is_even:
-        parts, _ = attempt(None, data.groups)
-    return Division(parts, "at random", [*notes, *caveats(parts, shares)])
+def describe(division: Division, *, is_tested: bool = True) -> str:
+    parts = zip(PARTS, division.three_parts()[: 2 + is_tested], strict=False)
+    sizes = ", ".join(f"{len(rows):,} {name}" for name, rows in parts if len(rows))
+    return f"{division.method}: {sizes}"
 
 
 def write_split(
     path: Path, folder: Path, seed: int, columns: Columns, reading: Reading, as_json: bool
 ) -> None:
-    data = training_data(path, columns, reading)
-    division, table = divide(data, SHARES, seed), data.table
+    rows = rows_to_train_on(rereadable(path), columns.choice, reading.options)
+    data, table = dataset_of_file(rows, "accuracy", thread_count(None)), rows.table
+    division = Division(data, seed)
+    parts, notes = division.three_parts(), [*rows.notes, *data.notes, *division.notes]
     has_lists = table is not None and "list" in map(table.kind, table.names)
     format = "svm" if table is None else "jsonl" if has_lists or table.format == "jsonl" else "csv"
     paths = [folder / f"{stem_of(path)}.{part}.{format}" for part in PARTS]
     folder.mkdir(parents=True, exist_ok=True)
-    check_outputs(paths, [path])
+    older_part = Kind("a part of an older split", lambda _: all(map(Path.exists, paths)))
+    notes += check_outputs([Output(target, older_part) for target in paths], [path])
 
     with ExitStack() as stack:  # None is replaced until all are written.
-        for target, rows in zip(paths, division.parts, strict=True):
+        for target, chosen in zip(paths, parts, strict=True):
             file = stack.enter_context(replacing(target))
             if table is not None:
-                part = table.take(rows)
-                cells = [
-                    (part.lists if table.kind(n) == "list" else part.texts)(n) for n in table.names
-                ]
-                RowWriter(file, table.names, format).write(cells)
-            elif len(rows) and data.inputs.matrix:
-                write_svmlight(data.inputs.matrix.array()[rows], list(data.targets[rows]), file)
+                part, writer = table.take(chosen), RowWriter(file, table.names, format)
+                writer.write(
+                    [
+                        (part.lists if table.kind(n) == "list" else part.texts)(n)
+                        for n in table.names
+                    ]
+                )
+                notes += writer.notes
+            elif len(chosen) and rows.inputs.matrix:
+                labels = list(rows.labelling.targets[chosen])
+                write_svmlight(rows.inputs.matrix.array()[chosen], labels, file)
 
-    notes = [*data.notes, *division.notes]
-    say(*(f"{name}: {fact}" for name, fact in data.facts.items()), *notes, f"Split {division}")
+    facts = (f"{name}: {fact}" for name, fact in facts_of(rows).items())
+    say(*facts, *notes, f"Split {describe(division)}")
     if not as_json:
         return say(*(f"Wrote {target}" for target in paths))
-    written = zip(PARTS, paths, division.parts, strict=True)
-    files = {part: {"file": str(target), "rows": len(rows)} for part, target, rows in written}
+    written = zip(PARTS, paths, parts, strict=True)
+    files = {part: {"file": str(target), "rows": len(chosen)} for part, target, chosen in written}
     print_json({"method": division.method, **files, "notes": notes})

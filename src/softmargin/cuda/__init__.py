@@ -14,14 +14,14 @@ def check_device(device: str) -> None:
         import cupy
     except ImportError as error:
         raise ImportError(
-            f'device="cuda" needs CuPy. Install softmargin with its "cuda" extra. ({error})'
+            f'`device="cuda"` needs CuPy. Install softmargin with its "cuda" extra. ({error})'
         ) from None
     try:
         cupy.cuda.runtime.getDeviceCount()
     except cupy.cuda.runtime.CUDARuntimeError as error:
         raise RuntimeError(
-            f'device="cuda" needs an NVIDIA GPU, and CUDA finds none to use ({error}). '
-            'Check the driver with nvidia-smi, or use device="cpu".'
+            f'`device="cuda"` needs an NVIDIA GPU, and CUDA finds none to use ({error}). '
+            'Check the driver with nvidia-smi, or use `device="cpu"`.'
         ) from None
 
 

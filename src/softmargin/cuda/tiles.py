@@ -29,7 +29,7 @@ class TooLittleMemory(MemoryError):
     def __init__(self) -> None:
         super().__init__(
             f"The GPU has {free_memory() / 1e6:,.0f} MB free, which is too little for one tile of "
-            'kernel values. Free some of its memory, or use device="cpu".'
+            'kernel values. Free some of its memory, or use `device="cpu"`.'
         )
 
 

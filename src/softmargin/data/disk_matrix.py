@@ -151,7 +151,7 @@ class DiskMatrix(StoredRows):
         except OSError as error:
             advice = (
                 f"{error.strerror}, after {self.nbytes / 1e6:,.0f} MB of the temporary matrix. "
-                "Free some space, or name another folder with folder=."
+                "Free some space, or name another folder with `folder`."
             )
             raise OSError(error.errno, advice, self.folder) from None
 
@@ -171,7 +171,8 @@ def _usual_folder() -> str:
         if os.access(folder, os.W_OK) and not _is_in_memory(folder):
             return folder
     warnings.warn(
-        f"The temporary folder {usual} is in memory. Name one on a disk with folder=.", stacklevel=3
+        f"The temporary folder {usual} is in memory. Name one on a disk with `folder`.",
+        stacklevel=3,
     )
     return usual
 

@@ -1,29 +1,140 @@
-"""Recognising test rows that also occur in training."""
+"""Recognising copies of a row, which would flatter a model that memorises.
+
+A row's key is a 64-bit hash that is the same in every process. Texts with the same tokens have the
+same one.
+"""
 
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from softmargin.data.documents import documents_in, is_missing
+from softmargin._core import text
+from softmargin._core.arguments import Analysis, Hashing, Supervision, Weighting
+from softmargin.data.documents import as_text, documents_in, is_missing
 from softmargin.data.groups import Numbers, group_numbers
+from softmargin.data.inputs import Inputs
+from softmargin.data.labels import are_all
 from softmargin.data.matrices import as_csr, row_range
 
 Hashes = NDArray[np.uint64]
+Keys = tuple[Hashes, Hashes]  # of some rows' texts, and of the whole rows
 
 VALUES_AT_A_TIME = 2**16  # small enough to stay in the cache
+TEXTS_AT_A_TIME = 20_000
+BLANK = 0
+MIN_REPEATS = 20  # of each value on average, in a column that has only a few
+SKETCH_SIZE = 2048
 SCRAMBLER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def input_keys(X: Any, X_train: Any) -> tuple[Numbers, Numbers]:
-    """A number for each row of either. Equal inputs get the same one.
+def text_keys(texts: list[str], threads: int = 1) -> Hashes:
+    """BLANK for a text that has not even a punctuation mark."""
+    keys = _token_hashes(texts, "tokens", threads)
+    wordless = np.flatnonzero(keys == BLANK)
+    keys[wordless] = _token_hashes([texts[row] for row in wordless], "tokens_and_punctuation", 1)
+    return keys
 
-    Numeric rows are compared by a 64-bit hash, which is the same for dense and sparse storage.
+
+def row_keys(inputs: Inputs, threads: int = 1) -> Keys:
+    texts = text_keys(inputs.fields[0], threads) if inputs.fields else np.zeros(inputs.size, "u8")
+    if inputs.matrix:
+        others = inputs.matrix.array()
+    elif inputs.cells:
+        others = np.column_stack(list(map(_stable_numbers, inputs.cells.values())))
+    else:
+        return texts, texts
+    return texts, (texts + _hashes(others)) | np.uint64(1)  # which is never BLANK
+
+
+def copy_numbers(inputs: Inputs, keys: Keys, labels: Numbers) -> Numbers:
+    """A number for each row, which its copies share. Blank rows are not copies.
+
+    Rows with one text are copies whatever their other cells, unless the texts are only a few.
     """
+    texts, rows = keys
+    if MIN_REPEATS * len(np.unique(texts)) > len(texts):
+        rows = np.where(texts == BLANK, rows, texts)
+    elif not inputs.fields and _is_coarse(inputs):
+        return _whole_copies(group_numbers(rows) * (int(labels.max()) + 1) + labels)
+    return _numbers_of(rows)
+
+
+def key_numbers(test: Hashes, train: Hashes) -> tuple[Numbers, Numbers]:
+    numbers = _numbers_of(np.concatenate([test, train]))
+    return numbers[: len(test)], numbers[len(test) :]
+
+
+def sketch_of(keys: Hashes, earlier: NDArray[np.uint32] | None = None) -> NDArray[np.uint32]:
+    """The lowest of some rows' keys, cut short. They are a fair sample of the distinct rows."""
+    short = _short(keys[keys != BLANK])
+    return np.union1d(short, short if earlier is None else earlier)[:SKETCH_SIZE]
+
+
+def fraction_in_sketch(keys: Hashes, sketch: NDArray[np.uint32]) -> float:
+    """About what fraction of these rows were among those of the sketch."""
+    short = _short(keys)
+    if len(sketch) == SKETCH_SIZE:
+        short = short[short <= sketch[-1]]
+    return float(np.isin(short, sketch).mean()) if len(short) else 0.0
+
+
+def _short(keys: Hashes) -> NDArray[np.uint32]:
+    return (keys >> np.uint64(32)).astype(np.uint32)
+
+
+def _numbers_of(keys: Hashes) -> Numbers:
+    return group_numbers(np.where(keys == BLANK, np.arange(len(keys), dtype=np.uint64), keys))
+
+
+def _is_coarse(inputs: Inputs) -> bool:
+    """Whether the columns allow so few different rows that new ones must repeat the old."""
+    possible = 1
+    for column in inputs.cells.values():
+        possible *= len(np.unique(_stable_numbers(column)))
+        if MIN_REPEATS * possible > len(column):
+            return False
+    return bool(inputs.cells)
+
+
+def _whole_copies(kinds: Numbers) -> Numbers:
+    """Where equal rows are natural, copying shows as a factor in the counts of all of them."""
+    order = np.argsort(kinds, kind="stable")
+    factor = np.gcd.reduce(np.unique(kinds, return_counts=True)[1])
+    return group_numbers(np.argsort(order) // factor)
+
+
+def _token_hashes(texts: list[str], units: str, threads: int) -> Hashes:
+    analysis, supervision = Analysis(units, lowercase=True, compose=True), Supervision(threads)
+    family = text.Family(analysis, None, None, Hashing(2**31 - 1, has_signs=False))
+    hashes = [np.zeros(0, np.uint64)]
+    for start in range(0, len(texts), TEXTS_AT_A_TIME):
+        chunk = texts[start : start + TEXTS_AT_A_TIME]
+        bags, _ = family.count(chunk, as_text, True, False, supervision)
+        hashes.append(_hashes(text.weigh([(bags, Weighting())], np.float32, supervision).array()))
+    return np.concatenate(hashes)
+
+
+def _stable_numbers(cells: NDArray[Any]) -> NDArray[np.float64]:
+    if cells.dtype != object:
+        return np.asarray(np.nan_to_num(cells, nan=np.inf))
+    numbers = {cell: crc32(cell.encode(errors="replace")) for cell in set(cells)}
+    return np.fromiter(map(numbers.__getitem__, cells), np.float64, len(cells))
+
+
+def input_keys(X: Any, X_train: Any) -> tuple[Numbers, Numbers]:
+    """A number for each row of a caller's test and training inputs, which copies share."""
     test, train = _table(X), _table(X_train)
     if test.shape[1] != train.shape[1]:
         raise ValueError(f"X has {test.shape[1]} columns, but X_train has {train.shape[1]}.")
+    if (
+        test.dtype == object
+        and test.shape[1] == 1
+        and are_all(texts := [*test[:, 0], *train[:, 0]], str)
+    ):
+        return key_numbers(*np.split(text_keys(texts), [len(test)]))
     if test.dtype == object or train.dtype == object:
         columns = np.concatenate([test, train]).T
         hashes = _hashes(np.column_stack([_cell_numbers(column) for column in columns]))

@@ -1,9 +1,9 @@
-"""Reading classes, numbers or lists of labels, without scikit-learn."""
+"""Reading classes, numbers or lists of labels, for every estimator, file and metric."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from numbers import Real
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +12,34 @@ from scipy import sparse
 from softmargin._core.arguments import Floats
 from softmargin.data.documents import documents_in, is_missing
 from softmargin.data.groups import Numbers, check_column
+from softmargin.data.spellings import ByValue
 
 # Finite numbers; or, as objects, strings or a frozenset of labels for each row.
 Targets = NDArray[Any]
 TaskName = Literal["classification", "regression", "multilabel"]
 
 COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+MANY_LABELS = 2000
+
+
+class Labelling(NamedTuple):
+    """The targets of training rows, with what their source says of them."""
+
+    targets: Targets
+    is_regression: bool = False
+    columns: NDArray[Any] | None = None  # the labels in order, if they came as a 0/1 matrix
+    name: str = "y"  # for messages
+
+
+def read_labelling(y: Any, *, is_regression: bool = False) -> Labelling:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    y = list(y) if isinstance(y, Iterator) else y
+    targets = read_targets(y, "y")
+    columns = _matrix_columns(y) if has_sets(targets) else None
+    if columns is not None:
+        targets = translated(targets, dict(enumerate(columns.tolist())))
+    return Labelling(targets, is_regression, columns)
 
 
 def read_targets(values: Any, name: str) -> Targets:
@@ -53,6 +75,44 @@ def read_like(targets: Targets, values: Any, name: str) -> Targets:
     return other
 
 
+def aligned(targets: Targets, classes: NDArray[Any]) -> Targets:
+    """With each label spelt as the class of the same value is: 1 for "1.0", or the reverse.
+
+    If another label is then of another type than the classes, the targets stay as they are.
+    """
+    names = classes.tolist()
+    known = ByValue(dict(zip(names, names, strict=True)))
+    spell: Any = str if are_all(names, str) else lambda label: label
+    found = {label: known.get(label, spell(label)) for label in set(flatten(targets)[1].tolist())}
+    is_mixed = not are_all(found.values(), str if spell is str else Real)
+    if is_mixed or all(type(old) is type(new) and old == new for old, new in found.items()):
+        return targets
+    return translated(targets, found)
+
+
+def read_truth(y: Any, model: Any, answers: Any, name: str = "y") -> Targets:
+    """Labels to compare with a model's answers. A matrix of those has positions, not classes."""
+    truth = read_targets(y, name)
+    has_classes = hasattr(model, "classes_") and len(getattr(answers, "shape", ())) < 2
+    return aligned(truth, np.asarray(model.classes_)) if has_classes else truth
+
+
+def translated(targets: Any, labels: dict[Any, Any]) -> Targets:
+    """`targets` has a label, or a collection of them, for each row."""
+    if isinstance(targets[0], COLLECTIONS):
+        return _objects([frozenset(map(labels.__getitem__, row)) for row in targets])
+    return read_targets([labels[label] for label in targets], "the labels")
+
+
+def check_learnable(counts: NDArray[np.integer], name: str) -> None:
+    """`counts` has each label's rows. Identifiers would get a machine for every row."""
+    if len(counts) > MANY_LABELS and np.count_nonzero(counts == 1) > 0.9 * counts.sum():
+        raise ValueError(
+            f"{name} has {len(counts):,} different labels, and nearly every row has its own. "
+            "It looks like an identifier or a text, and classes cannot be learnt from it."
+        )
+
+
 def check_rows(targets: Targets, rows: int, name: str) -> None:
     if rows != len(targets):
         raise ValueError(f"y has {len(targets):,} rows, but {name} has {rows:,}.")
@@ -85,6 +145,13 @@ def task_of(targets: Targets, given: TaskName | None = None) -> TaskName:
     values = encode(targets)[0].astype(np.float64)
     is_scattered = len(values) > max(20, len(targets) / 5) and np.ptp(values) >= 1.25 * len(values)
     return "regression" if is_scattered else "classification"
+
+
+def are_classes(labels: NDArray[Any]) -> bool:
+    """Real numbers are, if they are whole and an integer can hold them."""
+    return labels.dtype.kind != "f" or not (
+        has_fractions(labels) or np.abs(labels).max() >= 2.0**63
+    )
 
 
 def has_fractions(numbers: NDArray[Any]) -> bool:
@@ -130,20 +197,24 @@ def plain(label: Any) -> Any:
 
 
 def is_matrix_of_lists(rows: Any) -> bool:
-    """Equally long rows of 0 and 1 mark columns, if a repeat shows that they list no labels."""
-    if not isinstance(rows, list | tuple) or not are_all(rows, (list, tuple, np.ndarray)):
+    """Equally long rows of 0 and 1 mark columns, unless they could list the labels 0 and 1."""
+    if not are_all(rows, (list, tuple, np.ndarray)):
         return False
     if len(set(map(len, rows))) != 1 or not are_all(cells := list(chain(*rows)), (Real, np.bool_)):
         return False
-    return set(cells) <= {0, 1} and any(len(set(row)) < len(row) for row in rows)
+    if len(rows[0]) < 2 or not set(cells) <= {0, 1}:
+        return False
+    return any(list(row) != [0, 1] for row in rows)
 
 
-def matrix_columns(values: Any) -> NDArray[Any] | None:
+def _matrix_columns(values: Any) -> NDArray[Any] | None:
     """The names or numbers of the columns, if labels are given as a 0/1 matrix."""
-    shape: Any = np.shape(values) if is_matrix_of_lists(values) else getattr(values, "shape", ())
+    shape: Any = getattr(values, "shape", ())
+    if len(shape) < 2 and is_matrix_of_lists(rows := list(documents_in(values))):
+        return np.arange(len(rows[0]))
     if len(shape) != 2 or (shape[1] == 1 and not sparse.issparse(values)):
         return None
-    names = list(getattr(values, "columns", ()))
+    names = list(getattr(values, "column_names", getattr(values, "columns", ())))
     return _objects(names) if names and are_all(names, str) else np.arange(shape[1])
 
 
@@ -155,7 +226,9 @@ def _from_items(items: list[Any], name: str) -> Targets:
     if are_all(items, str):
         return _objects(items)
     if are_all(items, (Real, np.bool_)):
-        return np.array(items)
+        if (numbers := np.array(items)).dtype == object:
+            raise ValueError(f"{name} holds numbers that NumPy has no type for.")
+        return numbers
     if are_all(items, COLLECTIONS):
         if is_matrix_of_lists(items):
             return _marked_columns(np.array(items), name)

@@ -49,6 +49,14 @@ def assign_parts(
     return np.where(parts == first_parts[members], parts, LEFT_OUT)
 
 
+def rarest_labels(rows: Numbers, codes: Numbers, row_count: int) -> Numbers:
+    """What stratifies lists of labels: each row's rarest, as its rank by frequency."""
+    ranks = np.bincount(codes).argsort(kind="stable").argsort()
+    rarest = np.full(row_count, len(ranks))
+    np.minimum.at(rarest, rows, ranks[codes])
+    return rarest
+
+
 def _common_length(**columns: NDArray[Any] | None) -> int:
     lengths = {name: len(column) for name, column in columns.items() if column is not None}
     if not lengths:

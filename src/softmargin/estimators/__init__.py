@@ -5,6 +5,7 @@ from softmargin.estimators.linear_svr import LinearSVR
 from softmargin.estimators.one_class import OneClassSVM
 from softmargin.estimators.svc import SVC, NuSVC
 from softmargin.estimators.svr import SVR, NuSVR
+from softmargin.estimators.tables import TableClassifier, TableRegressor
 from softmargin.estimators.text_classifier import TextClassifier
 
 __all__ = [
@@ -15,6 +16,8 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "TableClassifier",
+    "TableRegressor",
     "TextClassifier",
 ]
 

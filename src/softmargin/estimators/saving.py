@@ -8,9 +8,10 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from softmargin.models.file.container import FORMAT_VERSION, Fields, write_container
+from softmargin.models.file.container import FORMAT_VERSION, Fields
 from softmargin.models.file.record import PickledRecord, Record
-from softmargin.models.file.values import parameters_record, read_parameters
+from softmargin.models.file.values import read_parameters
+from softmargin.models.file.writing import write_model
 
 RECORD_KEY = "_softmargin_record"  # in a pickle's state
 
@@ -36,12 +37,10 @@ class Savable(BaseEstimator):
                 f"{kind.__name__} is a subclass, whose code a model file cannot hold. "
                 "Use pickle for this model."
             )
-        parameters = parameters_record(self.get_params(deep=False))
         self._check_parameters()
         self._check_savable()
-        fields = {"kind": kind.__name__, "parameters": parameters, **self._record()}
-        # Attributes can be assigned to. A file that would not load must not replace one that does.
-        write_container(path, fields, check=lambda: self._from_record(Record(fields)))
+        parameters = self.get_params(deep=False)
+        write_model(path, kind.__name__, parameters, self._record(), self._from_record)
 
     def __getstate__(self) -> dict[str, Any]:
         """The attributes as they are, but with the record in the place of our private objects."""

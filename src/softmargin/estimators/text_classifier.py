@@ -1,35 +1,25 @@
 """A classifier of raw text that chooses its own settings."""
 
-import sys
-import warnings
-from dataclasses import fields, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import ClassifierTags, Tags
 
-from softmargin.estimators import parameters as rules
-from softmargin.estimators.base import seed_of
-from softmargin.estimators.tuned import Tuned
+from softmargin.data.documents import columns_in, texts_in
+from softmargin.data.inputs import Inputs
+from softmargin.data.labels import Labelling
+from softmargin.estimators.tuned import AIM, AUTO, CLASSIFIER_SETTINGS, SETTINGS, Tuned
 from softmargin.models.file.record import Record
-from softmargin.system.resources import thread_count
-from softmargin.training.supervision import Supervisor
-from softmargin.tuning.dataset import checked_examples
-from softmargin.tuning.search import Trial
-from softmargin.tuning.tasks import MultiLabel
-from softmargin.tuning.text_plan import Recipe
-from softmargin.tuning.tuner import Tuner
-
-AUTO = rules.one_of("auto")
-SETTINGS = [setting.name for setting in fields(Recipe)]
+from softmargin.models.text_features import fields_of
+from softmargin.tuning.dataset import Dataset, dataset_of
+from softmargin.tuning.tuner import TunedModel
 
 
 class TextClassifier(Tuned):
     """Classifies raw text, with features, weighting, loss and C chosen on validation rows.
 
-    Lists of labels make it multi-label. Any setting that is not "auto" is pinned.
+    X is a column of texts, or a table of several. Lists of labels make it multi-label. Any
+    setting that is not "auto" is pinned.
 
     Parameters
     ----------
@@ -80,18 +70,8 @@ class TextClassifier(Tuned):
         Only if the texts came in a table.
     """
 
-    _rules: ClassVar = {
-        "aim": rules.one_of("accuracy", "macro_f1"),
-        "punctuation": AUTO | rules.BOOLEAN,
-        "word_ngrams": AUTO | rules.integer(1, 100),
-        "characters": AUTO | rules.one_of("char_wb", "char") | rules.NONE,
-        "char_ngrams": AUTO | rules.NGRAM_RANGE,
-        "weighting": AUTO | rules.one_of("idf", "divergence"),
-        "loss": AUTO | rules.one_of("squared_hinge", "hinge", "ranking"),
-        "C": AUTO | rules.POSITIVE,
-        "class_weight": AUTO | rules.one_of("balanced") | rules.NONE,
-        "random_state": rules.SEED,
-    } | {name: rules.COMMON[name] for name in ("n_jobs", "max_time", "verbose")}
+    _settings: ClassVar = SETTINGS | CLASSIFIER_SETTINGS
+    _other_rules: ClassVar = {"aim": AIM}
 
     def __init__(
         self,
@@ -124,35 +104,6 @@ class TextClassifier(Tuned):
         self.max_time = max_time
         self.verbose = verbose
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: ArrayLike | None = None,
-        *,
-        groups: Any = None,
-        time: Any = None,
-    ) -> Self:
-        """Choose the settings on validation rows, then train on every row.
-
-        X is a column of texts, or a table of several. Weights are relative to each other. The
-        rows of a group, like copies of a text, are never on both sides of the validation. With
-        `time`, it is on the latest rows.
-        """
-        return self._fit_with({}, X, y, sample_weight, groups, time)
-
-    def refit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: ArrayLike | None = None,
-        *,
-        groups: Any = None,
-        time: Any = None,
-    ) -> Self:
-        """As `fit`, but with `settings_` for all that is "auto". Give it old rows and new."""
-        return self._fit_with(self.settings_, X, y, sample_weight, groups, time)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags(multi_label=True)
@@ -160,42 +111,19 @@ class TextClassifier(Tuned):
         tags.input_tags.two_d_array = False
         return tags
 
-    def _fit_with(
-        self, earlier: dict[str, Any], X: Any, y: Any, weights: Any, groups: Any, time: Any
-    ) -> Self:
-        self._check_parameters()
-        supervisor = Supervisor(thread_count(self.n_jobs), self.max_time, bool(self.verbose))
-        seed = seed_of(self.random_state)
-        examples, folds, rows = checked_examples(X, y, weights, groups, time, self.aim, seed)
-        is_multilabel = isinstance(examples.task, MultiLabel)
-        if earlier and is_multilabel and not hasattr(self, "thresholds_"):
-            # Ranking or balancing, chosen for one label a row, cannot serve several.
-            earlier = earlier | {"loss": "squared_hinge", "class_weight": None}
-        pinned = earlier | {n: getattr(self, n) for n in SETTINGS if getattr(self, n) != "auto"}
-        tuner = Tuner(examples, folds, pinned, supervisor, seed, self._report)
-        fit = tuner.train(np.arange(len(rows)), supervisor)
-        if self.verbose:
-            print(*fit.notes, f"Chose {fit.settings}", sep="\n", file=sys.stderr)
-        if fit.shortfall:
-            warnings.warn(fit.shortfall, ConvergenceWarning, stacklevel=3)
-        self._fit = replace(
-            fit, label_issues=fit.label_issues._replace(rows=rows[fit.label_issues.rows])
-        )
-        return self
-
-    def _report(self, trial: Trial) -> None:
-        if self.verbose:
-            print(f"{trial.score:.4f} {trial.settings}", file=sys.stderr)
-
-    def _check_parameters(self) -> None:
-        rules.check_parameters(self, self._rules)
+    def _dataset(
+        self, X: Any, labelling: Labelling, earlier: TunedModel | None, **others: Any
+    ) -> Dataset:
+        table = columns_in(X)
+        fields = [texts_in(X)] if table is None else fields_of(table)
+        return dataset_of(Inputs(fields), tuple(table or ()), labelling, **others)
 
     def _restore(self, record: Record) -> None:
         super()._restore(record)
         record.require(self._fit.model.is_text_classifier, "is not a linear classifier of text")
         settings = self._fit.settings
-        are_sound = settings.keys() == set(SETTINGS) and all(
-            self._rules[name].allows(value) and not AUTO.allows(value)
+        are_sound = settings.keys() == self._settings.keys() and all(
+            self._settings[name].allows(value) and not AUTO.allows(value)
             for name, value in settings.items()
         )
         record["training"].require(are_sound, "are invalid", "settings")

@@ -1,37 +1,110 @@
-"""What the models that chose their own settings offer, once they are fitted."""
+"""What the models that choose their own settings share."""
 
+import sys
+import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from softmargin._core.arguments import Floats
+from softmargin.data.inputs import Inputs
+from softmargin.data.joined_labels import joining_of
+from softmargin.data.labels import (
+    Labelling,
+    as_numbers,
+    check_rows,
+    read_labelling,
+    read_like,
+    read_truth,
+)
+from softmargin.data.weights import given_weights
 from softmargin.estimators import parameters as rules
+from softmargin.estimators.base import seed_of
 from softmargin.estimators.saving import Savable
-from softmargin.models import explanation
+from softmargin.migration import moved_from
+from softmargin.models import explanation, metrics
 from softmargin.models.decisions import Abstention, Estimate, ManyLabels, OneLabel, top_classes
 from softmargin.models.explanation import Explanation
 from softmargin.models.features import Term
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
-from softmargin.selection.scoring import evaluate_predictions
+from softmargin.system.resources import thread_count
+from softmargin.training.supervision import Supervisor
+from softmargin.tuning.dataset import Dataset
+from softmargin.tuning.folds import Division
 from softmargin.tuning.records import read_tuned, tuned_record
-from softmargin.tuning.tuner import Suspect, TunedModel
+from softmargin.tuning.search import Trial
+from softmargin.tuning.tuner import Suspect, TunedModel, Tuner
 
-SCORES = {"classification": "accuracy", "multilabel": "micro_f1", "regression": "r2"}
+AUTO = rules.one_of("auto")
+SETTINGS = {
+    "punctuation": AUTO | rules.BOOLEAN,
+    "word_ngrams": AUTO | rules.integer(1, 100),
+    "characters": AUTO | rules.one_of("char_wb", "char") | rules.NONE,
+    "char_ngrams": AUTO | rules.NGRAM_RANGE,
+    "weighting": AUTO | rules.one_of("idf", "divergence"),
+    "C": AUTO | rules.POSITIVE,
+}
+CLASSIFIER_SETTINGS = {
+    "loss": AUTO | rules.one_of("squared_hinge", "hinge", "ranking"),
+    "class_weight": AUTO | rules.one_of("balanced") | rules.NONE,
+}
+AIM = rules.one_of("accuracy", "macro_f1")
+CONTROLS = {"random_state": rules.SEED} | {
+    name: rules.COMMON[name] for name in ("n_jobs", "max_time", "verbose")
+}
+__getattr__ = moved_from(__name__)
 
 
 def _has_classes(model: "Tuned") -> bool:
-    return not hasattr(model, "_fit") or hasattr(model, "classes_")
+    return not model._is_regression
 
 
-class Tuned(Savable):
+class Tuned(Savable, ABC):
+    _is_regression: ClassVar = False
+    _settings: ClassVar[dict[str, rules.Rule]]  # Those that are not "auto" are pinned.
+    _other_rules: ClassVar[dict[str, rules.Rule]]
     _fit: TunedModel
+    random_state: Any
     n_jobs: int | None
+    max_time: float | None
+    verbose: int
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: Any = None,
+        time: Any = None,
+    ) -> Self:
+        """Choose the settings on validation rows, then train on every row.
+
+        Weights are relative to each other. The rows of a group, like copies of a row, are never on
+        both sides of the validation. With `time`, it is on late rows.
+        """
+        return self._tune(X, y, None, sample_weight=sample_weight, groups=groups, time=time)
+
+    def refit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: Any = None,
+        time: Any = None,
+    ) -> Self:
+        """As `fit`, but with `settings_` for all that is "auto". Give it old rows and new."""
+        earlier = self._fitted
+        return self._tune(X, y, earlier, sample_weight=sample_weight, groups=groups, time=time)
 
     def predict(self, X: Any, *, precision: float | None = None) -> Any:
         """An array of each row's label or estimate, or several labels in the form that `fit` got.
@@ -73,9 +146,16 @@ class Tuned(Savable):
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy, micro-F1 for lists of labels, or R² for estimates."""
-        task = self._fitted.model.decision.task
-        report = evaluate_predictions(y, self.predict(X), sample_weight=sample_weight, task=task)
-        return report.metrics[SCORES[task]] or 0.0
+        decision = self._fitted.model.decision
+        answers = self.predict(X)
+        truth = read_truth(y, self, answers)
+        predicted = read_like(truth, answers, "the model's answer")
+        check_rows(truth, len(predicted), "X")
+        weights = given_weights(sample_weight, len(truth))
+        if isinstance(decision, Estimate):
+            return metrics.r_squared(as_numbers(truth, "y"), predicted, weights) or 0.0
+        score = metrics.micro_f1 if isinstance(decision, ManyLabels) else metrics.accuracy
+        return score(truth, predicted, weights)
 
     def explain(self, row: Any, label: Any = None) -> Explanation:
         """The terms that make up one text's score for a label, by default the most probable.
@@ -85,7 +165,7 @@ class Tuned(Savable):
         model = self._fitted.model
         if len(getattr(row, "shape", ())) != 2:
             row = {name: [cell] for name, cell in row.items()} if hasattr(row, "items") else [row]
-        if (rows := model.features.rows(row)).size != 1:
+        if (rows := self._inputs(row)).size != 1:
             raise ValueError(f"explain takes one row, but got {rows.size}.")
         return explanation.explain(model, rows, label)
 
@@ -157,8 +237,48 @@ class Tuned(Savable):
         return decision
 
     def _map_outputs(self, X: Any, function: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
-        model = self._fit.model
-        return model.map_outputs(model.features.rows(X), self.n_jobs, function)
+        return self._fit.model.map_outputs(self._inputs(X), self.n_jobs, function)
+
+    def _inputs(self, X: Any) -> Inputs:
+        return self._fitted.model.features.rows(X)
+
+    def _inputs_and_sketch(self, X: Any) -> tuple[Inputs, NDArray[np.uint32] | None]:
+        return self._inputs(X), self._fitted.sketch
+
+    @abstractmethod
+    def _dataset(
+        self, X: Any, labelling: Labelling, earlier: TunedModel | None, **others: Any
+    ) -> Dataset:
+        """`others` are for `dataset_of`."""
+
+    def _tune(self, X: Any, y: Any, earlier: TunedModel | None, **others: Any) -> Self:
+        self._check_parameters()
+        threads, seed = thread_count(self.n_jobs), seed_of(self.random_state)
+        device, aim = getattr(self, "device", "cpu"), getattr(self, "aim", "r2")
+        supervisor = Supervisor(threads, self.max_time, bool(self.verbose), device)
+        labelling = read_labelling(y, is_regression=self._is_regression)
+        _warn_of_joined_labels(labelling)
+        data = self._dataset(X, labelling, earlier, aim=aim, threads=threads, **others)
+        pins = {
+            name: value for name in self._settings if not AUTO.allows(value := getattr(self, name))
+        }
+        if earlier:
+            pins = earlier.pins_for(data.task, pins)
+        tuner = Tuner(data, Division(data, seed), pins, supervisor, seed, self._report)
+        fit = tuner.train(np.arange(data.inputs.size), supervisor)
+        if self.verbose:
+            print(*fit.notes, f"Chose {fit.settings}", sep="\n", file=sys.stderr)
+        if fit.shortfall:
+            warnings.warn(fit.shortfall, ConvergenceWarning, stacklevel=3)
+        self._fit = fit
+        return self
+
+    def _report(self, trial: Trial) -> None:
+        if self.verbose:
+            print(f"{trial.score:.4f} {trial.settings}", file=sys.stderr)
+
+    def _check_parameters(self) -> None:
+        rules.check_parameters(self, self._settings | self._other_rules | CONTROLS)
 
     def _record(self) -> Fields:
         return super()._record() | tuned_record(self._fit)
@@ -167,26 +287,12 @@ class Tuned(Savable):
         self._fit = read_tuned(record)
 
 
-class TableModel(Tuned):
-    """A model that `softmargin train` made of a table or an svmlight file, as `load` returns it.
-
-    It reads a data frame, or a matrix if it came from svmlight. Its other attributes are
-    `TextClassifier`'s. A model that estimates a number has no classes or probabilities.
-
-    Attributes
-    ----------
-    feature_names_in_ : ndarray
-        The columns that it reads from a data frame.
-    n_features_in_ : int
-        Only for svmlight: the width of the matrix.
-    """
-
-    def __init__(self, *, n_jobs: int | None = None) -> None:
-        self.n_jobs = n_jobs
-
-    def fit(self, X: Any, y: Any) -> None:
-        """Raises TypeError, since only the command trains such a model."""
-        raise TypeError("A TableModel is trained by the command `softmargin train`.")
-
-    def _check_parameters(self) -> None:
-        rules.check_parameters(self, {"n_jobs": rules.THREADS})
+def _warn_of_joined_labels(labelling: Labelling) -> None:
+    if isinstance(labelling.targets[0], str):
+        joining = joining_of(set(labelling.targets))
+        if joining and joining.is_evident:
+            warnings.warn(
+                f"Each string of y, such as {joining.example!r:.60}, is taken as one class. If it "
+                f"holds several labels, pass lists: [text.split({joining.mark!r}) for text in y].",
+                stacklevel=4,
+            )

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from sklearn.utils.multiclass import type_of_target
 from softmargin._core.arguments import Floats, Integers
 from softmargin.cuda import on_host
 from softmargin.data.documents import is_missing
-from softmargin.data.labels import are_all, encode, has_fractions
+from softmargin.data.labels import are_classes, encode, has_sets, read_targets
 from softmargin.data.matrices import checked_matrix
 from softmargin.data.weights import balancing_weights, check_weights, checked_sample_weights
 from softmargin.training.data import TrainingRows
@@ -149,27 +148,19 @@ def encoded_labels(y: ArrayLike | None, rows: int) -> tuple[NDArray[Any], Intege
 
 
 def _labels(y: ArrayLike | None, rows: int) -> NDArray[Any]:
+    """The errors start as scikit-learn's do."""
     column = _column(y, rows)
-    if column.dtype.kind in "OT" and not are_all(items := column.tolist(), str):
-        if not are_all(items, Real):
-            usual = Real if isinstance(items[0], Real) and items[0] == items[0] else str
-            stranger = next(label for label in items if not isinstance(label, usual))
-            raise ValueError(
-                f"Unknown label type: y has dtype object and holds {stranger!r}. "
-                "Labels must be all strings or all numbers, and none may be missing."
-            )
-        column = np.array(items)
-        if column.dtype == object:
-            raise ValueError("Unknown label type: y holds numbers that NumPy has no type for.")
-    if column.dtype.kind == "f":
-        if not np.isfinite(column).all():
-            raise ValueError("Input y contains NaN or infinity.")
-        is_whole = not has_fractions(column) and float(np.abs(column).max()) < 2**63
-        kind = "multiclass" if is_whole else "continuous"
-    elif column.dtype.kind in "biuOUT":
-        kind = "multiclass"
+    if column.dtype.kind not in "OTf":
+        kind = "binary" if column.dtype.kind in "biuU" else type_of_target(column[:2], "y")
+    elif column.dtype.kind == "f" and not np.isfinite(column).all():
+        raise ValueError("Input y contains NaN or infinity.")
     else:
-        kind = type_of_target(column[:2], input_name="y")
+        try:
+            targets = read_targets(column, "y")
+        except ValueError as error:
+            raise ValueError(f"Unknown label type. {error}") from None
+        kind = "lists" if has_sets(targets) else "binary" if are_classes(targets) else "continuous"
+        column = column if targets.dtype == object else targets
     if kind not in ("binary", "multiclass"):
         raise ValueError(f"Unknown label type: {kind}. A classifier needs discrete classes in y.")
     return column

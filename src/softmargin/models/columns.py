@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from softmargin._core.arguments import Floats, Matrix
-from softmargin.data.documents import documents_in, is_missing
+from softmargin.data.spellings import ByValue, tidy
 
 # By column: numbers with NaN for none, or strings as objects.
 Cells = Mapping[str, NDArray[Any]]
@@ -29,10 +29,8 @@ class Number:
     def feature_names(self) -> list[str]:
         return [self.name, f"{self.name} is missing"][: 1 + bool(self.mark)]
 
-    def read(self, column: Any) -> Floats:
-        if np.asarray(column).dtype == object:
-            column = [np.nan if is_missing(cell) else cell for cell in documents_in(column)]
-        return np.asarray(column, np.float64)
+    def gaps(self, values: Floats) -> list[tuple[str, int]]:
+        return [("missing", int(np.isnan(values).sum()))]
 
     def encode(self, values: Floats) -> tuple[NDArray[np.intp], Floats]:
         """Each row's feature, counted from the column's first, and its value."""
@@ -56,17 +54,26 @@ class Category:
         return [f"{self.name} = {category}" for category in self.categories]
 
     @staticmethod
-    def read(column: Any) -> NDArray[np.object_]:
-        cells = ("" if is_missing(cell) else str(cell) for cell in documents_in(column))
-        return np.fromiter((cell.strip().casefold() for cell in cells), object)
+    def read(cells: list[str]) -> NDArray[np.object_]:
+        folded = {cell: tidy(cell.casefold()) for cell in set(cells)}
+        return np.fromiter(map(folded.__getitem__, cells), object, len(cells))
+
+    def gaps(self, values: NDArray[np.object_]) -> list[tuple[str, int]]:
+        is_missing = values == ""
+        is_unseen = (self._positions_of(values) < 0) & ~is_missing
+        return [("missing", int(is_missing.sum())), ("unseen", int(is_unseen.sum()))]
 
     def encode(self, values: NDArray[np.object_]) -> tuple[NDArray[np.intp], Floats]:
-        found = np.fromiter((self._positions.get(value, -1) for value in values), np.intp)
+        found = self._positions_of(values)
         return np.maximum(found, 0), np.where(found >= 0, self.mark, 0.0)
 
+    def _positions_of(self, values: NDArray[np.object_]) -> NDArray[np.intp]:
+        found = {value: self._positions.get(value, -1) for value in set(values)}
+        return np.fromiter(map(found.__getitem__, values), np.intp, len(values))
+
     @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {category: at for at, category in enumerate(self.categories)}
+    def _positions(self) -> ByValue[int]:
+        return ByValue({category: at for at, category in enumerate(self.categories)})
 
 
 Column = Number | Category

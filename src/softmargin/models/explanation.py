@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from softmargin._core.arguments import Floats, Supervision
+from softmargin.data.inputs import Inputs
 from softmargin.models.decisions import Estimate
-from softmargin.models.features import Inputs, Term
+from softmargin.models.features import Term
 from softmargin.models.machines import LinearMachines
 from softmargin.models.model import Model
 

@@ -1,8 +1,8 @@
 """All that a model reads: text, other columns, or a matrix as it is."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,29 +10,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from softmargin._core.arguments import Floats, Matrix, Supervision
-from softmargin.data.documents import columns_in
+from softmargin.data.inputs import Inputs
 from softmargin.data.matrices import checked_matrix
 from softmargin.models.columns import Cells, Column, encoded
 from softmargin.models.text_features import Fields, TextFeatures
-
-
-class Inputs(NamedTuple):
-    fields: Fields
-    cells: Cells = MappingProxyType({})
-    matrix: Matrix | None = None
-
-    @property
-    def size(self) -> int:
-        if self.fields:
-            return len(self.fields[0])
-        return self.matrix.shape[0] if self.matrix else len(next(iter(self.cells.values())))
-
-    def take(self, rows: NDArray[np.integer] | slice) -> "Inputs":
-        return Inputs(
-            [f[rows] if isinstance(rows, slice) else [f[row] for row in rows] for f in self.fields],
-            {name: column[rows] for name, column in self.cells.items()},
-            self.matrix and Matrix.of(self.matrix.array()[rows]),
-        )
 
 
 class Term(NamedTuple):
@@ -78,23 +59,26 @@ class Features:
         return self.given or self.text_width + len(self._feature_names)
 
     def rows(self, source: Any) -> Inputs:
-        """From texts, a table with named columns, or a matrix."""
-        if self.text and not self.columns:
+        """From texts or a matrix. The cells of other columns need a `Layout` to read them."""
+        if self.columns:
+            raise ValueError(f"The model reads a table with the columns {self.names}.")
+        if self.text:
             return Inputs(self.text.fields(source))
-        if self.given:
-            array = source if sparse.issparse(source) else np.asarray(source)
-            matrix, _ = checked_matrix(array, 1, distinct_columns=True)
-            if matrix.shape[1] != self.given:
-                raise ValueError(f"X has {matrix.shape[1]} features, not {self.given}.")
-            return Inputs([], matrix=matrix)
-        table = columns_in(source) or {}
-        if absent := [name for name in self.names if name not in table]:
-            raise ValueError(f"The model reads a table's columns, and {absent} are not there.")
-        cells = {column.name: column.read(table[column.name]) for column in self.columns}
-        fields = self.text.fields(table) if self.text else []
-        if len({*map(len, fields), *map(len, cells.values())}) > 1:
-            raise ValueError("The columns must be equally long.")
-        return Inputs(fields, cells)
+        array = source if sparse.issparse(source) else np.asarray(source)
+        matrix, _ = checked_matrix(array, 1, distinct_columns=True)
+        if matrix.shape[1] != self.given:
+            raise ValueError(f"X has {matrix.shape[1]} features, not {self.given}.")
+        return Inputs([], matrix=matrix)
+
+    def gaps(self, rows: Inputs) -> Counter[tuple[str, str]]:
+        """For each column, the rows whose value is "missing" or "unseen" in training."""
+        gaps: Counter[tuple[str, str]] = Counter()
+        names = (self.text.columns or ("text",)) if self.text else ()
+        for name, texts in zip(names, rows.fields[len(names) > 1 :], strict=True):
+            gaps[name, "missing"] = len(texts) - sum(map(bool, map(str.strip, texts)))
+        for column in self.columns:
+            gaps.update({(column.name, k): n for k, n in column.gaps(rows.cells[column.name])})
+        return +gaps
 
     def matrix(self, rows: Inputs, supervision: Supervision) -> Matrix:
         text = self.text.matrix(rows.fields, supervision) if self.text else None

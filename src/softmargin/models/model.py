@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from softmargin._core import text
 from softmargin._core.arguments import Floats, Matrix, Supervision
+from softmargin.data.inputs import Inputs
 from softmargin.models.decisions import Abstention, Decision, OneLabel, PrecisionCurve
-from softmargin.models.features import Features, Inputs
+from softmargin.models.features import Features
 from softmargin.models.machines import LinearMachines, Machines
 from softmargin.models.outputs import SCORES_AT_A_TIME
 from softmargin.system.resources import thread_count

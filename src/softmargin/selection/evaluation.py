@@ -1,5 +1,6 @@
 """Judging a fitted model on rows that it has not seen."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +10,8 @@ from scipy import sparse
 
 from softmargin.data.documents import columns_in
 from softmargin.data.duplicates import input_keys
-from softmargin.data.labels import Targets, TaskName, has_sets, read_targets
+from softmargin.data.labels import Targets, TaskName, has_sets, read_truth
+from softmargin.selection.caveats import seen_notes
 from softmargin.selection.report import Report
 from softmargin.selection.scoring import Loss, evaluate_predictions
 
@@ -44,11 +46,15 @@ def evaluate(
     if X_train is not None and y_train is None:
         raise ValueError("X_train can be used only with its labels: pass y_train.")
     X, X_train = (list(rows) if isinstance(rows, Iterator) else rows for rows in (X, X_train))
-    truth = read_targets(y, "y")
+    answers = model.predict(X)
+    truth = read_truth(y, model, answers)
+    if X_train is None and hasattr(model, "_inputs_and_sketch"):
+        for note in seen_notes(*model._inputs_and_sketch(X)):
+            warnings.warn(note, stacklevel=2)
     return evaluate_predictions(
         truth,
-        model.predict(X),
-        y_train=y_train,
+        answers,
+        y_train=None if y_train is None else read_truth(y_train, model, answers, "y_train"),
         predicted_train=None if X_train is None else model.predict(X_train),
         input_keys=None
         if X_train is None

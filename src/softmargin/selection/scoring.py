@@ -25,6 +25,7 @@ from softmargin.data.labels import (
     task_of,
 )
 from softmargin.data.weights import given_weights, mean_square, weighted_mean
+from softmargin.models import metrics
 from softmargin.selection.report import Baseline, ClassFigures, Confusion, Repeats, Report
 
 Loss = Literal["zero_one", "squared", "absolute"]
@@ -148,10 +149,9 @@ def _effective_rows(rows: int, weights: Weights) -> float:
 
 def _wilson_interval(errors: Floats, weights: Weights) -> tuple[float, float]:
     rate = weighted_mean(errors, weights)
-    pull = float(special.ndtri(QUANTILE)) ** 2 / _effective_rows(len(errors), weights)
-    centre = (rate + pull / 2) / (1 + pull)
-    reach = (pull * rate * (1 - rate) + pull**2 / 4) ** 0.5 / (1 + pull)
-    return min(rate, max(0.0, centre - reach)), max(rate, min(1.0, centre + reach))
+    rows, deviations = _effective_rows(len(errors), weights), float(special.ndtri(QUANTILE))
+    low, high = metrics.wilson_interval(rate, rows, deviations)
+    return min(rate, max(0.0, float(low))), max(rate, min(1.0, float(high)))
 
 
 def _log_t_interval(row_losses: Floats, weights: Weights) -> tuple[float, float] | None:
@@ -193,20 +193,12 @@ def _repeats(
 def _regression_metrics(
     truth: Targets, guesses: Targets, weights: Weights
 ) -> dict[str, float | None]:
-    numbers = as_numbers(truth, "y")
-    errors = numbers - as_numbers(guesses, "predicted")
-    squared, absolute = (
-        mean_square(errors, weights),
-        weighted_mean(np.abs(errors, out=errors), weights),
-    )
-    variance = mean_square(
-        np.subtract(numbers, weighted_mean(numbers, weights), out=errors), weights
-    )
-    varies = variance and np.ptp(numbers if weights is None else numbers[weights > 0])
+    numbers, estimates = as_numbers(truth, "y"), as_numbers(guesses, "predicted")
+    errors = numbers - estimates
     return {
-        "root_mean_squared_error": squared**0.5,
-        "mean_absolute_error": absolute,
-        "r2": 1 - squared / variance if varies else None,
+        "root_mean_squared_error": mean_square(errors, weights) ** 0.5,
+        "mean_absolute_error": weighted_mean(np.abs(errors, out=errors), weights),
+        "r2": metrics.r_squared(numbers, estimates, weights),
     }
 
 
@@ -231,16 +223,16 @@ def _with_classes(report: Report, truth: Targets, guesses: Targets, weights: Wei
     ]
     macro_f1 = _ratio(sum(item.f1 for item in figures), len(figures))
     if report.task == "multilabel":
-        metrics = {"micro_f1": _f1(sum(hits), sum(claimed), sum(actual)), "macro_f1": macro_f1}
+        overall = {"micro_f1": _f1(sum(hits), sum(claimed), sum(actual)), "macro_f1": macro_f1}
         # A label that a row missed is confused with each that it got wrongly.
         matrix = (is_true > is_guessed).T.astype(np.intp) @ (is_guessed > is_true)
     else:
-        metrics = {"accuracy": 1 - report.loss, "macro_f1": macro_f1}
+        overall = {"accuracy": 1 - report.loss, "macro_f1": macro_f1}
         matrix = (is_true.T @ is_guessed).astype(np.intp)
     cells = sparse.csr_array(matrix)
     return replace(
         report,
-        metrics=metrics,
+        metrics=overall,
         classes=figures,
         confusions=_top_confusions(cells, names),
         confusion_matrix=cells,
@@ -252,7 +244,7 @@ def _ratio(part: float, whole: float) -> float | None:
 
 
 def _f1(hits: float, claimed: float, actual: float) -> float:
-    return _ratio(2 * hits, claimed + actual) or 0.0
+    return float(metrics.f1(hits, claimed + actual))
 
 
 def _top_confusions(matrix: "sparse.csr_array[Any]", names: list[Any]) -> list[Confusion]:

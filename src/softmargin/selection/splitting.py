@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from softmargin.data.groups import Numbers, group_numbers
 from softmargin.data.labels import Targets, TaskName, encode, flatten, plain, read_targets, task_of
-from softmargin.data.splits import LEFT_OUT, assign_parts
+from softmargin.data.splits import LEFT_OUT, assign_parts, rarest_labels
 from softmargin.data.times import time_numbers
 
 
@@ -62,7 +62,7 @@ def split(
     """
     if np.shape(shares) != (3,):
         raise ValueError(f"shares must be three numbers, one for each part, but got {shares!r}.")
-    result = quiet_split(
+    result = _split(
         read_targets(y, "y"),
         None if time is None else time_numbers(time),
         None if groups is None else group_numbers(groups),
@@ -70,12 +70,12 @@ def split(
         task,
         random_state or 0,
     )
-    for caveat in caveats(result, shares):
+    for caveat in _caveats(result, shares):
         warnings.warn(caveat, stacklevel=2)
     return result
 
 
-def quiet_split(
+def _split(
     targets: Targets,
     times: NDArray[Any] | None,
     groups: Numbers | None,
@@ -87,7 +87,7 @@ def quiet_split(
     rows, labels = flatten(np.zeros(len(targets), np.intp) if is_regression else targets)
     classes, codes = encode(labels)
     parts = assign_parts(
-        codes if labels is targets else _rarest_labels(rows, codes, len(targets)),
+        codes if labels is targets else rarest_labels(rows, codes, len(targets)),
         shares,
         times=times,
         groups=groups,
@@ -102,15 +102,7 @@ def quiet_split(
     return result
 
 
-def _rarest_labels(rows: Numbers, codes: Numbers, row_count: int) -> Numbers:
-    """Each row's rarest label, as its rank by frequency."""
-    ranks = np.bincount(codes).argsort(kind="stable").argsort()
-    rarest = np.full(row_count, len(ranks))
-    np.minimum.at(rarest, rows, ranks[codes])
-    return rarest
-
-
-def caveats(result: Split, shares: Sequence[float]) -> Iterator[str]:
+def _caveats(result: Split, shares: Sequence[float]) -> Iterator[str]:
     if result.n_left_out:
         yield (
             f"{result.n_left_out:,} row(s) are left out of validation and test, "

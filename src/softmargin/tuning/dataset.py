@@ -1,62 +1,85 @@
-"""What a `Tuner` learns from, and the checks that a caller's labelled texts pass."""
+"""What a `Tuner` learns from, whether it came from a file or from Python."""
 
 from dataclasses import dataclass
-from itertools import compress
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from softmargin._core.arguments import Longs
-from softmargin.data.documents import columns_in, texts_in
+from softmargin.data import duplicates
 from softmargin.data.groups import group_numbers
-from softmargin.data.labels import check_rows, matrix_columns, read_targets
+from softmargin.data.inputs import Inputs
+from softmargin.data.labels import Labelling, check_rows
 from softmargin.data.times import time_numbers
 from softmargin.data.weights import checked_sample_weights
-from softmargin.models.features import Inputs
-from softmargin.models.text_features import fields_of
-from softmargin.tuning.folds import Fold, validation_folds
-from softmargin.tuning.tasks import Task, classification_of
+from softmargin.io.labelled_rows import LabelledRows
+from softmargin.tuning.tasks import Task, task_for
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
+class Dataset:
     inputs: Inputs
     text_columns: tuple[str, ...]
     task: Task
-    notes: tuple[str, ...] = ()
+    text_keys: duplicates.Hashes
+    keys: duplicates.Hashes  # of the whole rows
+    copies: Longs  # a number for each row, which its copies share
+    groups: Longs | None
+    times: NDArray[Any] | None
+    origins: Longs  # each row's number in the source, which may also have rows of no weight
+    notes: tuple[str, ...]
 
 
-def checked_examples(
-    X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, aim: str, seed: int
-) -> tuple[Examples, list[Fold], Longs]:
-    """Also return their validation folds, and the rows that were kept: those with a weight."""
-    table = columns_in(X)
-    fields = [texts_in(X)] if table is None else fields_of(table)
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    targets = read_targets(y, "y")
+def dataset_of(
+    inputs: Inputs,
+    text_columns: tuple[str, ...],
+    labelling: Labelling,
+    *,
+    aim: str,
+    threads: int,
+    sample_weight: ArrayLike | None = None,
+    groups: Any = None,
+    time: Any = None,
+) -> Dataset:
+    """Rows of weight 0 are dropped."""
+    targets = labelling.targets
     times = None if time is None else time_numbers(time)
     groups = None if groups is None else group_numbers(groups)
-    for name, column in {"X": fields[0], "time": times, "groups": groups}.items():
+    check_rows(targets, inputs.size, "X")
+    for name, column in {"time": times, "groups": groups}.items():
         if column is not None:
             check_rows(targets, len(column), name)
 
     weights = checked_sample_weights(sample_weight, len(targets))
     rows = np.flatnonzero(weights)
     if len(rows) < len(weights):
-        fields = [list(compress(field, weights)) for field in fields]
-    weights = weights[rows] / np.median(weights[rows])
-    task = classification_of(targets[rows], weights, aim, matrix_columns(y))
-    folds, notes = validation_folds(
-        task,
-        group_numbers(text_keys(fields[0])),
-        None if groups is None else groups[rows],
-        None if times is None else times[rows],
-        seed,
+        inputs, labelling = inputs.take(rows), labelling._replace(targets=targets[rows])
+        groups, times = (None if column is None else column[rows] for column in (groups, times))
+    task = task_for(labelling, weights[rows] / np.median(weights[rows]), aim)
+
+    text_keys, keys = duplicates.row_keys(inputs, threads)
+    copies = duplicates.copy_numbers(inputs, (text_keys, keys), task.strata.astype(np.intp))
+    notes = []
+    if inputs.fields and (blank := np.count_nonzero(text_keys == duplicates.BLANK)):
+        notes.append(f"{blank:,} of {len(rows):,} rows have a blank text.")
+    if repeated := len(rows) - int(copies.max()) - 1:
+        notes.append(
+            f"{repeated:,} of {len(rows):,} rows are copies of others. They are all trained on, "
+            "but a row is judged only once, and never by a model that has seen a copy of it."
+        )
+    return Dataset(
+        inputs, text_columns, task, text_keys, keys, copies, groups, times, rows, tuple(notes)
     )
-    return Examples(Inputs(fields), tuple(table or ()), task, tuple(notes)), folds, rows
 
 
-def text_keys(texts: list[str]) -> Longs:
-    """Equal for copies of a text, which would flatter a model that memorises."""
-    return np.fromiter((hash(text.strip().lower()) for text in texts), np.int64, len(texts))
+def dataset_of_file(rows: LabelledRows, aim: str, threads: int) -> Dataset:
+    return dataset_of(
+        rows.inputs,
+        rows.layout.text,
+        rows.labelling,
+        aim=aim,
+        threads=threads,
+        groups=rows.groups,
+        time=rows.times,
+    )

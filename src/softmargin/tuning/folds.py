@@ -1,17 +1,25 @@
-"""Which rows are held out to choose settings on."""
+"""Which rows are held out: a tenth for a test, and folds of the others to choose settings on.
 
-from typing import Any, NamedTuple
+The test rows take no part in tuning even when no test follows. So a model does not depend on
+whether it was tested.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from softmargin._core.arguments import Longs
+from softmargin.data.groups import group_numbers
 from softmargin.data.splits import LEFT_OUT, assign_parts
+from softmargin.tuning.dataset import Dataset
 from softmargin.tuning.tasks import Task
 
-FOLDS = 5
+TEST_FRACTION, FOLDS = 0.1, 5
 ENOUGH_ROWS = 3000  # held out; further folds are not worth their time
-MAX_ROWS, MAX_SCORES = 20_000, 20_000_000
+MAX_ROWS, MAX_SCORES = 20_000, 20_000_000  # of a fold
+TEST = -2  # Parts from 1 up are validated on, and part 0 never is.
 
 
 class Fold(NamedTuple):
@@ -19,49 +27,99 @@ class Fold(NamedTuple):
     held_out: Longs
 
 
-def validation_folds(
-    task: Task, copies: Longs, groups: Longs | None, times: NDArray[Any] | None, seed: int
-) -> tuple[list[Fold], list[str]]:
-    """A fifth of the rows, the latest if there are times, and else more fifths while they are few.
+class Division:
+    """The held-out rows are the latest if there are times, and else a stratified random choice."""
 
-    Rows with the same number in `copies` are no new evidence. Only one of them is held out, and
-    none if training has one. Also returns what the user should know.
-    """
-    notes: list[str] = []
-    rows = len(copies)
-    share = min(1 / FOLDS, min(MAX_ROWS, MAX_SCORES // task.outputs) / rows)
-    if times is not None:
-        parts = assign_parts(None, [1 - share, share], times=times, groups=groups)
-        early, late = np.count_nonzero(parts == 0), np.count_nonzero(parts == 1)
-        if early >= rows / 4 and late >= share * rows / 4:
-            return _folds(parts, 1, task, copies), notes
-        notes.append(
-            f"Validation is at random, since time would leave {early:,} rows to train on "
-            f"and {late:,} to validate on."
+    def __init__(self, data: Dataset, seed: int) -> None:
+        self._data, self.notes = data, list[str]()
+        by_time = self._by_time()
+        self.is_by_time = by_time is not None
+        self._parts = self._at_random(seed) if by_time is None else by_time
+        self.known = np.flatnonzero(self._parts >= 0)  # all that a tested model trains on
+        folds = [self._fold(part) for part in range(1, self._parts.max() + 1)]
+        self.folds = [f for f in folds if len(f.held_out) and data.task.can_train(f.train)]
+        self.test = self._once(self._fresh(self._parts == TEST, self.known))
+        self.notes += self._caveats()
+
+    @property
+    def method(self) -> str:
+        return "by time, with the latest rows held out" if self.is_by_time else "at random"
+
+    def three_parts(self) -> tuple[Longs, Longs, Longs]:
+        """The first fold's training and validation rows, and the test rows, copies included."""
+        train = np.flatnonzero((self._parts >= 0) & (self._parts != 1))
+        validation = self._fresh(self._parts == 1, train)
+        return train, validation, self._fresh(self._parts == TEST, self.known)
+
+    def _validation_fraction(self, rows: int) -> float:
+        return min(1 / FOLDS, min(MAX_ROWS, MAX_SCORES // self._data.task.outputs) / rows)
+
+    def _by_time(self) -> Longs | None:
+        data, rows = self._data, len(self._data.copies)
+        if data.times is None:
+            return None
+        known = (1 - TEST_FRACTION) * rows
+        validated = known * self._validation_fraction(round(known))
+        wanted = np.array([known - validated, validated, rows - known])
+        parts = assign_parts(None, wanted.tolist(), times=data.times, groups=data.groups)
+        early = np.flatnonzero(parts == 0)
+        sizes = [len(early), *(len(self._fresh(parts == part, early)) for part in (1, 2))]
+        if all(sizes) and (sizes >= wanted // 4).all():
+            return np.where(parts == 2, TEST, parts)
+        self.notes.append(
+            f"Validation is at random, since time would leave {sizes[0]:,} rows to train on, "
+            f"{sizes[1]:,} new ones to validate on and {sizes[2]:,} to test on."
         )
-    count = min(FOLDS - 1, int(np.ceil(ENOUGH_ROWS / (share * rows))))
-    # Lone examples take their turns too. Their misses stand for the classes that are still to come.
-    strata = np.where(np.bincount(task.strata)[task.strata] > 1, task.strata, -1)
-    shares = [1 - count * share, *[share] * count]
-    parts = assign_parts(strata, shares, groups=copies if groups is None else groups, seed=seed)
-    return _folds(parts, count, task, copies), notes
+        return None
 
+    def _at_random(self, seed: int) -> Longs:
+        groups, strata = self._data.copies, self._data.task.split_strata
+        if self._data.groups is not None:
+            groups = group_numbers(groups, self._data.groups)
+            if np.bincount(groups).max() > len(groups) / FOLDS:  # Copies have chained the groups.
+                groups = self._data.groups
+        parts = TEST * assign_parts(
+            strata, [1 - TEST_FRACTION, TEST_FRACTION], groups=groups, seed=seed
+        )
+        known = np.flatnonzero(parts == 0)
+        fraction = self._validation_fraction(len(known))
+        count = min(FOLDS - 1, int(np.ceil(ENOUGH_ROWS / (fraction * len(known)))))
+        # Lone examples take their turns too. Their misses stand for the classes still to come.
+        strata = np.where(np.bincount(strata)[strata] > 1, strata, -1)
+        shares = [1 - count * fraction, *[fraction] * count]
+        parts[known] = assign_parts(strata[known], shares, groups=groups[known], seed=seed)
+        return parts
 
-def _folds(parts: Longs, count: int, task: Task, copies: Longs) -> list[Fold]:
-    folds = []
-    for part in range(1, count + 1):
-        train = np.flatnonzero((parts != part) & (parts != LEFT_OUT))
-        held_out = np.flatnonzero(parts == part)
-        firsts = np.sort(held_out[np.unique(copies[held_out], return_index=True)[1]])
-        folds.append(Fold(train, firsts[~np.isin(copies[firsts], copies[train])]))
-    return [fold for fold in folds if len(fold.held_out) and task.can_train(fold.train)]
+    def _fold(self, part: int) -> Fold:
+        train = np.flatnonzero((self._parts >= 0) & (self._parts != part))
+        return Fold(train, self._once(self._fresh(self._parts == part, train)))
+
+    def _fresh(self, is_held_out: NDArray[np.bool_], train: Longs) -> Longs:
+        """The held-out rows of which training has no copy."""
+        copies = self._data.copies
+        return np.flatnonzero(is_held_out & ~np.isin(copies, copies[train]))
+
+    def _once(self, rows: Longs) -> Longs:
+        return np.sort(rows[np.unique(self._data.copies[rows], return_index=True)[1]])
+
+    def _caveats(self) -> Iterator[str]:
+        if left_out := np.count_nonzero(self._parts == LEFT_OUT):
+            yield (
+                f"{left_out:,} rows are left out of validation and test, because their groups "
+                "began earlier."
+            )
+        task = self._data.task
+        early = np.flatnonzero(self._parts == 0)
+        if self.is_by_time and len(late := task.classes_absent_from(early)):
+            names = ", ".join(f"{name!r:.50}" for name in late[:5]) + ", ..." * (len(late) > 5)
+            yield f"{len(late):,} classes first occur after the training part: {names}."
 
 
 def held_out_rows(folds: list[Fold]) -> Longs:
     return np.concatenate([np.zeros(0, np.int64), *(fold.held_out for fold in folds)])
 
 
-def sampled(fold: Fold, task: Task, share: float, seed: int) -> Fold:
-    """With a stratified share of its training rows."""
-    parts = assign_parts(task.strata[fold.train], [share, 1 - share], seed=seed)
+def sampled(fold: Fold, task: Task, fraction: float, seed: int) -> Fold:
+    """With a stratified fraction of its training rows."""
+    parts = assign_parts(task.strata[fold.train], [fraction, 1 - fraction], seed=seed)
     return fold._replace(train=fold.train[parts == 0])

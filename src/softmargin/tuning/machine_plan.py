@@ -10,8 +10,9 @@ from softmargin._core.arguments import Matrix
 from softmargin.training.kernel import KernelSettings
 from softmargin.training.linear import LinearSettings
 from softmargin.tuning.corpus import TermChoice
+from softmargin.tuning.pins import kernel_among
 from softmargin.tuning.search import Search
-from softmargin.tuning.tasks import MultiLabel, Regression, Task
+from softmargin.tuning.tasks import REGRESSION_LOSS, MultiLabel, Regression, Task
 from softmargin.tuning.validation import Settings
 
 # Past these, an RBF machine is tried only on request.
@@ -60,7 +61,7 @@ class MachineChoice:
 
 
 class MachinePlan:
-    """Where the search starts, what it may vary, and the share of the rows that it can afford.
+    """Where the search starts, what it may vary, and the fraction of the rows that it can afford.
 
     `x` is the matrix of the rows that the search trains on.
     """
@@ -72,7 +73,7 @@ class MachinePlan:
         self.free = {"kernel", "C", "gamma", "class_weight"} - {*pinned, *task.needless_settings}
         rows, width = x.shape
         spread = task.spread if isinstance(task, Regression) else 0.0
-        loss = "squared_epsilon_insensitive" if spread else "squared_hinge"
+        loss = REGRESSION_LOSS if spread else "squared_hinge"
         linear = replace(MachineChoice(loss=loss, spread=spread, terms=terms), **pinned)
         gamma = 1 / (width * (core.variance(x, np.ones(rows)) or 1))
         usual: dict[str, Any] = {
@@ -83,7 +84,7 @@ class MachinePlan:
         }
         self._kernel = replace(linear, **usual | pinned)
 
-        is_curved = pinned.get("kernel", "rbf" if "gamma" in pinned else "linear") != "linear"
+        is_curved = kernel_among(pinned) != "linear"
         self.start = self._kernel if is_curved else linear
         if is_curved and isinstance(task, MultiLabel):
             raise ValueError("Several labels a row need the linear kernel.")
@@ -93,9 +94,9 @@ class MachinePlan:
         if "kernel" in self.free and not (is_small and task.outputs <= MAX_CLASSES_FOR_RBF):
             self.free.remove("kernel")
             self.notes.append("An RBF kernel was not tried, as too costly for data of this size.")
-        self.share = ENTRIES_IN_A_LINEAR_TRIAL / max(x.values.size, 1)
+        self.fraction = ENTRIES_IN_A_LINEAR_TRIAL / max(x.values.size, 1)
         if is_curved or "kernel" in self.free:
-            self.share = ROWS_IN_A_KERNEL_TRIAL / rows
+            self.fraction = ROWS_IN_A_KERNEL_TRIAL / rows
 
     def choose(self, search: Search) -> MachineChoice:
         best = self._tuned(self.start, search)

@@ -7,6 +7,7 @@ import numpy as np
 from softmargin.models.decisions import Estimate
 from softmargin.models.file import model_pieces
 from softmargin.models.file.container import Fields
+from softmargin.models.file.predictor import read_sketch
 from softmargin.models.file.record import Record
 from softmargin.models.file.values import parameters_record, read_value
 from softmargin.tuning.search import Trial
@@ -24,6 +25,7 @@ def tuned_record(tuned: TunedModel) -> Fields:
             "notes": tuned.notes,
             "doubts": tuned.label_issues._asdict(),
             "shortfall": tuned.shortfall,
+            "sketch": tuned.sketch,
         }
     }
 
@@ -43,6 +45,7 @@ def read_tuned(record: Record) -> TunedModel:
         [notes.field(number, str) for number in notes.fields],
         _read_label_issues(training["doubts"], classes),
         training.field("shortfall", str) if "shortfall" in training else None,
+        read_sketch(record),
     )
 
 

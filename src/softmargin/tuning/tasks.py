@@ -9,8 +9,10 @@ from scipy import sparse
 
 from softmargin._core.arguments import Floats, Integers, Longs, Matrix
 from softmargin.data.groups import group_numbers
-from softmargin.data.labels import Targets, encode, flatten, has_sets
+from softmargin.data.labels import Labelling, as_numbers, check_learnable, encode, flatten, has_sets
+from softmargin.data.splits import rarest_labels
 from softmargin.data.weights import balancing_weights
+from softmargin.models import metrics
 from softmargin.models.decisions import Estimate, ManyLabels, Marks, OneLabel, PrecisionCurve
 from softmargin.models.outputs import SCORES_AT_A_TIME, class_scores, evidence_of, output_count
 from softmargin.training.data import TrainingRows
@@ -38,6 +40,7 @@ NO_ISSUES = LabelIssues(
 )
 TARGET_BINS = 10
 HEAVIEST_IN_VALIDATION = 20  # times the median weight
+REGRESSION_LOSS = "squared_epsilon_insensitive"
 RARE = 2  # rows of a class
 
 
@@ -53,6 +56,11 @@ class BaseTask:
     def needless_settings(self) -> set[str]:
         """Those that a search need not vary."""
         return {"class_weight"}
+
+    @property
+    def split_strata(self) -> NDArray[np.integer]:
+        """What a random split keeps in proportion."""
+        return self.strata
 
     def check(self, pinned: dict[str, Any]) -> None:
         """Refuse the settings that only single labels can have."""
@@ -75,6 +83,10 @@ class BaseTask:
 
     def truth(self, rows: Longs) -> Marks:
         return np.asarray(self.marks[rows].toarray(), bool)
+
+    def classes_absent_from(self, rows: Longs) -> list[Any]:
+        is_absent = (self.marks[rows].sum(axis=0) == 0) & (self.marks.sum(axis=0) > 0)
+        return list(self.classes[is_absent].tolist())
 
     def can_train(self, rows: Longs) -> bool:
         return len(rows) > 0 and bool(np.ptp(self.strata[rows]))
@@ -123,7 +135,7 @@ class Classification(BaseTask):
         labels, weights = self.strata[rows], self.validation_weights(rows)
         credits = 1.0 * (guesses == labels)
         if self.aim == "accuracy":
-            return Verdict(float(np.average(credits, weights=weights)), credits)
+            return Verdict(metrics.accuracy(labels, guesses, weights), credits)
         hits, actual, claimed = (
             np.bincount(classes, amounts, len(self.classes))
             for classes, amounts in [
@@ -132,7 +144,7 @@ class Classification(BaseTask):
                 (guesses, weights),
             ]
         )
-        return Verdict(thresholds.macro_f1(hits, actual + claimed), credits)
+        return Verdict(metrics.macro_f1(hits, actual + claimed), credits)
 
     def decision(self, outputs: Floats, rows: Longs) -> tuple[OneLabel, PrecisionCurve]:
         """Calibrated on the outputs of rows that were held out, if there are any."""
@@ -174,6 +186,11 @@ class MultiLabel(BaseTask):
     def outputs(self) -> int:
         return len(self.classes)
 
+    @property
+    def split_strata(self) -> NDArray[np.integer]:
+        rows, labels = self.marks.nonzero()
+        return rarest_labels(rows, labels, len(self.strata))
+
     def label(self, data: TrainingRows, rows: Longs, *, balanced: bool) -> TrainingRows:
         _, firsts, sets = np.unique(self.strata[rows], return_index=True, return_inverse=True)
         return replace(
@@ -195,7 +212,7 @@ class MultiLabel(BaseTask):
         if self.aim == "accuracy":
             totals = [total.sum(keepdims=True) for total in totals]
         credits = 1 - (truth != marks).sum(axis=1) / np.maximum(sizes.sum(axis=1), 1)
-        return Verdict(thresholds.macro_f1(*totals), credits)
+        return Verdict(metrics.macro_f1(*totals), credits)
 
     def decision(self, outputs: Floats, rows: Longs) -> tuple[ManyLabels, PrecisionCurve]:
         slope, offset = thresholds.best_logistic(
@@ -235,15 +252,19 @@ class Regression(BaseTask):
     def spread(self) -> float:
         return float(self.targets.std())
 
+    def classes_absent_from(self, rows: Longs) -> list[Any]:
+        return []
+
     def check(self, pinned: dict[str, Any]) -> None:
         super().check(pinned)
-        if "loss" in pinned:
+        if pinned.get("loss", REGRESSION_LOSS) != REGRESSION_LOSS:
             raise ValueError(f"loss={pinned['loss']!r} is for classes, not for numbers.")
 
     def label(self, data: TrainingRows, rows: Longs, *, balanced: bool) -> TrainingRows:
         return replace(data, targets=self.targets[rows], sample_weights=self.weights[rows])
 
     def judge(self, outputs: Floats, rows: Longs) -> Verdict:
+        """R², but against the variance of all rows, which a few held-out ones could lack."""
         credits = 1 - ((outputs[:, 0] - self.targets[rows]) / self.spread) ** 2
         return Verdict(float(np.average(credits, weights=self.validation_weights(rows))), credits)
 
@@ -254,22 +275,25 @@ class Regression(BaseTask):
 Task = Classification | MultiLabel | Regression
 
 
-def regression_of(targets: Floats, weights: Floats) -> Regression:
+def task_for(labelling: Labelling, weights: Floats, aim: str) -> Task:
+    if not labelling.is_regression:
+        return _classification(labelling, weights, aim)
+    targets = as_numbers(labelling.targets, labelling.name)
     if not 0 < np.ptp(targets) < 1e100:
         raise ValueError("The numbers to estimate must differ, and by less than 1e100.")
     values, places = np.unique(targets, return_inverse=True)
-    bins = classification_of(places * TARGET_BINS // len(values), weights, "r2")
+    bins = _classification(Labelling(places * TARGET_BINS // len(values)), weights, "r2")
     return Regression(bins.classes, bins.marks, bins.strata, weights, bins.aim, targets)
 
 
-def classification_of(
-    targets: Targets, weights: Floats, aim: str, columns: NDArray[Any] | None = None
-) -> Task:
-    """`columns` names those of the 0/1 matrix that the targets came from, if they did."""
+def _classification(labelling: Labelling, weights: Floats, aim: str) -> Classification | MultiLabel:
+    targets, columns = labelling.targets, labelling.columns
     rows, labels = flatten(targets)
     classes, codes = encode(labels)
+    check_learnable(np.bincount(codes), labelling.name)
     if columns is not None:
-        classes, codes = columns, labels.astype(np.intp)
+        positions = {name: at for at, name in enumerate(columns.tolist())}
+        classes, codes = columns, np.array([positions[name] for name in classes], np.intp)[codes]
     elif classes.dtype == object and len(classes) and not isinstance(classes[0], str):
         classes = np.array(classes.tolist())  # Numbers from lists come as objects.
     if classes.dtype.kind == "f" and (fractions := classes[classes % 1 != 0]).size:

@@ -11,9 +11,9 @@ from typing import Any
 
 from softmargin.training.linear import LinearSettings
 from softmargin.tuning.corpus import TermChoice
-from softmargin.tuning.dataset import Examples
+from softmargin.tuning.dataset import Dataset
 from softmargin.tuning.search import Search
-from softmargin.tuning.tasks import Classification, Regression
+from softmargin.tuning.tasks import REGRESSION_LOSS, Classification, Regression
 
 TRIAL_TOL, FINAL_TOL = 0.03, 0.01  # Tighter ones change few predictions.
 RANKING_C = 1.0
@@ -58,10 +58,10 @@ class Recipe:
 
 
 class TextPlan:
-    """Where the search starts, what it may vary, and the share of the rows that it can afford."""
+    """Where the search starts, what it may vary, and the fraction of rows that it can afford."""
 
-    def __init__(self, examples: Examples, pinned: dict[str, Any]) -> None:
-        task, texts = examples.task, examples.inputs.fields[0]
+    def __init__(self, data: Dataset, pinned: dict[str, Any]) -> None:
+        task, texts = data.task, data.inputs.fields[0]
         self.notes: list[str] = []
         self.free = {setting.name for setting in fields(Recipe)} - pinned.keys()
         self.free -= {"word_ngrams", "char_ngrams", *task.needless_settings}
@@ -72,7 +72,7 @@ class TextPlan:
         sample = "".join(text[:200] for text in texts[:: 1 + len(texts) // 500])
         is_syllabic = len(SYLLABIC.findall(sample)) > len(sample) / 4
         self._crosses_words = not is_syllabic and self._size < SHORT_TEXT * len(texts)
-        loss = "squared_epsilon_insensitive" if isinstance(task, Regression) else "squared_hinge"
+        loss = REGRESSION_LOSS if isinstance(task, Regression) else "squared_hinge"
         usual = Recipe(char_ngrams=(1, 3) if is_syllabic else (2, 5), loss=loss)
         self.start = replace(usual, **pinned)
 
@@ -93,10 +93,10 @@ class TextPlan:
             )
 
     @property
-    def share(self) -> float:
+    def fraction(self) -> float:
         """Once a sample is needed it is kept small, since two fits on all rows follow."""
-        share = MAX_WORK_IN_A_TRIAL / self._work
-        return share if share >= 0.5 else share / 3
+        fraction = MAX_WORK_IN_A_TRIAL / self._work
+        return fraction if fraction >= 0.5 else fraction / 3
 
     def choose(self, search: Search) -> Recipe:
         start, free = self.start, self.free

@@ -5,16 +5,12 @@ from numpy.typing import NDArray
 
 from softmargin._core.arguments import Floats
 from softmargin.models.decisions import Marks, PrecisionCurve
+from softmargin.models.metrics import f1, wilson_interval
 from softmargin.tuning.calibration import MAX_SCORES, USUAL_SLOPE
 
 LOWEST_THRESHOLD = -0.95  # Most negatives lie at the margin, −1.
 ENOUGH_POSITIVES = 10  # at which a label's own threshold counts as much as the common one
 CURVE_POINTS = 1000
-
-
-def macro_f1(hits: NDArray[np.number], sizes: NDArray[np.number]) -> float:
-    """`sizes` add each class's actual and claimed rows. A class with neither does not count."""
-    return float(np.mean(2 * hits[sizes > 0] / sizes[sizes > 0])) if sizes.any() else 1.0
 
 
 def best_thresholds(
@@ -41,41 +37,35 @@ def _best_cut(scores: Floats, truth: Marks, weights: Floats) -> float:
     is_candidate = scores > LOWEST_THRESHOLD
     order = np.argsort(-scores[is_candidate])
     ranked, amounts = scores[is_candidate][order], weights[is_candidate][order]
-    f1 = np.cumsum(amounts * truth[is_candidate][order]) / (amounts.cumsum() + weights[truth].sum())
+    hits = np.cumsum(amounts * truth[is_candidate][order])
+    merits = f1(hits, amounts.cumsum() + weights[truth].sum())
     following = np.append(ranked[1:], LOWEST_THRESHOLD)
-    f1[ranked == following[: len(ranked)]] = 0  # No cut parts equal scores.
-    if not f1.any():
+    merits[ranked == following[: len(ranked)]] = 0  # No cut parts equal scores.
+    if not merits.any():
         return 0.0
-    low, high = following[f1.argmax()], ranked[f1.argmax()]
+    low, high = following[merits.argmax()], ranked[merits.argmax()]
     return float((low + min(high, max(low, 0) + 0.1)) / 2)
 
 
 def best_logistic(outputs: Floats, truth: Marks, weights: Floats) -> tuple[float, float]:
     """Platt's slope and offset for all labels together, with a weak prior for the usual ones."""
+    from scipy import optimize, special  # which take a quarter of a second to import
+
     step = 1 + outputs.size // MAX_SCORES
     scores, truth = outputs[::step].ravel(), truth[::step]
     amounts = np.repeat(weights[::step], outputs.shape[1])
-    inputs = np.stack([scores, np.ones_like(scores)])
-    prior = np.array([USUAL_SLOPE, 0])
+    signs, prior = 2 * truth.ravel() - 1, np.array([USUAL_SLOPE, 0])
 
-    def loss(parameters: Floats) -> float:
-        logits = parameters[0] * scores + parameters[1]
-        losses = np.logaddexp(0, logits) - truth.ravel() * logits
-        return float((amounts * losses).sum() + np.square(parameters - prior).sum() / 2)
+    def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
+        margins = signs * (parameters[0] * scores + parameters[1])
+        slopes = -amounts * signs * special.expit(-margins)
+        loss = (
+            np.square(parameters - prior).sum() / 2 - (amounts * special.log_expit(margins)).sum()
+        )
+        return loss, np.array([(slopes * scores).sum(), slopes.sum()]) + parameters - prior
 
-    parameters = prior
-    for _ in range(30):  # Newton's method
-        p = np.exp(-np.logaddexp(0, -(parameters[0] * scores + parameters[1])))
-        gradient = np.einsum("fi,i->f", inputs, amounts * (p - truth.ravel())) + parameters - prior
-        hessian = np.einsum("fi,gi->fg", inputs * (amounts * p * (1 - p)), inputs) + np.eye(2)
-        change = np.linalg.solve(hessian, gradient)
-        before = loss(parameters)
-        while np.abs(change).max() > 1e-3 and loss(parameters - change) > before:
-            change /= 2
-        parameters = parameters - change
-        if np.abs(change).max() <= 1e-3:
-            break
-    return max(float(parameters[0]), 1e-3), float(parameters[1])
+    slope, offset = optimize.minimize(loss_and_gradient, prior, jac=True, method="L-BFGS-B").x
+    return max(float(slope), 1e-3), float(offset)
 
 
 def precision_curve(probabilities: Floats, is_right: Marks, weights: Floats) -> PrecisionCurve:
@@ -87,7 +77,5 @@ def precision_curve(probabilities: Floats, is_right: Marks, weights: Floats) -> 
     totals = amounts.cumsum()[ends]
     precisions = np.cumsum(amounts * is_right[order])[ends] / totals
     n = totals**2 / np.cumsum(amounts**2)[ends]
-    # The lower end of Wilson's interval, at one standard deviation.
-    spread = np.sqrt(np.maximum(precisions * (1 - precisions), 0) / n + 1 / (4 * n**2))
-    assured = (precisions + 1 / (2 * n) - spread) / (1 + 1 / n)
+    assured, _ = wilson_interval(precisions, n, deviations=1)
     return PrecisionCurve(ranked[ends], precisions, totals / (amounts.sum() or 1), assured)

@@ -1,26 +1,29 @@
-"""From examples to a model: choose settings on validation rows, and then train on any rows."""
+"""From a data set to a model: choose settings on validation rows, and then train on any rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from softmargin._core.arguments import Longs
-from softmargin.models.decisions import Decision, Estimate, PrecisionCurve
+from softmargin.data.duplicates import sketch_of
+from softmargin.models.decisions import Decision, Estimate, ManyLabels, PrecisionCurve
 from softmargin.models.machines import LinearMachines, Machines
 from softmargin.models.model import Model
 from softmargin.training.kernel import fit_kernel
 from softmargin.training.linear import LinearSettings, fit_linear
 from softmargin.training.supervision import Supervisor
 from softmargin.tuning.corpus import TermChoice
-from softmargin.tuning.dataset import Examples
+from softmargin.tuning.dataset import Dataset
 from softmargin.tuning.feature_builder import FeatureBuilder
-from softmargin.tuning.folds import Fold, held_out_rows, sampled
+from softmargin.tuning.folds import Division, Fold, held_out_rows, sampled
 from softmargin.tuning.label_issues import find_label_issues
 from softmargin.tuning.machine_plan import MachinePlan
+from softmargin.tuning.pins import checked_pins, kernel_among
 from softmargin.tuning.search import Search, Trial
-from softmargin.tuning.tasks import NO_ISSUES, LabelIssues, Regression
+from softmargin.tuning.tasks import NO_ISSUES, LabelIssues, MultiLabel, Regression, Task
 from softmargin.tuning.text_plan import Recipe, TextPlan
 from softmargin.tuning.validation import PRUNING_LOSS, Choice, Validation, training_rows
 
@@ -57,6 +60,18 @@ class TunedModel:
     notes: list[str]
     label_issues: LabelIssues  # the most doubtful first
     shortfall: str | None  # if the last fit did not converge
+    sketch: NDArray[np.uint32] | None = None  # of the training rows, to recognise them by
+
+    def pins_for(self, task: Task, pinned: dict[str, Any]) -> dict[str, Any]:
+        """The settings that train a model like this without a search, but for those `pinned`."""
+        pins = dict(self.settings)
+        kernel = kernel_among(pins | pinned)
+        if kernel != kernel_among(pins):
+            return pinned
+        if isinstance(task, MultiLabel) and not isinstance(self.model.decision, ManyLabels):
+            # Ranking or balancing, chosen for one label a row, cannot serve several.
+            pins |= {"loss": "squared_hinge", "class_weight": None}
+        return pins | pinned
 
     def suspects(self, count: int) -> list[Suspect]:
         decision = self.model.decision
@@ -72,18 +87,20 @@ class Tuner:
 
     def __init__(
         self,
-        examples: Examples,
-        folds: list[Fold],
+        data: Dataset,
+        division: Division,
         pinned: dict[str, Any],
         supervisor: Supervisor,
         seed: int = 0,
         on_trial: Callable[[Trial], None] = lambda trial: None,
     ) -> None:
-        self._seed, self._builder = seed, FeatureBuilder(examples, supervisor.threads)
-        task, quiet = examples.task, replace(supervisor.share(SEARCH_TIME), verbose=False)
+        self._seed, self._builder = seed, FeatureBuilder(data, supervisor.threads)
+        task, quiet = data.task, replace(supervisor.share(SEARCH_TIME), verbose=False)
+        self._data, folds = data, division.folds
+        pinned = checked_pins(pinned, has_text=bool(data.inputs.fields))
         task.check(pinned)
-        plan = self._plan(examples, folds, pinned)
-        self._notes = [*examples.notes, *plan.notes]
+        plan = self._plan(data, folds, pinned)
+        self._notes = [*data.notes, *division.notes, *plan.notes]
 
         def search_on(folds: list[Fold]) -> Search:
             return Search(Validation(task, folds, self._builder, quiet, seed).run, quiet, on_trial)
@@ -93,8 +110,8 @@ class Tuner:
         self._trials = search.trials
         if plan.free and len(rows) < MIN_ROWS_TO_CHOOSE:
             self._notes.append(f"The settings are the usual ones: {len(rows)} rows cannot choose.")
-        elif plan.free and plan.share < 0.5:
-            samples = [sampled(fold, task, plan.share, seed) for fold in folds]
+        elif plan.free and plan.fraction < 0.5:
+            samples = [sampled(fold, task, plan.fraction, seed) for fold in folds]
             on_samples = search_on(samples)
             self._choice, self._trials = plan.choose(on_samples), on_samples.trials
             del on_samples  # and its matrices
@@ -128,17 +145,17 @@ class Tuner:
         x = self._builder.matrix(features, rows)
         if is_last:
             self._builder.corpus.forget()
-        data = training_rows(x, self._task, rows, self._choice.class_weight, supervisor.threads)
+        labelled = training_rows(x, self._task, rows, self._choice.class_weight, supervisor.threads)
         settings = self._choice.machine(self._seed, is_trial=False)
         fit = (
-            fit_linear(data, settings, supervisor)
+            fit_linear(labelled, settings, supervisor)
             if isinstance(settings, LinearSettings)
-            else fit_kernel(data, settings, supervisor)
+            else fit_kernel(labelled, settings, supervisor)
         )
         label_issues, has_unit_rows = NO_ISSUES, isinstance(self._choice, Recipe)
         if is_last:
             label_issues = find_label_issues(
-                fit, data, self._task, rows, has_unit_rows, supervisor.threads
+                fit, labelled, self._task, rows, has_unit_rows, supervisor.threads
             )
         return TunedModel(
             Model(features, self._pruned(fit.machines), *self._answering),
@@ -146,8 +163,9 @@ class Tuner:
             self._trials,
             self._score,
             [*self._notes, *dict.fromkeys(self._builder.corpus.notes)],
-            label_issues,
+            label_issues._replace(rows=self._data.origins[label_issues.rows]),
             None if fit.convergence.converged else fit.convergence.shortfall(),
+            sketch_of(self._data.keys[rows]),
         )
 
     def _pruned(self, machines: Machines) -> Machines:
@@ -157,17 +175,17 @@ class Tuner:
         return machines
 
     def _plan(
-        self, examples: Examples, folds: list[Fold], pinned: dict[str, Any]
+        self, data: Dataset, folds: list[Fold], pinned: dict[str, Any]
     ) -> TextPlan | MachinePlan:
         of_terms = {name: pinned[name] for name in TermChoice._fields if name in pinned}
         of_machine = {name: value for name, value in pinned.items() if name not in of_terms}
         terms = None
-        if examples.inputs.fields:
+        if data.inputs.fields:
             if of_machine.keys() <= {"loss", "C", "class_weight"}:
-                return TextPlan(examples, pinned)
-            terms = TextPlan(examples, {"characters": None} | of_terms).start.terms
+                return TextPlan(data, pinned)
+            terms = TextPlan(data, {"characters": None} | of_terms).start.terms
         elif of_terms:
             raise ValueError(f"{next(iter(of_terms))} is a setting for text, and there is none.")
-        rows = folds[0].train if folds else np.arange(examples.inputs.size)
+        rows = folds[0].train if folds else np.arange(data.inputs.size)
         x = self._builder.matrix(self._builder.fit(terms, rows), rows)
-        return MachinePlan(examples.task, x, terms, of_machine)
+        return MachinePlan(data.task, x, terms, of_machine)

@@ -1,6 +1,7 @@
 """Reading only what predicts, from a file of any kind of model, without scikit-learn."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from softmargin.models.columns import Number
 from softmargin.models.decisions import Decision, Estimate, OneLabel
@@ -11,8 +12,14 @@ from softmargin.models.file.record import Record
 from softmargin.models.file.values import read_labels
 from softmargin.models.model import Model
 
-TUNED_KINDS = ("TextClassifier", "TableModel")
+TUNED_KINDS = ("TextClassifier", "TableClassifier", "TableRegressor", "TableModel")
 CLASSIFIERS, REGRESSORS = ("LinearSVC", "SVC", "NuSVC"), ("LinearSVR", "SVR", "NuSVR")
+
+
+def read_sketch(record: Record) -> NDArray[np.uint32] | None:
+    """What a tuned model recognises its training rows by."""
+    training = record["training"]
+    return training.array("sketch", (None,), np.uint32) if "sketch" in training else None
 
 
 def read_predictor(record: Record) -> Model:

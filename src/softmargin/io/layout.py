@@ -1,26 +1,34 @@
 """Taking a model's inputs from a file, whole or a batch at a time."""
 
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from softmargin.cli.console import say
-from softmargin.cli.options import Reading, UsageError
-from softmargin.cli.paths import input_file
-from softmargin.cli.roles import evident_text, is_named_text
+from softmargin.data.inputs import Inputs
+from softmargin.io.column_traits import informative, is_named_text
+from softmargin.io.roles import Roles, evident_text
+from softmargin.io.streams import File
 from softmargin.io.svmlight.reading import read_feature_batches
 from softmargin.io.tables import Table, detect_format, read_batches
 from softmargin.io.tables.dialect import SEPARATORS
 from softmargin.io.tables.notes import Notes
 from softmargin.models.columns import Category, Number
-from softmargin.models.features import Features, Inputs
+from softmargin.models.features import Features
 from softmargin.models.text_features import fields_of
+from softmargin.system.errors import OptionError
+
+Reading = Mapping[str, Any]  # options of `read_table`
 
 UNNAMED_FORMATS = ("lines", "fasttext", "folder")  # Their columns' names are ours.
+
+
+class InputBatch(NamedTuple):
+    table: Table | None  # none for svmlight
+    inputs: Inputs
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,10 @@ class Layout:
         text = (features.text.columns or ("text",)) if features.text else ()
         return cls(text, numbers, categories, width=features.given, **others)
 
+    @classmethod
+    def for_roles(cls, roles: Roles) -> "Layout":
+        return cls(tuple(roles.text), tuple(roles.numbers), tuple(roles.categories))
+
     @property
     def names(self) -> tuple[str, ...]:
         return (*self.text, *self.numbers, *self.categories)
@@ -61,17 +73,21 @@ class Layout:
                 raise
             is_bare = table.format in UNNAMED_FORMATS or not len(table)
             is_alone = is_bare and len(table.names) == 1
-            found = table.names if is_alone else evident_text(table, list(table.names))
+            found = (
+                table.names
+                if is_alone
+                else evident_text(table, informative(table, list(table.names)))
+            )
             if len(found) != 1:
-                raise UsageError(f"{error} Name the column of text with --text.") from None
+                raise OptionError(f"{error} Name the column of text with `text`.") from None
         if table.format not in UNNAMED_FORMATS:
             note = f"{table.name} has no column {self.text[0]!r}, so {found[0]!r} is read instead."
             if table.format == "csv" and len(table.names) == 1:
-                note += " If that is a text and not a header, pass --input-format lines."
+                note += ' If that is a text and not a header, pass `format="lines"`.'
             table.notes.append(note)
         return found[0]
 
-    def rows(self, table: Table) -> Inputs:
+    def inputs(self, table: Table) -> Inputs:
         cells = {name: table.numbers(name) for name in self.numbers}
         for name, values in cells.items():
             if not self.allows_missing and (is_absent := np.isnan(values)).any():
@@ -83,36 +99,34 @@ class Layout:
         texts = {name: table.texts(name) for name in self.text}
         return Inputs(fields_of(texts) if texts else [], cells | others)
 
-    def batches(
-        self, path: Path, reading: Reading, keep: list[str]
-    ) -> Iterator[tuple[Table | None, Inputs]]:
-        """At least one. A batch of svmlight rows has no table."""
-        file = input_file(path)
+    def batches(self, file: File, reading: Reading, keep: list[str]) -> Iterator[InputBatch]:
+        """At least one. `keep` names other columns that the caller wants."""
         if self.width:
-            self.check_format(path, reading)
+            self.check_format(file, reading)
             if keep:
-                raise UsageError("An svmlight file has no columns to keep.")
+                raise OptionError("An svmlight file has no columns to keep.")
             notes, is_zero_based = Notes(), self.first_index == 0
             for matrix, skipped in read_feature_batches(file, self.width, zero_based=is_zero_based):
                 notes.add_lines("Skipped blank lines and comments", skipped)
-                yield None, Inputs([], matrix=matrix)
-            say(*notes.drain())
+                yield InputBatch(None, Inputs([], matrix=matrix), [])
+            yield InputBatch(None, Inputs([], matrix=matrix.rows(0, 0)), notes.drain())
             return
         fallback = "lines" if self.is_one_text and set(keep) <= {"text"} else None
         layout = None
-        for table in read_batches(file, fallback=fallback, **table_options(reading, self.names)):
-            if layout is None and table.format == "lines" and not reading.input_format:
+        for table in read_batches(file, fallback=fallback, expect=self.names, **reading):
+            if layout is None and table.format == "lines" and not reading.get("format"):
                 _check_is_plain(table)
             layout = layout or self.fitted_to(table)
-            yield table, layout.rows(table)
+            yield InputBatch(table, layout.inputs(table), table.notes)
 
     def fitted_to(self, table: Table) -> "Layout":
         return Layout((self.text_column_of(table),)) if self.is_one_text else self
 
-    def check_format(self, path: Path, reading: Reading) -> None:
-        found = reading.input_format or (detect_format(path) if path.is_file() else "svmlight")
+    def check_format(self, file: File, reading: Reading) -> None:
+        is_rereadable = isinstance(file, Path) and file.is_file()
+        found = reading.get("format") or (detect_format(file) if is_rereadable else "svmlight")
         if found not in ("svmlight", "lines"):
-            raise UsageError(f"The model reads svmlight files, but {path} is {found}.")
+            raise OptionError(f"The model reads svmlight files, but {file} is {found}.")
 
 
 def _check_is_plain(lines: Table) -> None:
@@ -121,15 +135,7 @@ def _check_is_plain(lines: Table) -> None:
     for separator in SEPARATORS if len(first) == 2 else ():
         if all(separator in line for line in first) and f"{separator} " not in first[0]:
             for name in filter(is_named_text, first[0].replace('"', "").split(separator)):
-                raise UsageError(
-                    f"{lines.name} looks like a table. Pass --text {shlex.quote(name)} to read "
-                    "that column, or --input-format lines if each line is a text."
+                raise OptionError(
+                    f'{lines.name} looks like a table. Pass `text="{name}"` to read that column, '
+                    'or `format="lines"` if each line is a text.'
                 )
-
-
-def table_options(reading: Reading, expect: tuple[str, ...]) -> dict[str, Any]:
-    names = ("encoding", "date_order", "decimal", "sheet")
-    return {name: getattr(reading, name) for name in names} | {
-        "format": reading.input_format,
-        "expect": expect,
-    }

@@ -1,0 +1,149 @@
+"""What a column's name and cells say about it."""
+
+import re
+from itertools import pairwise
+
+import numpy as np
+
+from softmargin.data.dates import read_date
+from softmargin.io.tables import Table
+
+# In order of certainty.
+LABEL_NAMES = (
+    {"label", "labels"},
+    {
+        "class",
+        "category",
+        "categories",
+        "target",
+        "y",
+        "intent",
+        "topic",
+        "tag",
+        "tags",
+        "sentiment",
+    },
+)
+TIME_NAMES = re.compile(
+    r"date|time|timestamp|datetime|(date )?(created|opened|received|sent)( \w+)?"
+)
+# These may hold a spreadsheet's days since 1900, seconds since 1970, or 20240131.
+STAMP_NAMES = re.compile(r"date|datetime|timestamp|(date )?created( at| on| date| utc)?")
+LEAST_STAMP = 20_000
+# Only what is written before the label is given. "Notes" or "answer" may give it away.
+TEXT_NAMES = re.compile(
+    r"((ticket|issue|case|incident|request|problem|complaint|customer|user|e?mail|message|review|"
+    r"question|article|post|tweet|comment|body|product|item|short|long|full|raw|input|first|"
+    r"initial|original) )?"
+    r"(text|subject|title|headline|summary|body|message|content|description|question|query|"
+    r"review|sentence|tweet|post|document|utterance)"
+)
+LATER_TEXT = re.compile(
+    r"\b(agent|answers?|reply|response|resolution|solution|clos(e|ing|ure)|internal|label|class|"
+    r"category)\b"
+)
+PERSONAL_NAMES = re.compile(r"(.* )?name")
+IDENTIFIERS = re.compile(r"(.* )?(id|uuid|index|no|number|path)|unnamed.*")
+NUMBER, UNSPACED = (
+    re.compile(r"\s*[-+]?(?!0\d)[\d.,]+\s*"),
+    re.compile("[\u0e00-\u109f\u3040-\u9fff]"),
+)
+STORED_INDEX = re.compile(r"__index_level_\d+__")
+UNNAMED = re.compile(r"column\d+|unnamed \d+")
+SAMPLE_ROWS = 1000
+MIN_ROWS = 20  # In fewer, a pattern may be chance.
+
+
+def is_empty(table: Table, name: str) -> bool:
+    """Stray separators leave unnamed columns with a few cells of other rows."""
+    if UNNAMED.fullmatch(words_of(name)) and table.kind(name) == "text":
+        return 20 * int(np.count_nonzero(~table.is_null(name))) < len(table)
+    return table.kind(name) == "empty"
+
+
+def informative(table: Table, names: list[str]) -> list[str]:
+    return [
+        name
+        for name in names
+        if not (table.kind(name) == "date" or is_empty(table, name) or is_identifier(table, name))
+    ]
+
+
+def is_identifier(table: Table, name: str) -> bool:
+    """In a file that is sorted by class, a row's number gives the label away."""
+    if STORED_INDEX.fullmatch(name) or (name in table.index_names and not is_prose(table, name)):
+        return True
+    is_index = name == "column1" and "column2" not in table.names  # As data frames write it.
+    if is_index or name.endswith("#") or IDENTIFIERS.fullmatch(words_of(name)):
+        return words_of(name).endswith("id") or len(set(table.texts(name))) == len(table)
+    return name == table.names[0] and _counts_rows(table.texts(name)[:SAMPLE_ROWS])
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    if len(cells) < MIN_ROWS or not all(cell.isdecimal() and len(cell) < 20 for cell in cells):
+        return False
+    steps = [abs(int(after) - int(before)) for before, after in pairwise(cells)]
+    return len(set(cells)) == len(cells) and 2 * steps.count(1) > len(steps)
+
+
+def restates(table: Table, name: str, label: str) -> bool:
+    """Whether a column is the label under other names, as "topic title" is beside "topic"."""
+    is_namesake = set(words_of(name).split()) & set().union(*LABEL_NAMES, words_of(label).split())
+    if not is_namesake and table.kind(name) != "text":
+        return False
+    cells, labels = (list(map(str.strip, table.texts(column))) for column in (name, label))
+    count = len(set(cells))
+    if len(table) < max(MIN_ROWS, 4 * count):
+        return False
+    return count == len(set(labels)) == len(set(zip(cells, labels, strict=True)))
+
+
+def holds_dates(table: Table, name: str) -> bool:
+    """A stray word among dates should be reported, not make the split a random one."""
+    kind = table.kind(name)
+    if kind == "number" and STAMP_NAMES.fullmatch(words_of(name)):
+        return bool(np.nanmin(table.numbers(name)) >= LEAST_STAMP)
+    if kind != "text" or not TIME_NAMES.fullmatch(words_of(name)):
+        return kind == "date"
+    cells = _sample(table, name)
+    return sum(read_date(cell) != (None, None) for cell in cells) > 0.9 * len(cells)
+
+
+def holds_numbers(table: Table, name: str) -> bool:
+    """A stray word among numbers should be reported, not turn them into categories."""
+    if table.kind(name) != "text":
+        return table.kind(name) == "number"
+    cells = set(_sample(table, name))
+    return len(cells) > 20 and sum(map(bool, map(NUMBER.fullmatch, cells))) > 0.9 * len(cells)
+
+
+def is_measurement(table: Table, name: str) -> bool:
+    """A number, or a category that repeats."""
+    if holds_numbers(table, name):
+        return True
+    return table.kind(name) == "text" and len(set(table.texts(name))) <= len(table) / 2
+
+
+def holds_names(table: Table, name: str) -> bool:
+    return bool(PERSONAL_NAMES.fullmatch(words_of(name))) and not is_measurement(table, name)
+
+
+def is_named_text(name: str) -> bool:
+    return bool(TEXT_NAMES.fullmatch(words_of(name)))
+
+
+def is_prose(table: Table, name: str) -> bool:
+    """Of several words, or of a script without spaces, and seldom repeated."""
+    if table.kind(name) != "text":
+        return False
+    cells = _sample(table, name)
+    words = sum(len(cell.split()) + len(UNSPACED.findall(cell)) / 2 for cell in cells)
+    return words >= 3 * len(cells) and len(set(cells)) > len(cells) / 5
+
+
+def _sample(table: Table, name: str) -> list[str]:
+    return [cell for cell in table.texts(name)[:: 1 + len(table) // SAMPLE_ROWS] if cell.strip()]
+
+
+def words_of(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))

@@ -1,0 +1,130 @@
+"""From a file's rows to a tested model: tune, test once, and train on every row."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from softmargin._core.arguments import Longs
+from softmargin.io.labelled_rows import LabelledRows
+from softmargin.io.provenance import Provenance
+from softmargin.models.file.writing import write_model
+from softmargin.selection.findings import Case, Findings
+from softmargin.selection.judging import MAX_CASES, Training, judge, judge_file
+from softmargin.training.supervision import Supervisor
+from softmargin.tuning.dataset import dataset_of_file
+from softmargin.tuning.disk_tuner import DiskTuner, linear_pins
+from softmargin.tuning.folds import Division
+from softmargin.tuning.large_file import LargeFile
+from softmargin.tuning.pins import checked_pins
+from softmargin.tuning.records import read_tuned, tuned_record
+from softmargin.tuning.search import Trial
+from softmargin.tuning.tuner import TunedModel, Tuner
+
+
+@dataclass(frozen=True, eq=False)
+class TestedModel:
+    tuned: TunedModel
+    provenance: Provenance
+    findings: Findings
+
+
+class Holdout:
+    """It tunes as the estimators do, so the same rows and seed give the same model."""
+
+    def __init__(
+        self,
+        source: LabelledRows | LargeFile,
+        pins: dict[str, Any],
+        aim: str,
+        seed: int,
+        threads: int,
+    ) -> None:
+        self._large = source if isinstance(source, LargeFile) else None
+        self.rows = source.sample if isinstance(source, LargeFile) else source
+        self.row_count = self._large.rows if self._large else self.rows.inputs.size
+        self._pins = linear_pins(self._large, pins) if self._large else pins
+        self._aim, self._seed = aim, seed
+        self._data = dataset_of_file(self.rows, aim, threads)
+        self.division = Division(self._data, seed)
+        self.notes = [*self.rows.notes, *self._data.notes, *self.division.notes]
+
+    def tune(self, supervisor: Supervisor, on_trial: Callable[[Trial], None]) -> Tuner:
+        share = supervisor.share(0.7)
+        return Tuner(self._data, self.division, self._pins, share, self._seed, on_trial)
+
+    def finish(
+        self,
+        tuner: Tuner,
+        test: LabelledRows | None,
+        supervisor: Supervisor,
+        on_written: Callable[[int], None],
+    ) -> TestedModel:
+        """Without rows to `test` on, a model that lacks the held-out ones is tested on those."""
+        division, threads = self.division, supervisor.threads
+        trainer: Tuner | DiskTuner = tuner
+        if self._large:
+            share = supervisor.share(0.2)
+            trainer = DiskTuner(self._large, tuner, division, share, self._seed, on_written)
+
+        findings, name = Findings(), Path(self.rows.name).name
+        if not test and len(division.test) and self._data.task.can_train(division.known):
+            model = trainer.train(division.known, supervisor.share(0.5), is_last=False).model
+            model = Provenance.of(model, self.rows, name).spelt(model)
+            training = self._training(division.known)
+            findings = judge(model, self.rows, division.test, threads, training)
+            del model, training
+        every_row = np.arange(self.rows.inputs.size)
+        tuned = trainer.train(every_row, supervisor)
+        provenance = Provenance.of(tuned.model, self.rows, name)
+        if test:
+            model, training = provenance.spelt(tuned.model), self._training(every_row)
+            findings = judge_file(model, test, threads, tuned.sketch, training)
+        suspects = [
+            Case(self.rows.place(row), self.rows.excerpt(row), label, suggested, None)
+            for row, label, suggested, _ in tuned.suspects(MAX_CASES)
+        ]
+        findings = replace(
+            findings,
+            data=name,
+            notes=list(dict.fromkeys([*self.notes, *tuned.notes, *findings.notes])),
+            settings=tuned.settings,
+            aim=self._aim_name,
+            trials=list(tuned.trials),
+            suspects=suspects,
+        )
+        return TestedModel(tuned, provenance, findings)
+
+    def save(self, tested: TestedModel, path: Path) -> None:
+        """As the estimator that would fit the same model."""
+        tuned, report, layout = tested.tuned, tested.findings.report, self.rows.layout
+        parameters = self._pins | {"random_state": self._seed}
+        if tuned.model.is_text_classifier and "kernel" not in tuned.settings:
+            kind, parameters = "TextClassifier", checked_pins(parameters, has_text=True)
+        else:
+            kind = "TableRegressor" if self.rows.labelling.is_regression else "TableClassifier"
+            features = [*layout.numbers, *layout.categories]
+            parameters |= {"text": list(layout.text), "features": features or None}
+        if kind == "TableRegressor":
+            for name in ("multi_class", "class_weight"):
+                parameters.pop(name, None)
+        else:
+            parameters["aim"] = self._aim
+        outcome = {"rows": self.row_count, "test_loss": report and report.loss}
+        state = {"source": tested.provenance.record() | outcome} | tuned_record(tuned)
+        write_model(path, kind, parameters, state, read_tuned)
+
+    def _training(self, rows: Longs) -> Training:
+        inputs, targets = self.rows.inputs, self.rows.labelling.targets
+        return Training(inputs.take(rows), targets[rows], self._data.keys[rows])
+
+    @property
+    def _aim_name(self) -> str:
+        task = self.rows.label_format.task
+        if task == "regression":
+            return "R²"
+        if self._aim != "accuracy":
+            return "macro-F1"
+        return "micro-F1" if task == "multilabel" else "accuracy"

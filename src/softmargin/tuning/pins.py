@@ -1,0 +1,33 @@
+"""The settings that a user has fixed, which tuning must not vary."""
+
+from typing import Any
+
+from softmargin.system.errors import OptionError
+
+KERNELS_OF_SETTINGS = {
+    "gamma": ("rbf", "poly", "sigmoid"),
+    "degree": ("poly",),
+    "coef0": ("poly", "sigmoid"),
+    "loss": ("linear",),
+}
+
+
+def kernel_among(pins: dict[str, Any]) -> str:
+    return str(pins.get("kernel", "rbf" if "gamma" in pins else "linear"))
+
+
+def checked_pins(pins: dict[str, Any], *, has_text: bool) -> dict[str, Any]:
+    """In the terms of the `Recipe` or `MachineChoice` that they call for."""
+    kernel, pins = kernel_among(pins), dict(pins)
+    for name, kernels in KERNELS_OF_SETTINGS.items():
+        if name in pins and kernel not in kernels:
+            options = " or ".join(f'`kernel="{other}"`' for other in kernels)
+            raise OptionError(f"`{name}` needs {options}.")
+    if has_text and kernel == "linear" and pins.get("multi_class") != "ovo":
+        # A recipe for text has one setting for both the loss and the method.
+        pins.pop("kernel", None)
+        if (method := pins.pop("multi_class", None)) == "crammer_singer":
+            pins["loss"] = "ranking"
+        elif method and pins.get("loss", "ranking") == "ranking":
+            pins["loss"] = "squared_hinge"
+    return pins
