@@ -187,6 +187,14 @@ def test_row_numbers_and_copies_of_the_label_are_not_features(counter):
     assert (facts["numbers"], facts.get("categories")) == ("x, z", None)
 
 
+def test_a_category_that_parts_two_classes_is_used_and_pointed_out():
+    data = rings(100).assign(deck=lambda rows: np.where(rows["class"] == "in", "upper", "lower"))
+    data.to_csv("t.csv", index=False)
+    result = run("train t.csv --json").json
+    assert result["data"]["categories"] == "deck"
+    assert "'deck' alone gives the label away. If new rows" in result["notes"][0]
+
+
 def test_a_stray_word_among_dates_is_reported():
     days = list(pd.date_range("2024-01-01", periods=399).astype(str))
     table(created=[*days, "unknown"]).to_csv("t.csv", index=False)

@@ -17,7 +17,9 @@ Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1, lt=2*
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
 UNITS = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
 Device = Literal["cpu", "cuda"]
-Format = Literal["csv", "jsonl", "parquet", "xlsx", "svmlight", "fasttext", "folder", "lines"]
+Format = Literal[
+    "csv", "jsonl", "parquet", "xlsx", "arff", "svmlight", "fasttext", "prefixed", "folder", "lines"
+]
 
 
 def check_device(device: str) -> None:

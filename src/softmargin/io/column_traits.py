@@ -86,16 +86,26 @@ def _counts_rows(cells: list[str]) -> bool:
     return len(set(cells)) == len(cells) and 2 * steps.count(1) > len(steps)
 
 
-def restates(table: Table, name: str, label: str) -> bool:
-    """Whether a column is the label under other names, as "topic title" is beside "topic"."""
-    is_namesake = set(words_of(name).split()) & set().union(*LABEL_NAMES, words_of(label).split())
-    if not is_namesake and table.kind(name) != "text":
+def mirrors(table: Table, name: str, label: str) -> bool:
+    """Whether each of a column's values goes with one label, and each label with one value."""
+    if table.kind(name) != "text" and not _is_namesake(name, label):
         return False
     cells, labels = (list(map(str.strip, table.texts(column))) for column in (name, label))
     count = len(set(cells))
     if len(table) < max(MIN_ROWS, 4 * count):
         return False
     return count == len(set(labels)) == len(set(zip(cells, labels, strict=True)))
+
+
+def restates(table: Table, mirror: str, label: str) -> bool:
+    """As "topic title" does beside "topic". Two values of another name could be a true cause."""
+    pairs = set(zip(table.texts(mirror), table.texts(label), strict=True))
+    is_spelt_alike = all(own.strip().casefold() in cell.casefold() for cell, own in pairs)
+    return len(pairs) > 2 or is_spelt_alike or _is_namesake(mirror, label)
+
+
+def _is_namesake(name: str, label: str) -> bool:
+    return bool(set(words_of(name).split()) & set().union(*LABEL_NAMES, words_of(label).split()))
 
 
 def holds_dates(table: Table, name: str) -> bool:

@@ -85,7 +85,7 @@ def table_rows(table: Table, format: LabelFormat, named: ColumnChoice) -> Labell
         roles,
         times_in(table, roles, is_named=bool(named.time)),
         groups_in(table, roles),
-        notes,
+        notes + roles.notes,
     )
 
 

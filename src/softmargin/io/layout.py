@@ -22,7 +22,7 @@ from softmargin.system.errors import OptionError
 
 Reading = Mapping[str, Any]  # options of `read_table`
 
-UNNAMED_FORMATS = ("lines", "fasttext", "folder")  # Their columns' names are ours.
+UNNAMED_FORMATS = ("lines", "fasttext", "prefixed", "folder")  # Their columns' names are ours.
 
 
 class InputBatch(NamedTuple):

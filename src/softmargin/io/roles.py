@@ -47,6 +47,7 @@ class Roles(NamedTuple):
     categories: list[str]
     time: str | None
     group: str | None
+    notes: list[str]
 
     def unused(self, table: Table, labels: Sequence[str] = ()) -> list[str]:
         used = {*labels, *self.text, *self.numbers, *self.categories, self.time, self.group}
@@ -81,8 +82,11 @@ def choose_roles(
     if not time and not named.no_time:
         time = _evident_time(table, others)
         others = [name for name in others if name != time]
+    mirrors: list[str] = []
     if not text and not (features and named.text is not None):
-        fair = [n for n in others if len(labels) != 1 or not traits.restates(table, n, labels[0])]
+        mirrors = [n for n in others if len(labels) == 1 and traits.mirrors(table, n, labels[0])]
+        restating = {name for name in mirrors if traits.restates(table, name, labels[0])}
+        fair = [name for name in others if name not in restating]
         candidates = informative(table, fair) or informative(table, [] if features else others)
         if named.text is not None:
             features = [name for name in candidates if traits.is_measurement(table, name)]
@@ -94,7 +98,16 @@ def choose_roles(
         raise _question(table, "to learn from", "`text` or `features`")
     is_number = {n: n not in categorical and traits.holds_numbers(table, n) for n in features}
     numbers, categories = ([n for n in features if is_number[n] == kind] for kind in (True, False))
-    return Roles(text, numbers, categories, time, group)
+    notes = [
+        f"The column {name!r} alone gives the label away. "
+        + (
+            "If new rows will not have it, leave it out with `ignore`."
+            if name in (*text, *features)
+            else "It is not used, unless you name it with `features`."
+        )
+        for name in mirrors
+    ]
+    return Roles(text, numbers, categories, time, group, notes)
 
 
 def evident_label(table: Table, names: list[str]) -> str:
