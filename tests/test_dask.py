@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from contextlib import contextmanager
 from contextvars import Context
 from itertools import pairwise
 
@@ -38,15 +39,16 @@ from softmargin.selection import PathSearchCV
 from softmargin.text import HashingVectorizer
 
 
-@pytest.fixture(scope="module")
-def connection():
+@contextmanager
+def connected(workers, **scheduler_options):
+    dashboard = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
     with (
         LocalCluster(
-            n_workers=2,
+            n_workers=workers,
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+            scheduler_kwargs=dashboard | scheduler_options,
             silence_logs=100,
         ) as local,
         Client(local, set_as_default=False) as client,
@@ -54,9 +56,15 @@ def connection():
         yield client
 
 
+@pytest.fixture(scope="module")
+def connection():
+    with connected(2) as client:
+        yield client
+
+
 @pytest.fixture
 def client(connection):
-    connection.wait_for_workers(2)
+    connection.wait_for_workers(2, timeout=120)
     return connection
 
 
@@ -434,14 +442,14 @@ def test_fit_on_shards_survives_a_killed_worker(client):
 
 
 @pytest.mark.parametrize("job", ["search", "shards"])
-def test_work_that_kills_every_worker_gets_a_clear_error(client, job):
+def test_work_that_kills_every_worker_gets_a_clear_error(job):
     X, y = blobs()
     here = os.getpid()
 
     def deadly(rows):
         return rows if os.getpid() == here else os._exit(1)
 
-    def train():
+    def train(client):
         if job == "shards":
             rows = da.from_array(X, -1).map_blocks(deadly, meta=X[:0])
             return cluster.fit(LinearSVC(), rows, y, client=client)
@@ -449,5 +457,16 @@ def test_work_that_kills_every_worker_gets_a_clear_error(client, job):
         with cluster.spread(client):
             return PathSearchCV(model, {"linearsvc__C": [1]}, cv=2).fit(X, y)
 
-    with pytest.raises(OSError, match=r"Workers died .* too little memory"):
-        train()
+    with connected(1, allowed_failures=0) as client:
+        with pytest.raises(OSError, match=r"Workers died .* one task .* too little memory"):
+            train(client)
+        client.wait_for_workers(1, timeout=120)  # Closing during a restart leaves sockets open.
+
+
+def test_spread_gives_up_on_data_that_never_arrives(client, monkeypatch):
+    def broken(*_, **__):
+        raise CommClosedError
+
+    monkeypatch.setattr(client, "scatter", broken)
+    with pytest.raises(OSError, match=r"Workers died .* 3 times"), cluster.spread(client):
+        LinearSVC().fit(*blobs())

@@ -109,7 +109,7 @@ class Workers:
         except TimeoutError:
             raise TimeoutError(
                 f"No worker joined within {PATIENCE} s. Start one with "
-                f"`dask worker {self._client.scheduler.address}`."
+                f"`dask worker {self._client.scheduler.address}`. If workers died, see their logs."
             ) from None
         return sorted(self._client.nthreads())
 
