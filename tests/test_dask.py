@@ -30,7 +30,7 @@ from sklearn.tree import DecisionTreeClassifier
 from texts import tagged, tickets
 
 import softmargin
-from softmargin import SVC, LinearSVC, NuSVC, TextClassifier
+from softmargin import SVC, LinearSVC, NuSVC, TableClassifier, TableRegressor, TextClassifier
 from softmargin import dask as cluster
 from softmargin._core.arguments import Matrix, Supervision
 from softmargin.dask.spreading import Workers
@@ -318,6 +318,17 @@ def test_a_pipeline_predicts_frames_with_strings(client, dtype, unknown):
     for method in ("predict", "decision_function"):
         found = client.compute(getattr(cluster, method)(model, rows), sync=True)
         assert (found == getattr(model, method)(table[20:])).all()
+
+
+@pytest.mark.parametrize("make", [TableClassifier, TableRegressor])
+def test_table_models_predict_frames_with_strings(client, make):
+    texts, labels = tickets(90)
+    table = pd.DataFrame({"text": texts, "shop": ["north", "south"] * 45, "fee": np.arange(90) % 7})
+    model = make(C=1).fit(table, np.unique(labels, return_inverse=True)[1])
+    found = client.compute(cluster.predict(model, dd.from_pandas(table, 3)), sync=True)
+    assert (found == model.predict(table)).all()
+    unreadable = dd.from_pandas(table, 2).map_partitions(lambda part: 1 / 0, meta=table[:0])
+    assert cluster.predict(model, unreadable).dtype == found.dtype
 
 
 def test_prediction_reads_nothing_until_it_is_computed():

@@ -8,6 +8,7 @@ import sys
 from datetime import UTC, datetime
 from decimal import Decimal
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
@@ -209,6 +210,11 @@ def test_parquet_values_and_names_are_as_stored(tmp_path):
         table.find("LABEL")
     assert "'latin' that are not utf-8" in table.notes[0]
     assert read_table(path, encoding="cp1252").texts("latin") == ["é", ""]
+
+
+def test_parquet_numbers_of_half_precision(tmp_path):
+    pq.write_table(pa.table({"x": np.float16([1.5, -2])}), path := tmp_path / "a.parquet")
+    assert read_table(path).numbers("x").tolist() == [1.5, -2]
 
 
 def test_a_parquet_folder(tmp_path):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.multiclass import unique_labels
 
 from softmargin._core.arguments import Floats
 from softmargin.cuda import on_host
@@ -18,7 +19,9 @@ def accuracy(y: Any, predicted: NDArray[Any], sample_weight: Any) -> float:
     truth = plain_column(y)
     if truth is not None and len(truth) == len(predicted) and _are_labels_like(truth, predicted[0]):
         return metrics.accuracy(truth, predicted, given_weights(sample_weight, len(truth)))
-    return float(accuracy_score(on_host(y), predicted, sample_weight=on_host(sample_weight)))
+    score = accuracy_score(on_host(y), predicted, sample_weight=on_host(sample_weight))
+    unique_labels(on_host(y), predicted)  # scikit-learn 1.7 gives 0 for strings against numbers.
+    return float(score)
 
 
 def r_squared(y: Any, predicted: Floats, sample_weight: Any) -> float:
