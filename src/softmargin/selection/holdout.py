@@ -52,8 +52,8 @@ class Holdout:
         self.notes = [*self.rows.notes, *self._data.notes, *self.division.notes]
 
     def tune(self, supervisor: Supervisor, on_trial: Callable[[Trial], None]) -> Tuner:
-        share = supervisor.share(0.7)
-        return Tuner(self._data, self.division, self._pins, share, self._seed, on_trial)
+        stage = supervisor.for_stage(0.7)
+        return Tuner(self._data, self.division, self._pins, stage, self._seed, on_trial)
 
     def finish(
         self,
@@ -66,12 +66,12 @@ class Holdout:
         division, threads = self.division, supervisor.threads
         trainer: Tuner | DiskTuner = tuner
         if self._large:
-            share = supervisor.share(0.2)
-            trainer = DiskTuner(self._large, tuner, division, share, self._seed, on_written)
+            stage = supervisor.for_stage(0.2)
+            trainer = DiskTuner(self._large, tuner, division, stage, self._seed, on_written)
 
         findings, name = Findings(), Path(self.rows.name).name
         if not test and len(division.test) and self._data.task.can_train(division.known):
-            model = trainer.train(division.known, supervisor.share(0.5), is_last=False).model
+            model = trainer.train(division.known, supervisor.for_stage(0.5), is_last=False).model
             model = Provenance.of(model, self.rows, name).spelt(model)
             training = self._training(division.known)
             findings = judge(model, self.rows, division.test, threads, training)

@@ -174,7 +174,7 @@ def _near_solution(
     gap = max(settings.tol / 10 / max(stiffness, 1) ** 2, 1e-12)
     loss = "epsilon_insensitive" if is_regression else "hinge"
     linear = LinearSettings(settings.C, loss, gap, settings.multi_class, epsilon=settings.epsilon)
-    return fit_linear(data, linear, supervisor.share(0.8))
+    return fit_linear(data, linear, supervisor.for_stage(0.8))
 
 
 def _first_scores(fit: LinearFit, data: TrainingRows) -> Floats:

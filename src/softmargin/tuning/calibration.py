@@ -32,9 +32,9 @@ def fit_calibration(
         return usual_calibration(data.has_rows)
     features = []
     for number, rows in enumerate(folds):
-        # One share of the time is left for the fit on all rows.
-        share = supervisor.share(1 / (len(folds) - number + 1))
-        machines, decision = train(_without(data, rows), share)
+        # One part of the time is left for the fit on all rows.
+        stage = supervisor.for_stage(1 / (len(folds) - number + 1))
+        machines, decision = train(_without(data, rows), stage)
         held_out = Matrix.of(data.x.array()[rows])
         features.append(
             map_matrix(machines, partial(_features, decision), held_out, supervisor.threads)

@@ -95,7 +95,7 @@ class Tuner:
         on_trial: Callable[[Trial], None] = lambda trial: None,
     ) -> None:
         self._seed, self._builder = seed, FeatureBuilder(data, supervisor.threads)
-        task, quiet = data.task, replace(supervisor.share(SEARCH_TIME), verbose=False)
+        task, quiet = data.task, replace(supervisor.for_stage(SEARCH_TIME), verbose=False)
         self._data, folds = data, division.folds
         pinned = checked_pins(pinned, has_text=bool(data.inputs.fields))
         task.check(pinned)

@@ -62,7 +62,7 @@ def fit_stored(
             descent = DiskDescent(problem, group, results, Supervision(supervisor.threads))
             if previous:
                 descent.resume(previous)
-            for done in descent.run(supervisor.share(1 / (len(groups) - at))):
+            for done in descent.run(supervisor.for_stage(1 / (len(groups) - at))):
                 report((at + done) / len(groups))
             del descent
 
