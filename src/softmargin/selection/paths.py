@@ -17,7 +17,7 @@ from softmargin.estimators import validation
 from softmargin.estimators.base import Estimator
 from softmargin.estimators.kernel import KernelEstimator
 from softmargin.selection.folds import GridFold, take
-from softmargin.selection.trials import Experiment, GridPoint, GridTrial, Sample
+from softmargin.selection.trials import Experiment, FoldRows, GridPoint, GridTrial
 from softmargin.system import resources
 from softmargin.training.data import TrainingRows
 from softmargin.training.parallel import side_by_side
@@ -37,7 +37,7 @@ class Prepared:
     y: Any
     rows: TrainingRows
     table: KernelTable
-    samples: list[Sample]
+    samples: list[FoldRows]
     pipeline: Pipeline | None = None  # the fitted earlier steps, if the scorer needs them
     seconds: float = 0  # each trial's part of the time that it took to fit those
 

@@ -28,8 +28,8 @@ class GridTrial:
     fit_error: str | None = None
 
 
-class Sample(NamedTuple):
-    """Rows to score."""
+class FoldRows(NamedTuple):
+    """Rows to fit or to score."""
 
     X: Any
     y: Any
@@ -65,7 +65,7 @@ class Experiment:
 
     def sample(
         self, rows: RowIndices, params: Mapping[str, Any], columns: RowIndices | None = None
-    ) -> Sample:
+    ) -> FoldRows:
         count = length(self.X)
         if columns is None:
             X = take(self.X, rows)
@@ -73,14 +73,14 @@ class Experiment:
             X = take(take(self.X, rows).T, columns).T
         else:
             raise ValueError(f"X should be a square kernel matrix, not {np.shape(self.X)}.")
-        return Sample(X, take(self.y, rows), take_params(params, rows, count))
+        return FoldRows(X, take(self.y, rows), take_params(params, rows, count))
 
-    def samples(self, fold: GridFold, columns: RowIndices | None = None) -> list[Sample]:
+    def samples(self, fold: GridFold, columns: RowIndices | None = None) -> list[FoldRows]:
         """The validation rows, and then the training rows if they are scored."""
         parts = [fold.validation, fold.train] if self.scores_training_rows else [fold.validation]
         return [self.sample(rows, self.score_params, columns) for rows in parts]
 
-    def score(self, model: Any, fit_time: float, samples: list[Sample]) -> GridTrial:
+    def score(self, model: Any, fit_time: float, samples: list[FoldRows]) -> GridTrial:
         started = time.perf_counter()
         scores = self._scores(model, samples[0])
         score_time = time.perf_counter() - started
@@ -93,7 +93,7 @@ class Experiment:
             raise
         return GridTrial(self.error_score, self.error_score, fit_time, fit_error=format_exc())
 
-    def _scores(self, model: Any, sample: Sample) -> Any:
+    def _scores(self, model: Any, sample: FoldRows) -> Any:
         try:
             scores = self.scorer(model, *arguments(sample.X, sample.y), **sample.params)
         except Exception:
