@@ -17,7 +17,7 @@ from softmargin.tuning.dataset import Dataset
 from softmargin.tuning.tasks import Task
 
 TEST_FRACTION, FOLDS = 0.1, 5
-ENOUGH_ROWS = 3000  # held out; further folds are not worth their time
+ENOUGH_ROWS = 1500  # held out; further folds are not worth their time
 MAX_ROWS, MAX_SCORES = 20_000, 20_000_000  # of a fold
 TEST = -2  # Parts from 1 up are validated on, and part 0 never is.
 

@@ -22,6 +22,7 @@ from softmargin.io.tables.notes import EMPTY_ROWS
 from softmargin.io.tables.source import Source
 
 WIDE = 16  # Columns.
+MAX_BLOCKS_IN_A_PART = 16
 SAMPLE_CHARACTERS = 1 << 16
 MAX_ROW_CHARACTERS = 1 << 24  # A quote that is open for longer was never meant to be closed.
 _DECLARATION = re.compile(r'"?sep=(.)"?\n')  # For Excel.
@@ -45,8 +46,10 @@ def read_delimited(source: Source) -> Iterator[Part]:
     body.is_settled |= first > 0 and dialect.quote in lines[top[first - 1].start]
 
     rest = ""
-    for block in chain(["".join(lines[skipped:])], islice(source.text_blocks(), 1, None)):
-        part, rest = body.read(rest + block, is_last=len(rest) > MAX_ROW_CHARACTERS)
+    blocks = chain(["".join(lines[skipped:])], islice(source.text_blocks(), 1, None))
+    # Each part costs something for each column, so a very wide table gets larger ones.
+    while run := list(islice(blocks, min(1 + len(names) // 1000, MAX_BLOCKS_IN_A_PART))):
+        part, rest = body.read("".join([rest, *run]), is_last=len(rest) > MAX_ROW_CHARACTERS)
         yield part
     if rest:
         yield body.read(rest, is_last=True)[0]

@@ -76,6 +76,9 @@ class Table:
         for column in self.names:
             self._by_folded_name.setdefault(folded(column), []).append(column)
         self._shown: dict[str, set[int]] = {}  # The readings of numbers and dates that cells show.
+        self._kinds: dict[str, Kind] = {}
+        # `kind` has to parse a column, and leaves the result here for `numbers`.
+        self._plain: dict[str, tuple[NDArray[np.float64], int] | None] = {}
         self._starts = [0, *accumulate(len(part.places) for part in parts)]
         self._rows: NDArray[np.intp] | None = None  # Those taken, if not all.
 
@@ -112,6 +115,7 @@ class Table:
         taken, rows = copy.copy(self), np.asarray(rows)
         present = np.arange(len(self)) if self._rows is None else self._rows
         taken._rows, taken.notes = present[rows] if rows.size else present[:0], list(self.notes)
+        taken._kinds, taken._plain = {}, {}
         return taken
 
     @classmethod
@@ -127,6 +131,11 @@ class Table:
 
     def kind(self, name: str) -> Kind:
         """How all its filled cells read: "text", "number", "date", "list" or "empty"."""
+        if name not in self._kinds:
+            self._kinds[name] = self._kind(name)
+        return self._kinds[name]
+
+    def _kind(self, name: str) -> Kind:
         cells = self._cells(name)
         if self._has_lists(name):
             return "list"
@@ -137,7 +146,7 @@ class Table:
             return "empty"
         if any(run.is_text for run in cells):
             return "text"
-        plain = plain_numbers(texts)
+        plain = self._plain[name] = plain_numbers(texts)
         if plain or _all_readable(texts[:HINT_ROWS], _is_number):
             if LEADING_ZERO.search("\n".join(["", *texts])):  # Codes, or perhaps dates.
                 return "date" if _all_readable(texts, _is_date) else "text"
@@ -234,7 +243,7 @@ class Table:
             is_usual = self._parts[0].decimal == "." and "." in ambiguous
             return POINT if hint is None and is_usual else hint
 
-        if plain := plain_numbers(self.texts(name)):
+        if plain := self._plain.pop(name, None) or plain_numbers(self.texts(name)):
             (numbers, points), mark = plain, self._marks.known(name)
             if points == NO_POINTS:
                 return numbers
