@@ -8,9 +8,9 @@ from cyclopts import App, Parameter, validators
 import softmargin
 from softmargin.cli.options import Columns, Count, Device, Pins, Positive, Reading, Seed, Storage
 
-Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
+OutputPath = Annotated[Path | None, Parameter(name=["--output", "-o"])]
 FirstIndex = Literal[0, 1] | None
-Share = Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1))]
+Fraction = Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1))]
 NO_COLUMNS, NO_PINS, USUAL_READING, USUAL_STORAGE = Columns(), Pins(), Reading(), Storage()
 
 app = App(
@@ -29,7 +29,7 @@ def train(
     data: Path,
     /,
     *,
-    output: Output = None,
+    output: OutputPath = None,
     test: Path | None = None,
     report: Path | None = None,
     json: bool = False,
@@ -85,11 +85,11 @@ def predict(
     data: Annotated[Path, Parameter(allow_leading_hyphen=True)] = Path("-"),
     /,
     *,
-    output: Output = None,
+    output: OutputPath = None,
     keep: list[str] | None = None,
     top_k: Count = None,
     probabilities: bool = False,
-    precision: Share = None,
+    precision: Fraction = None,
     json: Annotated[bool, Parameter(alias="--jsonl")] = False,
     text: str | None = None,
     first_index: FirstIndex = None,
@@ -243,7 +243,7 @@ def split(
     data: Path,
     /,
     *,
-    output: Output = None,
+    output: OutputPath = None,
     json: bool = False,
     seed: Seed = 0,
     columns: Columns = NO_COLUMNS,

@@ -17,7 +17,7 @@ Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1, lt=2*
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
 UNITS = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
 Device = Literal["cpu", "cuda"]
-Format = Literal[
+InputFormat = Literal[
     "csv", "jsonl", "parquet", "xlsx", "arff", "svmlight", "fasttext", "prefixed", "folder", "lines"
 ]
 
@@ -34,7 +34,7 @@ def check_device(device: str) -> None:
 @Parameter(name="*", group="Reading")
 @dataclass(frozen=True)
 class Reading:
-    input_format: Format | None = None
+    input_format: InputFormat | None = None
     """The data's format, if its name and content do not show it. TSV is csv."""
     encoding: str | None = None
     """The text encoding, such as cp1252."""

@@ -16,19 +16,21 @@ from softmargin.system.errors import OptionError
 HEAD_BYTES = 2**16
 
 
-class Kind(NamedTuple):
+class FileKind(NamedTuple):
     name: str
     starts_so: Callable[[bytes], object]  # given the start of a file
 
 
-MODEL = Kind("a model", lambda head: head.startswith(MAGIC))
-PAGE = Kind("a report", re.compile(rb"<!DOCTYPE html>.*softmargin report</title>", re.DOTALL).match)
-EXPORT = Kind("an exported model", re.compile(rb"(svm|solver)_type ").match)
+MODEL = FileKind("a model", lambda head: head.startswith(MAGIC))
+PAGE = FileKind(
+    "a report", re.compile(rb"<!DOCTYPE html>.*softmargin report</title>", re.DOTALL).match
+)
+EXPORT = FileKind("an exported model", re.compile(rb"(svm|solver)_type ").match)
 
 
 class Output(NamedTuple):
     path: Path | None
-    kind: Kind | None = None  # of the files that it may replace
+    kind: FileKind | None = None  # of the files that it may replace
 
 
 def check_outputs(outputs: Iterable[Output], inputs: Iterable[Path | None]) -> list[str]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from softmargin.cli import console
 from softmargin.cli.options import Reading
-from softmargin.cli.outputs import Kind, Output, check_outputs
+from softmargin.cli.outputs import FileKind, Output, check_outputs
 from softmargin.cli.paths import STANDARD, input_file
 from softmargin.cli.saved import SavedModel
 from softmargin.data.inputs import Inputs
@@ -51,7 +51,7 @@ def predict(
     header = [*(f"input_{n}" if n in results.names else n for n in kept), *results.names]
     if output.name == saved.provenance.data and output.exists():
         raise OptionError(f"{output} has the name of the file that the model was trained on.")
-    older = Kind("a file of such predictions", partial(_holds_predictions, set(header)))
+    older = FileKind("a file of such predictions", partial(_holds_predictions, set(header)))
     replaced = check_outputs([Output(output, older)], [saved.path, data])
     is_typed = data == STANDARD and console.invite_typing()
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from softmargin.cli.console import listed, print_json, say
 from softmargin.cli.options import Columns, Reading
-from softmargin.cli.outputs import Kind, Output, check_outputs
+from softmargin.cli.outputs import FileKind, Output, check_outputs
 from softmargin.cli.paths import rereadable, stem_of
 from softmargin.io.labelled_rows import LabelledRows, rows_to_train_on
 from softmargin.io.svmlight import write_svmlight
@@ -51,7 +51,7 @@ def write_split(
     format = "svm" if table is None else "jsonl" if has_lists or table.format == "jsonl" else "csv"
     paths = [folder / f"{stem_of(path)}.{part}.{format}" for part in PARTS]
     folder.mkdir(parents=True, exist_ok=True)
-    older_part = Kind("a part of an older split", lambda _: all(map(Path.exists, paths)))
+    older_part = FileKind("a part of an older split", lambda _: all(map(Path.exists, paths)))
     notes += check_outputs([Output(target, older_part) for target in paths], [path])
 
     with ExitStack() as stack:  # None is replaced until all are written.

@@ -11,7 +11,7 @@ from softmargin.data.inputs import Inputs
 from softmargin.data.labels import Labelling, TaskName, are_classes, read_targets, task_of
 from softmargin.io import label_columns as labels
 from softmargin.io.label_columns import LabelFormat, LabelSieve
-from softmargin.io.layout import Layout, Reading
+from softmargin.io.layout import Layout, ReadOptions
 from softmargin.io.roles import ColumnChoice, Roles, choose_roles, label_columns
 from softmargin.io.streams import File, name_of
 from softmargin.io.svmlight import read_svmlight
@@ -45,7 +45,7 @@ class LabelledRows:
         return ", ".join(f"{name} = {column[row]}" for name, column in cells)
 
 
-def rows_to_train_on(file: File, named: ColumnChoice, reading: Reading) -> LabelledRows:
+def rows_to_train_on(file: File, named: ColumnChoice, reading: ReadOptions) -> LabelledRows:
     """A stream must be seekable."""
     format = reading.get("format") or detect_format(file, encoding=reading.get("encoding"))
     if hasattr(file, "seek"):
@@ -89,7 +89,9 @@ def table_rows(table: Table, format: LabelFormat, named: ColumnChoice) -> Labell
     )
 
 
-def matching_rows(file: File, layout: Layout, like: LabelFormat, reading: Reading) -> LabelledRows:
+def matching_rows(
+    file: File, layout: Layout, like: LabelFormat, reading: ReadOptions
+) -> LabelledRows:
     """The same columns from another file, which may write its labels in another way."""
     if layout.width:
         layout.check_format(file, reading)

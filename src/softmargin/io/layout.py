@@ -20,7 +20,7 @@ from softmargin.models.features import Features
 from softmargin.models.text_features import fields_of
 from softmargin.system.errors import OptionError
 
-Reading = Mapping[str, Any]  # options of `read_table`
+ReadOptions = Mapping[str, Any]  # options of `read_table`
 
 UNNAMED_FORMATS = ("lines", "fasttext", "prefixed", "folder")  # Their columns' names are ours.
 
@@ -99,7 +99,7 @@ class Layout:
         texts = {name: table.texts(name) for name in self.text}
         return Inputs(fields_of(texts) if texts else [], cells | others)
 
-    def batches(self, file: File, reading: Reading, keep: list[str]) -> Iterator[InputBatch]:
+    def batches(self, file: File, reading: ReadOptions, keep: list[str]) -> Iterator[InputBatch]:
         """At least one. `keep` names other columns that the caller wants."""
         if self.width:
             self.check_format(file, reading)
@@ -122,7 +122,7 @@ class Layout:
     def fitted_to(self, table: Table) -> "Layout":
         return Layout((self.text_column_of(table),)) if self.is_one_text else self
 
-    def check_format(self, file: File, reading: Reading) -> None:
+    def check_format(self, file: File, reading: ReadOptions) -> None:
         is_rereadable = isinstance(file, Path) and file.is_file()
         found = reading.get("format") or (detect_format(file) if is_rereadable else "svmlight")
         if found not in ("svmlight", "lines"):

@@ -13,7 +13,7 @@ from softmargin._core.arguments import Floats, Matrix, Supervision
 from softmargin.data.inputs import Inputs
 from softmargin.data.matrices import checked_matrix
 from softmargin.models.columns import Cells, Column, encoded
-from softmargin.models.text_features import Fields, TextFeatures
+from softmargin.models.text_features import TextFeatures, TextFields
 
 
 class Term(NamedTuple):
@@ -94,7 +94,7 @@ class Features:
         return Matrix.of(sparse.hstack([text.array(), others], "csr"))
 
     def terms(
-        self, features: NDArray[np.integer], weights: Floats, row: Fields | None = None
+        self, features: NDArray[np.integer], weights: Floats, row: TextFields | None = None
     ) -> list[Term]:
         """Name these features, in no particular order. Hashed terms need the row that has them."""
         terms = []

@@ -13,7 +13,7 @@ from softmargin.data.documents import as_text, columns_in, texts_in
 from softmargin.models.vocabulary import Vocabulary
 
 # A list of texts for each field. The first is all the text; several columns each add one.
-Fields = list[list[str]]
+TextFields = list[list[str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Block:
     def family(self) -> text.Family:
         return text.Family(self.analysis, None, self.vocabulary.index, None)
 
-    def terms_at(self, columns: NDArray[np.integer], row: Fields | None) -> list[str]:
+    def terms_at(self, columns: NDArray[np.integer], row: TextFields | None) -> list[str]:
         """A hashed term can be named only from a row that has it."""
         own_terms = self.family().terms(row[self.field][0]) if row else []
         return self.vocabulary.terms_at(columns, own_terms)
@@ -51,7 +51,7 @@ class TextFeatures:
         """Each block, with the start and end of its features."""
         return list(zip(self.blocks, self.starts.tolist(), self.starts[1:].tolist(), strict=False))
 
-    def fields(self, source: Any) -> Fields:
+    def fields(self, source: Any) -> TextFields:
         table = columns_in(source)
         if table is None and len(self.columns) <= 1:
             return [texts_in(source)]
@@ -64,7 +64,7 @@ class TextFeatures:
             raise ValueError(f"The model reads the columns {list(self.columns)}, but got {found}.")
         return fields_of({name: table[name] for name in self.columns})
 
-    def matrix(self, fields: Fields, supervision: Supervision) -> Matrix:
+    def matrix(self, fields: TextFields, supervision: Supervision) -> Matrix:
         parts = []
         for block in self.blocks:
             bags, _ = block.family().count(fields[block.field], as_text, True, False, supervision)
@@ -72,7 +72,7 @@ class TextFeatures:
         return text.weigh(parts, np.float32, supervision)
 
 
-def fields_of(table: dict[str, Any]) -> Fields:
+def fields_of(table: dict[str, Any]) -> TextFields:
     columns = []
     for name, column in table.items():
         try:

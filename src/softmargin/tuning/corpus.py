@@ -14,7 +14,7 @@ import numpy as np
 from softmargin._core import text
 from softmargin._core.arguments import Analysis, Floats, Longs, Matrix, Supervision, Weighting
 from softmargin.data.documents import as_text
-from softmargin.models.text_features import Block, Fields
+from softmargin.models.text_features import Block, TextFields
 from softmargin.models.vocabulary import Vocabulary
 from softmargin.training.terms import inverse_document_frequencies
 from softmargin.tuning.tasks import Task
@@ -43,7 +43,7 @@ class Counts(NamedTuple):
 class Corpus:
     """Rows with the same number in `copies` are copies of one text."""
 
-    def __init__(self, fields: Fields, copies: Longs, task: Task, threads: int) -> None:
+    def __init__(self, fields: TextFields, copies: Longs, task: Task, threads: int) -> None:
         self.notes: list[str] = []  # on the latest blocks
         self._fields, self._task, self._supervision = fields, task, Supervision(threads)
         self._copies = copies

@@ -16,7 +16,7 @@ from softmargin.data.labels import TaskName, check_learnable, task_of
 from softmargin.io import labelled_rows, streams
 from softmargin.io.label_columns import LabelFormat, LabelSieve
 from softmargin.io.labelled_rows import LabelledRows, label_format_of
-from softmargin.io.layout import Layout, Reading
+from softmargin.io.layout import Layout, ReadOptions
 from softmargin.io.roles import ColumnChoice
 from softmargin.io.svmlight import read_svmlight_batches
 from softmargin.io.tables import Table, detect_format, read_batches
@@ -86,7 +86,7 @@ class LargeFile:
         self,
         path: Path,
         named: ColumnChoice,
-        reading: Reading,
+        reading: ReadOptions,
         storage: Storage,
         size: int,
         seed: int,
@@ -184,7 +184,7 @@ def large_file(
     path: Path,
     named: ColumnChoice,
     pins: dict[str, Any],
-    reading: Reading,
+    reading: ReadOptions,
     storage: Storage,
     seed: int,
 ) -> LargeFile | None:
