@@ -13,6 +13,7 @@ import pytest
 from texts import tickets
 
 from softmargin.cli import main
+from softmargin.system import budget
 
 COMMAND = [sys.executable, "-m", "softmargin"]
 
@@ -37,6 +38,7 @@ def run(line, *more, stdin=""):
     out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", newline="") for _ in range(2))
     with pytest.MonkeyPatch.context() as patch, redirect_stdout(out), redirect_stderr(err):
         patch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin.encode()))))
+        patch.setattr(budget, "RESERVE", 0)  # so that a small file can be too large
         code = main([*line.split(), *more])
     return Result(code, *(stream.detach().getvalue().decode() for stream in (out, err)))
 

@@ -100,7 +100,7 @@ def test_predict_is_the_argmax_in_any_chunks(make, monkeypatch):
     X, y = blobs(300, classes=6, spread=0.3)
     model = make().fit(X, y)
     scores = model.decision_function(X)
-    monkeypatch.setattr("softmargin.models.model.SCORES_AT_A_TIME", 100)
+    monkeypatch.setattr("softmargin.models.outputs.SCORES_AT_A_TIME", 100)
     for rows in (X, sparse.csr_array(X)):
         assert_allclose(model.decision_function(rows), scores, atol=1e-10)
         assert_array_equal(model.predict(rows), scores.argmax(axis=1))

@@ -107,3 +107,68 @@ def test_failures_are_explained_and_leave_nothing(options, code, message, monkey
     assert result.code == code
     assert message in result.err
     assert os.listdir() == ["t.csv"]
+
+
+def _listed(spell):
+    return lambda marks: {"tags": [spell(list(marks.columns[row])) for row in marks.to_numpy()]}
+
+
+def _first(*labels):
+    return lambda marks: {"tags": [labels[at % len(labels)] for at in marks.to_numpy().argmax(1)]}
+
+
+def _joined_late(marks):
+    """Only the last rows have several labels."""
+    tags = list(marks.idxmax(axis=1))
+    return {"tags": tags[:-9] + [";".join(np.roll(marks.columns, at)[:2]) for at in range(9)]}
+
+
+LABEL_FORMS = {
+    "columns.csv": lambda marks: marks.astype(int),
+    "crosses.csv": lambda marks: marks.map(lambda mark: "x" * mark),
+    "positions.jsonl": lambda marks: {"tags": marks.astype(int).to_numpy().tolist()},
+    "positions.csv": lambda marks: {"tags": marks.astype(int).to_numpy().tolist()},
+    "printed.csv": _listed(repr),
+    "numbered.jsonl": _listed(lambda tags: [len(tag) * 100 + ord(tag[0]) for tag in tags]),
+    "whole.csv": _first("1", "2.0", "30"),
+    "truth.csv": _first("True", "false"),
+    "truth.jsonl": _first(True, False),
+    "late_mark.csv": _joined_late,
+    "late_list.jsonl": lambda marks: {
+        "tags": [t.split(";") if ";" in t else t for t in _joined_late(marks)["tags"]]
+    },
+    "late_word.csv": lambda marks: {"tags": _first(0.5, 1.5)(marks)["tags"][:-9] + ["unsure"] * 9},
+}
+
+
+@pytest.mark.parametrize("name", LABEL_FORMS)
+def test_labels_mean_from_disk_what_they_do_in_memory(name, fits):
+    texts, labels = tagged(1500)
+    names = sorted({label for own in labels for label in own})
+    marks = pd.DataFrame([[name in own for name in names] for own in labels], columns=names)
+    rows = pd.DataFrame(LABEL_FORMS[name](marks))
+    options = [f"--label={column}" for column in rows]
+    rows["text"] = texts
+    if name.endswith("csv"):
+        rows.to_csv(name, index=False)
+    else:
+        rows.to_json(name, orient="records", lines=True)
+    for output in ("memory.model", "disk.model --memory 5M"):
+        assert not fits
+        result = run(f"train {name} -C 1 --characters none -o {output}", *options)
+        assert result.code == 0, result.err
+    assert fits
+    disk, memory = softmargin.load("disk.model"), softmargin.load("memory.model")
+    assert repr(disk.classes_) == repr(memory.classes_)
+    answers = zip(disk.predict(texts), memory.predict(texts), strict=True)
+    assert np.mean([repr(one) == repr(other) for one, other in answers]) > 0.9
+
+
+def test_svmlight_rows_may_have_several_labels_only_late(fits):
+    X, y = documents(classes=3)
+    write_svmlight(X, y, "rows.svm")
+    with Path("rows.svm").open("a") as file:
+        file.write("0,2 1:1\n")
+    assert run("train rows.svm --memory 2M -C 0.5").code == 0
+    assert fits
+    assert len(softmargin.load("rows.model").thresholds_) == 3

@@ -22,7 +22,7 @@ def large_host(tmp_path, monkeypatch):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
         resources.cpu_quota.cache_clear()
-        resources.memory_limit.cache_clear()
+        resources.system_memory_limit.cache_clear()
 
     yield write
     write({})

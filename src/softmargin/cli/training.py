@@ -15,7 +15,7 @@ from softmargin.io.labelled_rows import LabelledRows, matching_rows, rows_to_tra
 from softmargin.selection.findings import Findings
 from softmargin.selection.holdout import Holdout
 from softmargin.selection.judging import write_page
-from softmargin.system import resources
+from softmargin.system import budget, resources
 from softmargin.system.errors import OptionError
 from softmargin.training.supervision import Supervisor
 from softmargin.tuning import large_file
@@ -36,6 +36,14 @@ class Job(NamedTuple):
 
 def train(
     job: Job, columns: Columns, pins: Pins, reading: Reading, storage: Storage, *, as_json: bool
+) -> None:
+    with resources.limiting_memory(storage.bytes):
+        budget.require(0, "Training")
+        _train(job, columns, pins, reading, storage, as_json)
+
+
+def _train(
+    job: Job, columns: Columns, pins: Pins, reading: Reading, storage: Storage, as_json: bool
 ) -> None:
     started, threads = time.monotonic(), resources.thread_count(job.threads)
     output = job.output or Path(f"{stem_of(job.data)}.model")
@@ -92,9 +100,8 @@ def _source(
     if is_pipe(job.data) and storage.memory:
         raise OptionError("--memory needs a file, since a pipe cannot be read twice.")
     if not is_pipe(job.data):
-        room = large_file.Storage(storage.bytes or resources.memory_limit(), storage.scratch)
         choices = columns.choice, pins.given, reading.options
-        if large := large_file.large_file(job.data, *choices, room, job.seed):
+        if large := large_file.large_file(job.data, *choices, storage.scratch, job.seed):
             return large
     return rows_to_train_on(rereadable(job.data), columns.choice, reading.options)
 

@@ -14,7 +14,7 @@ from softmargin.data.inputs import Inputs
 from softmargin.models.decisions import Abstention, Decision, OneLabel, PrecisionCurve
 from softmargin.models.features import Features
 from softmargin.models.machines import LinearMachines, Machines
-from softmargin.models.outputs import SCORES_AT_A_TIME
+from softmargin.models.outputs import scores_at_a_time
 from softmargin.system.resources import thread_count
 
 ONE_THREAD = Supervision()
@@ -90,7 +90,7 @@ def map_matrix(machines: Machines, function: OfOutputs, x: Matrix, threads: int)
 
 
 def _chunk_size(machines: Machines) -> int:
-    return max(1, SCORES_AT_A_TIME // len(machines.intercepts))
+    return max(1, scores_at_a_time() // len(machines.intercepts))
 
 
 def _map_chunks(

@@ -10,8 +10,13 @@ from numpy.typing import NDArray
 from softmargin._core import base
 from softmargin._core.arguments import Floats
 from softmargin.models.calibration import Evidence
+from softmargin.system.budget import memory_budget
 
 SCORES_AT_A_TIME = 2**22
+
+
+def scores_at_a_time() -> int:
+    return min(SCORES_AT_A_TIME, 1 + memory_budget().score_count // 2)
 
 
 def highest(scores: Floats, count: int) -> NDArray[np.void]:

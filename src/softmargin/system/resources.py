@@ -2,9 +2,11 @@
 
 import ctypes
 import math
+import mmap
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -13,6 +15,9 @@ CONTROL_GROUPS = Path("/sys/fs/cgroup")
 # Above memory.high the kernel does not end a process, but slows it almost to a stop.
 MEMORY_LIMITS = ("memory.max", "memory.high", "memory.limit_in_bytes")
 FEW_COLUMNS = 2**20
+ADDRESSES_IN_USE = 0.6  # of new ones. Each thread reserves a stack and a heap.
+
+_chosen_limits: list[float] = []
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -37,18 +42,59 @@ def cpu_quota() -> float:
     return min((quota[0] / quota[1] for quota in quotas if len(quota) == 2), default=math.inf)
 
 
-@cache
 def memory_limit() -> int:
-    """The machine's memory in bytes, or less where a container or `ulimit -v` says so."""
-    limits = [_physical_memory()]
+    """The machine's memory in bytes, or less where a container, `ulimit -v` or the user says so."""
+    return int(min(system_memory_limit(), *_chosen_limits, math.inf))
+
+
+@contextmanager
+def limiting_memory(limit: float | None) -> Iterator[None]:
+    """Have the whole process plan for no more than so many bytes."""
+    _chosen_limits.append(int(limit) if limit else math.inf)
+    try:
+        yield
+    finally:
+        _chosen_limits.pop()
+
+
+def is_limit_chosen() -> bool:
+    """Whether the user's limit is the one that binds."""
+    return min(_chosen_limits, default=math.inf) <= resident_limit()
+
+
+def resident_limit() -> float:
+    """What `memory_limit` leaves for data. `ulimit -v` also counts addresses that hold none."""
+    return min(memory_limit(), (_address_limit() - _idle_addresses()) * ADDRESSES_IN_USE)
+
+
+def limit_that_leaves(resident: float) -> float:
+    is_of_addresses = resident_limit() < memory_limit()
+    return resident / ADDRESSES_IN_USE + _idle_addresses() if is_of_addresses else resident
+
+
+@cache
+def system_memory_limit() -> int:
+    limits = [_physical_memory(), _address_limit()]
     for group in _control_groups("memory"):
         for name in MEMORY_LIMITS:
             limits += _numbers(group / name)
-    if sys.platform != "win32":
-        import resource
+    return int(min(limits))
 
-        limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
-    return min(limit for limit in limits if limit >= 0)
+
+def _address_limit() -> float:
+    if sys.platform == "win32":
+        return math.inf
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return math.inf if limit == resource.RLIM_INFINITY else limit
+
+
+@cache
+def _idle_addresses() -> int:
+    """Those of libraries and stacks, as they were at first."""
+    mapped, resident, *_ = _numbers(Path("/proc/self/statm")) or (0, 0)
+    return (mapped - resident) * mmap.PAGESIZE
 
 
 def check_width(name: str, columns: int, bytes_each: int) -> None:

@@ -11,12 +11,14 @@ from softmargin._core.arguments import Floats, Matrix
 from softmargin.data.weights import weighted_mean
 from softmargin.models.machines import LinearMachines
 from softmargin.system import resources
+from softmargin.system.budget import MemoryBudget
 from softmargin.training.cluster import spread_over
 from softmargin.training.convergence import Convergence, meaningful_tol
 from softmargin.training.data import TrainingRows
 from softmargin.training.multiclass import NEVER, Strategy
 from softmargin.training.size import check_size
 from softmargin.training.supervision import Supervisor
+from softmargin.training.turns import Turns, outgrows
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class LinearSettings:
     intercept_scaling: float | None = None
     max_iter: int = 1000
     seed: int = 0
+    budget: MemoryBudget | None = None  # with one, small weights may be dropped
 
     @property
     def intercept(self) -> str:
@@ -46,6 +49,7 @@ class LinearFit:
     duals: Matrix  # outputs × rows, signed
     convergence: Convergence
     used_newton: bool
+    dropped: float = 0  # the fraction of the weights, to keep within a budget
 
 
 def fit_linear(
@@ -96,7 +100,8 @@ def _solve(
     single_precision = not is_l1 and single_precision_suffices(data, costs, settings.tol)
     loss = "hinge" if settings.multi_class == "crammer_singer" else settings.loss
 
-    train = spread_over(supervisor.cluster, linear.train, strategy)
+    turns = None if supervisor.cluster else _turns(data, strategy, settings.budget)
+    train = turns or spread_over(supervisor.cluster, linear.train, strategy)
     with supervisor.watching("Training linear machines") as supervision:
         weights, intercepts, duals, outcomes, used_newton = train(
             data.x,
@@ -120,7 +125,15 @@ def _solve(
         )
     convergence = Convergence(outcomes, "relative duality gap", settings.tol)
     machines = LinearMachines(weights, strategy.finish_intercepts(intercepts, data))
-    return LinearFit(machines, strategy, duals, convergence, used_newton)
+    return LinearFit(
+        machines, strategy, duals, convergence, used_newton, turns.dropped if turns else 0
+    )
+
+
+def _turns(data: TrainingRows, strategy: Strategy, budget: MemoryBudget | None) -> Turns | None:
+    if budget is None or strategy.method != "ovr":
+        return None
+    return Turns(budget) if outgrows(budget, data.x.shape, len(strategy.subproblems)) else None
 
 
 def _centre_and_unit(

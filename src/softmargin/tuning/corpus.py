@@ -16,13 +16,21 @@ from softmargin._core.arguments import Analysis, Floats, Longs, Matrix, Supervis
 from softmargin.data.documents import as_text
 from softmargin.models.text_features import Block, TextFields
 from softmargin.models.vocabulary import Vocabulary
+from softmargin.system.budget import memory_budget
 from softmargin.training.terms import inverse_document_frequencies
-from softmargin.tuning.tasks import Task
+from softmargin.training.turns import LANES, solver_bytes
+from softmargin.tuning.tasks import Classification, Task
 
 COLUMNS_LENGTH = 0.5  # of the columns' own words together, against the words of all the text
 SMOOTHING_ROWS = 5
 MIN_ROWS_TO_NAME = 2
+MAX_CLASSES_FOR_RANKING = 200
 MAX_WEIGHTS = 250_000_000  # for one block: a gigabyte
+
+
+def may_rank(task: Task) -> bool:
+    """Whether the search may try Crammer–Singer, which trains all the classes together."""
+    return isinstance(task, Classification) and 2 < task.outputs <= MAX_CLASSES_FOR_RANKING
 
 
 class TermChoice(NamedTuple):
@@ -93,12 +101,13 @@ class Corpus:
         frequencies, distinct = self._frequencies(bags, np.arange(len(texts)))
         is_shared, has_words = distinct >= MIN_ROWS_TO_NAME, not analysis.units.startswith("char")
         is_kept, note = is_shared | has_words, None
-        if np.count_nonzero(is_kept) > (most_terms := MAX_WEIGHTS // self._task.outputs):
+        if np.count_nonzero(is_kept) > (most_terms := self._most_terms):
             too_few = int(np.partition(frequencies[is_kept], -most_terms - 1)[-most_terms - 1])
             is_kept &= frequencies > too_few
             note = (
                 f"Terms in at most {too_few} rows were dropped, to keep the weights of "
-                f"{self._task.outputs:,} classes within a gigabyte."
+                f"{self._task.outputs:,} classes within "
+                + ("a gigabyte." if most_terms == MAX_WEIGHTS // self._task.outputs else "memory.")
             )
         if not is_kept.all():
             bags.keep(is_kept, self._supervision)
@@ -107,6 +116,14 @@ class Corpus:
             vocabulary, columns = vocabulary.hashing(~is_shared)
             bags.renumber(columns, vocabulary.size, self._supervision)
         return Counts(bags, vocabulary, has_words, note)
+
+    @property
+    def _most_terms(self) -> int:
+        """In one of the two large blocks. The solver must have room for a job's machines."""
+        outputs = self._task.outputs
+        together = outputs if may_rank(self._task) else min(outputs, LANES)
+        affordable = memory_budget().solver / 2 // solver_bytes(0, 1, together)
+        return max(1, min(MAX_WEIGHTS // outputs, int(affordable)))
 
     def _frequencies(self, bags: text.Bags, rows: Longs) -> tuple[Floats, Floats]:
         """How many of these rows have each term, and how many without the further copies."""

@@ -16,10 +16,13 @@ from softmargin.data.weights import balancing_weights
 from softmargin.io.labelled_rows import groups_in
 from softmargin.io.tables import Table
 from softmargin.models.decisions import Estimate, ManyLabels
+from softmargin.models.machines import LinearMachines
+from softmargin.system.budget import memory_budget
 from softmargin.training.blockwise.disk_fit import fit_stored, outline_of
 from softmargin.training.data import TrainingRows
 from softmargin.training.linear import LinearFit, LinearSettings
 from softmargin.training.supervision import Supervisor
+from softmargin.training.thinning import THINNED, thinning_notes
 from softmargin.tuning.folds import Division
 from softmargin.tuning.large_file import LargeFile
 from softmargin.tuning.machine_plan import MachineChoice
@@ -47,11 +50,14 @@ class DiskTuner:
         on_progress: Callable[[int], None],
     ) -> None:
         self._file, self._tuned = file, tuner.train(division.known, supervisor)
+        model = self._tuned.model
+        assert isinstance(model.machines, LinearMachines)
+        self._tuned = replace(self._tuned, model=replace(model, machines=_emptied(model.machines)))
         chosen = self._tuned.settings
         kind = Recipe if file.sample.layout.text else MachineChoice
         settings = kind(C=chosen["C"], loss=chosen["loss"]).machine(seed, is_trial=False)
         assert isinstance(settings, LinearSettings)
-        self._settings = settings
+        self._settings = replace(settings, budget=memory_budget())
         self._fit: LinearFit | None = None
         self._sketch = np.zeros(0, np.uint32)
         self._data, self._is_held_out = self._write(division, supervisor.threads, on_progress)
@@ -61,8 +67,9 @@ class DiskTuner:
         matrix, data = self._file.matrix, self._data
         if not is_last:
             data = replace(data, sample_weights=(~self._is_held_out).astype(np.float64))
-        self._fit = fit = fit_stored(matrix, data, self._settings, supervisor, self._fit)
-        notes = []
+        fit = fit_stored(matrix, data, self._settings, supervisor, self._fit)
+        self._fit = replace(fit, machines=_emptied(fit.machines))
+        notes = thinning_notes(fit.dropped)
         if is_last:
             matrix.close()
             notes.append(
@@ -72,7 +79,7 @@ class DiskTuner:
         return replace(
             self._tuned,
             model=replace(self._tuned.model, machines=fit.machines),
-            notes=[*self._tuned.notes, *notes],
+            notes=[*(note for note in self._tuned.notes if not note.endswith(THINNED)), *notes],
             sketch=self._sketch,
             shortfall=None if fit.convergence.converged else fit.convergence.shortfall(),
         )
@@ -121,6 +128,11 @@ class DiskTuner:
         if self._tuned.settings["class_weight"] == "balanced":
             weights = balancing_weights(labels, data.sample_weights, count)
         return replace(data, labels=labels, classes=decision.classes, class_weights=weights)
+
+
+def _emptied(machines: LinearMachines) -> LinearMachines:
+    """Without their weights, which the next fit replaces and does not read."""
+    return replace(machines, weights=Matrix(machines.weights.shape, np.zeros(0)))
 
 
 class HeldOutRows:

@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 from softmargin._core.arguments import Longs
 from softmargin.data.groups import group_numbers
 from softmargin.data.splits import LEFT_OUT, assign_parts
+from softmargin.system.budget import memory_budget
 from softmargin.tuning.dataset import Dataset
 from softmargin.tuning.tasks import Task
 
 TEST_FRACTION, FOLDS = 0.1, 5
 ENOUGH_ROWS = 1500  # held out; further folds are not worth their time
 MAX_ROWS, MAX_SCORES = 20_000, 20_000_000  # of a fold
+FOLD_BYTES_PER_CHARACTER = 24  # its matrix, and the solver's copy
 TEST = -2  # Parts from 1 up are validated on, and part 0 never is.
 
 
@@ -52,7 +54,19 @@ class Division:
         return train, validation, self._fresh(self._parts == TEST, self.known)
 
     def _validation_fraction(self, rows: int) -> float:
-        return min(1 / FOLDS, min(MAX_ROWS, MAX_SCORES // self._data.task.outputs) / rows)
+        most = min(MAX_ROWS, MAX_SCORES // self._data.task.outputs, self._affordable_rows)
+        return min(1 / FOLDS, most / rows)
+
+    @property
+    def _affordable_rows(self) -> int:
+        """Those whose scores fit in memory, in all the folds."""
+        return max(1, memory_budget().score_count // self._data.task.outputs)
+
+    def _affordable_folds(self, held_out: float) -> int:
+        inputs = self._data.inputs
+        each = FOLD_BYTES_PER_CHARACTER * sum(sum(map(len, texts)) for texts in inputs.fields)
+        each += 2 * inputs.matrix.nbytes if inputs.matrix else 0
+        return max(1, int(min(self._affordable_rows / held_out, memory_budget().rows / (each + 1))))
 
     def _by_time(self) -> Longs | None:
         data, rows = self._data, len(self._data.copies)
@@ -84,6 +98,7 @@ class Division:
         known = np.flatnonzero(parts == 0)
         fraction = self._validation_fraction(len(known))
         count = min(FOLDS - 1, int(np.ceil(ENOUGH_ROWS / (fraction * len(known)))))
+        count = min(count, self._affordable_folds(fraction * len(known)))
         # Lone examples take their turns too. Their misses stand for the classes still to come.
         strata = np.where(np.bincount(strata)[strata] > 1, strata, -1)
         shares = [1 - count * fraction, *[fraction] * count]

@@ -4,7 +4,7 @@ import numpy as np
 
 from softmargin._core.arguments import Longs, Matrix
 from softmargin.data.matrices import row_range
-from softmargin.models.outputs import SCORES_AT_A_TIME
+from softmargin.models.outputs import scores_at_a_time
 from softmargin.training.data import TrainingRows
 from softmargin.training.kernel import KernelFit
 from softmargin.training.linear import LinearFit
@@ -34,7 +34,7 @@ def find_label_issues(
         pulls = (duals.max(axis=1) - duals.min(axis=1)).toarray().ravel()
         kept = np.sort(np.argsort(-pulls, kind="stable")[: 20 * MAX_ISSUES])
         x, duals, rows = Matrix.of(x.array()[kept]), duals[kept], rows[kept]
-    step, parts = max(1, SCORES_AT_A_TIME // task.outputs), []
+    step, parts = max(1, scores_at_a_time() // task.outputs), []
     for start in range(0, len(rows), step):
         outputs = fit.machines.scores(x.rows(start, start + step), threads)
         if duals is not None:

@@ -1,67 +1,57 @@
 """A file that is too large for memory: telling that it is, sampling it, and streaming it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from softmargin._core.arguments import Floats, Longs, Matrix
+from softmargin._core.arguments import Longs, Matrix
 from softmargin.data.disk_matrix import DiskMatrix
 from softmargin.data.inputs import Inputs
-from softmargin.data.labels import TaskName, check_learnable, task_of
+from softmargin.data.labels import check_learnable
 from softmargin.io import labelled_rows, streams
-from softmargin.io.label_columns import LabelFormat, LabelSieve
-from softmargin.io.labelled_rows import LabelledRows, label_format_of
+from softmargin.io.labelled_rows import LabelledRows
 from softmargin.io.layout import Layout, ReadOptions
 from softmargin.io.roles import ColumnChoice
-from softmargin.io.svmlight import read_svmlight_batches
-from softmargin.io.tables import Table, detect_format, read_batches
+from softmargin.io.tables import Table, detect_format
+from softmargin.system import resources
+from softmargin.system.budget import MemoryBudget, memory_budget, require
 from softmargin.system.errors import OptionError
+from softmargin.training.blockwise.disk_memory import least_memory
+from softmargin.training.turns import LANES, solver_bytes
+from softmargin.tuning.batches import Batch, MatrixBatches, TableBatches
 from softmargin.tuning.pins import kernel_among
 from softmargin.tuning.text_plan import MAX_CHARACTERS
 
 # The bytes that training in memory takes, for each byte of a file.
 SVMLIGHT_GROWTH, WORDS_GROWTH, CHARACTERS_GROWTH, GROWTH_PER_CLASS = 5, 25, 60, 1.2
 PACKED_FORMATS, USUAL_PACKING, MAX_PACKING = ("parquet", "xlsx"), 4, 100
-SAMPLE_MEMORY, DISK_MEMORY = 0.5, 0.6  # Training from disk follows tuning, and keeps its texts.
-
-
-class Storage(NamedTuple):
-    memory: float  # bytes
-    scratch: Path | None  # the folder for the temporary matrix
-
-
-class Batch(NamedTuple):
-    """Labelled rows: a table's, or an svmlight file's matrix."""
-
-    source: Any
-    targets: list[Any]  # a label, or a tuple of them, for each row
+DISK_MEMORY = 0.7  # of the budget; the sample and the last fit's results stay beside it
+SAMPLE_MEMORY = 0.7  # of what could be tuned on, since the test and the file's reader need room
 
 
 class Sample:
     """A seeded choice of rows, with the first of every class."""
 
-    def __init__(self, batches: Iterator[Batch], fraction: float, seed: int) -> None:
+    def __init__(self, batches: Iterable[Batch], fraction: float, seed: int) -> None:
         self.batches: list[Batch] = []
         self.rows = 0  # of the whole file
         self.classes: Counter[Any] = Counter()
-        draws: list[Floats] = [np.zeros(0)]
         numbers: list[Longs] = [np.zeros(0, np.int64)]
         random = np.random.default_rng(seed)
         for source, targets in batches:
             drawn = random.random(len(targets))
             drawn[self._count_classes(targets)] = 0
             rows = np.flatnonzero(drawn < fraction)
-            draws.append(drawn[rows])
             numbers.append(self.rows + rows)
             self.rows += len(targets)
             taken = source.take(rows) if isinstance(source, Table) else source[rows]
             self.batches.append(Batch(_compact(taken), [targets[row] for row in rows]))
-        self.draws, self.numbers = np.concatenate(draws), np.concatenate(numbers)
+        self.numbers = np.concatenate(numbers)
 
     def _count_classes(self, targets: list[Any]) -> list[int]:
         """Returns the rows that bring a new one."""
@@ -80,104 +70,59 @@ def _compact(rows: Any) -> Any:
 
 
 class LargeFile:
-    """`sample` fits in memory."""
+    """`sample` has this `fraction` of the rows, and fits in memory."""
 
     def __init__(
         self,
         path: Path,
         named: ColumnChoice,
-        reading: ReadOptions,
-        storage: Storage,
+        batches: TableBatches | MatrixBatches,
         size: int,
+        fraction: float,
+        scratch: Path | None,
         seed: int,
     ) -> None:
-        self.size, self._path, self._named, self._reading = size, path, named, reading
+        self.size, self._batches = size, batches
         # An unusable folder should be reported before the long work.
-        self.matrix = DiskMatrix(folder=storage.scratch, memory=DISK_MEMORY * storage.memory)
-        self._is_svmlight = reading.get("format") == "svmlight"
-        self._format: LabelFormat | None = None
-        self._notes: list[str] = []
-
-        budget = SAMPLE_MEMORY * storage.memory / size
-        self.sample, self.sampled_rows, self.rows = (
-            self._sample_of_matrix if self._is_svmlight else self._sample_of_table
-        )(budget, seed)
-        note = (
-            f"The file is too large for {storage.memory / 1e6:,.0f} MB of memory. The features, "
-            f"the settings and the test come from a sample of {len(self.sampled_rows):,} rows, and "
-            f"the model trains on all the rows, from a temporary matrix in {self.matrix.folder}."
+        self.matrix = DiskMatrix(folder=scratch, memory=DISK_MEMORY * memory_budget().total)
+        sample = Sample(batches, fraction, seed)
+        self.rows, self.sampled_rows = sample.rows, sample.numbers
+        rows = _labelled(sample, batches, path, named)
+        resources.check_width(rows.name, rows.layout.width, 16)
+        require(
+            least_memory(self.rows, rows.layout.width) / DISK_MEMORY,
+            f"Even from disk, training on the {self.rows:,} rows of {path}",
         )
-        self.sample = replace(self.sample, notes=[*self.sample.notes, *self._notes, note])
+        note = (
+            f"The file is too large for {resources.memory_limit() / 1e6:,.0f} MB of memory. The "
+            f"features, the settings and the test come from a sample of {len(sample.numbers):,} "
+            "rows, and the model trains on all the rows, from a temporary matrix in "
+            f"{self.matrix.folder}."
+        )
+        self.sample = replace(rows, notes=[*rows.notes, *batches.notes, note])
 
     def batches(self) -> Iterator[tuple[Table | None, Inputs, list[Any]]]:
         """All the labelled rows, with their targets, laid out as the sample is."""
-        layout = self.sample.layout
-        if self._is_svmlight:
-            for X, targets in self._labelled_matrices():
-                X.resize(X.shape[0], layout.width)
-                yield None, Inputs([], matrix=Matrix.of(X)), targets
-        else:
-            for table, targets in self._labelled_tables():
-                if len(table):
-                    yield table, layout.inputs(table), targets
+        for source, targets in self._batches:
+            if not isinstance(source, Table):
+                yield None, Inputs([], matrix=Matrix.of(source)), targets
+            elif len(source):
+                yield source, self.sample.layout.inputs(source), targets
 
-    def _sample_of_matrix(self, budget: float, seed: int) -> tuple[LabelledRows, Longs, int]:
-        labelled_rows.refuse_columns(self._path, self._named)
-        sample = Sample(self._labelled_matrices(), budget / SVMLIGHT_GROWTH, seed)
-        if not sample.batches:
-            raise ValueError(f"{self._path} has no rows.")
-        for X, _ in sample.batches:
-            X.resize(X.shape[0], sample.batches[-1].source.shape[1])
-        X = sparse.vstack([batch.source for batch in sample.batches], "csr")
-        y: Any = [target for batch in sample.batches for target in batch.targets]
-        y = y if type(y[0]) is tuple else np.array(y)
-        task: TaskName = "multilabel" if isinstance(y, list) else "classification"
-        rows = labelled_rows.matrix_rows(str(self._path), X, y, Layout(), task)
-        return rows, sample.numbers, sample.rows
 
-    def _sample_of_table(self, budget: float, seed: int) -> tuple[LabelledRows, Longs, int]:
-        """The first batch suggests how the labels are written, and the sample has the last word."""
-        for _ in range(2):
-            sample = Sample(self._labelled_tables(), budget / CHARACTERS_GROWTH, seed)
-            table, assumed = Table.joined(batch.source for batch in sample.batches), self._format
-            assert assumed
-            if not len(table):
-                raise labelled_rows.no_label_error(table, assumed)
-            if assumed.task == "multilabel":
-                break
-            self._format = label_format_of(table, replace(self._named, label=assumed.columns))
-            if self._format == assumed:
-                break
-        assert assumed
-        check_learnable(np.array(list(sample.classes.values())), assumed.name)
-        # Each class has weights for the sample's terms, and only now are they counted.
-        fraction = budget / (CHARACTERS_GROWTH + GROWTH_PER_CLASS * len(sample.classes))
-        kept = np.flatnonzero(sample.draws < fraction)
-        rows = labelled_rows.table_rows(table.take(kept), assumed, self._named)
-        return rows, sample.numbers[kept], sample.rows
-
-    def _labelled_matrices(self) -> Iterator[Batch]:
-        task = self._named.task
-        for X, y in read_svmlight_batches(self._path, multilabel=task and task == "multilabel"):
-            if isinstance(y, list):
-                yield Batch(X, list(map(tuple, y)))
-                continue
-            task = task or task_of(y)
-            self._refuse_regression(task if not (y % 1).any() else "regression")
-            yield Batch(X, y.tolist())
-
-    def _labelled_tables(self) -> Iterator[Batch]:
-        sieve = None
-        for table in read_batches(self._path, expect=self._named.names, **self._reading):
-            self._format = self._format or label_format_of(table, self._named)
-            self._refuse_regression(self._format.task)
-            sieve = sieve or LabelSieve(self._format)
-            yield Batch(*sieve.sift(table))
-            self._notes = sieve.notes
-
-    def _refuse_regression(self, task: str) -> None:
-        if task == "regression":
-            raise _refusal(self._path, "Regression")
+def _labelled(
+    sample: Sample, batches: TableBatches | MatrixBatches, path: Path, named: ColumnChoice
+) -> LabelledRows:
+    sources = [batch.source for batch in sample.batches]
+    if isinstance(batches, MatrixBatches):
+        targets = [target for batch in sample.batches for target in batch.targets]
+        y = targets if batches.task == "multilabel" else np.array(targets)
+        X = sparse.vstack(sources, "csr")
+        return labelled_rows.matrix_rows(str(path), X, y, Layout(), batches.task)
+    if not len(table := Table.joined(sources)):
+        raise labelled_rows.no_label_error(table, batches.format)
+    check_learnable(np.array(list(sample.classes.values())), batches.format.name)
+    return labelled_rows.table_rows(table, batches.format, named)
 
 
 def large_file(
@@ -185,22 +130,57 @@ def large_file(
     named: ColumnChoice,
     pins: dict[str, Any],
     reading: ReadOptions,
-    storage: Storage,
+    scratch: Path | None,
     seed: int,
 ) -> LargeFile | None:
     """None if it will fit in memory."""
+    budget = memory_budget()
     format = reading.get("format") or detect_format(path, encoding=reading.get("encoding"))
-    size = _content_size(path, format, storage.memory / CHARACTERS_GROWTH)
-    need = max(WORDS_GROWTH * size, CHARACTERS_GROWTH * min(size, MAX_CHARACTERS))
-    if (SVMLIGHT_GROWTH * size if format == "svmlight" else need) <= storage.memory:
+    harmless = budget.rows / CHARACTERS_GROWTH  # whatever its classes
+    if (size := _content_size(path, format, harmless)) <= harmless:
         return None
+    batches: TableBatches | MatrixBatches
+    if format == "svmlight":
+        batches = MatrixBatches(path, named)
+        whole = part = min(
+            _affordable(budget, size, SVMLIGHT_GROWTH, batches), _solvable(budget, batches)
+        )
+    else:
+        batches = TableBatches(path, named, reading)
+        growth = max(WORDS_GROWTH, CHARACTERS_GROWTH * min(1, MAX_CHARACTERS / size))
+        whole, part = (_affordable(budget, size, g, batches) for g in (growth, CHARACTERS_GROWTH))
+    if whole >= 1:
+        return None
+    if batches.task == "regression":
+        raise _refusal(path, "Regression")
     if kernel_among(pins) != "linear":
         raise _refusal(path, "A kernel")
     if (method := pins.get("multi_class", "ovr")) != "ovr":
         raise _refusal(path, f'`multi_class="{method}"`')
-    if format == "svmlight":
-        reading = {**reading, "format": "svmlight"}
-    return LargeFile(path, named, reading, storage, size, seed)
+    return LargeFile(path, named, batches, size, SAMPLE_MEMORY * part, scratch, seed)
+
+
+def _affordable(
+    budget: MemoryBudget, size: int, growth: float, batches: TableBatches | MatrixBatches
+) -> float:
+    """The fraction of the file that fits. The classes take at most the rest of the budget."""
+    for_classes = GROWTH_PER_CLASS * _machines(batches) * growth / CHARACTERS_GROWTH
+    return max(budget.rows / growth, budget.total / (growth + for_classes)) / size
+
+
+def _solvable(budget: MemoryBudget, batches: MatrixBatches) -> float:
+    """The fraction of the rows on which the solver has room for one job."""
+    rows, lanes = batches.rows, min(_machines(batches), LANES)
+    beside_every_feature = budget.solver - solver_bytes(0, batches.width, lanes)
+    # Its tables leave out the features that fewer than two rows have.
+    return max(
+        beside_every_feature / solver_bytes(rows, 0, lanes),
+        budget.solver / solver_bytes(rows, batches.entries / 2, lanes),
+    )
+
+
+def _machines(batches: TableBatches | MatrixBatches) -> int:
+    return 1 if batches.task == "regression" or batches.classes <= 2 else batches.classes
 
 
 def _content_size(path: Path, format: str, harmless: float) -> int:

@@ -14,7 +14,7 @@ from softmargin.data.splits import rarest_labels
 from softmargin.data.weights import balancing_weights
 from softmargin.models import metrics
 from softmargin.models.decisions import Estimate, ManyLabels, Marks, OneLabel, PrecisionCurve
-from softmargin.models.outputs import SCORES_AT_A_TIME, class_scores, evidence_of, output_count
+from softmargin.models.outputs import class_scores, evidence_of, output_count, scores_at_a_time
 from softmargin.training.data import TrainingRows
 from softmargin.training.multiclass import NEVER
 from softmargin.tuning import thresholds
@@ -95,7 +95,7 @@ class BaseTask:
         self, decision: OneLabel | ManyLabels, outputs: Floats, rows: Longs
     ) -> PrecisionCurve:
         marks = decision.marks(outputs)
-        chunks = np.array_split(outputs, 1 + outputs.size // SCORES_AT_A_TIME)
+        chunks = np.array_split(outputs, 1 + outputs.size // scores_at_a_time())
         probabilities = np.concatenate([decision.probabilities(chunk) for chunk in chunks])
         weights = self.validation_weights(rows)[marks.nonzero()[0]]
         return thresholds.precision_curve(probabilities[marks], self.truth(rows)[marks], weights)
@@ -149,7 +149,7 @@ class Classification(BaseTask):
     def decision(self, outputs: Floats, rows: Longs) -> tuple[OneLabel, PrecisionCurve]:
         """Calibrated on the outputs of rows that were held out, if there are any."""
         every_class = np.ones(len(self.classes), bool)
-        step = 1 + len(rows) * len(self.classes) // MAX_SCORES
+        step = 1 + len(rows) * len(self.classes) // min(MAX_SCORES, scores_at_a_time())
         scores, labels = outputs[::step].copy(), self.strata[rows[::step]]
         # A rare class that the machines never saw stands for those that the model will not have
         # seen. One that merely began late says nothing of the model.

@@ -10,14 +10,13 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 from softmargin.training.linear import LinearSettings
-from softmargin.tuning.corpus import TermChoice
+from softmargin.tuning.corpus import MAX_CLASSES_FOR_RANKING, TermChoice, may_rank
 from softmargin.tuning.dataset import Dataset
 from softmargin.tuning.search import Search
-from softmargin.tuning.tasks import REGRESSION_LOSS, Classification, Regression
+from softmargin.tuning.tasks import REGRESSION_LOSS, Regression
 
 TRIAL_TOL, FINAL_TOL = 0.03, 0.01  # Tighter ones change few predictions.
 RANKING_C = 1.0
-MAX_CLASSES_FOR_RANKING = 200
 # Work is the matrix's entries times its groups of 16 classes. Two cores do about 10⁸ a second.
 MAX_WORK_WITH_CHARACTERS, MAX_WORK_WITH_PAIRS, MAX_WORK_IN_A_TRIAL = 2e9, 6e8, 1e8
 ENTRIES_PER_CHARACTER = {"words": 0.15, "characters": 2.5}  # words: for each length of n-gram
@@ -65,7 +64,7 @@ class TextPlan:
         self.notes: list[str] = []
         self.free = {setting.name for setting in fields(Recipe)} - pinned.keys()
         self.free -= {"word_ngrams", "char_ngrams", *task.needless_settings}
-        if not (isinstance(task, Classification) and 2 < task.outputs <= MAX_CLASSES_FOR_RANKING):
+        if not may_rank(task):
             self.free.discard("loss")
 
         self._size, self._lanes = sum(map(len, texts)), math.ceil(task.outputs / 16)

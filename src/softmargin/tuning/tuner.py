@@ -12,9 +12,11 @@ from softmargin.data.duplicates import sketch_of
 from softmargin.models.decisions import Decision, Estimate, ManyLabels, PrecisionCurve
 from softmargin.models.machines import LinearMachines, Machines
 from softmargin.models.model import Model
+from softmargin.system.budget import memory_budget
 from softmargin.training.kernel import fit_kernel
-from softmargin.training.linear import LinearSettings, fit_linear
+from softmargin.training.linear import LinearFit, LinearSettings, fit_linear
 from softmargin.training.supervision import Supervisor
+from softmargin.training.thinning import thinning_notes
 from softmargin.tuning.corpus import TermChoice
 from softmargin.tuning.dataset import Dataset
 from softmargin.tuning.feature_builder import FeatureBuilder
@@ -148,10 +150,11 @@ class Tuner:
         labelled = training_rows(x, self._task, rows, self._choice.class_weight, supervisor.threads)
         settings = self._choice.machine(self._seed, is_trial=False)
         fit = (
-            fit_linear(labelled, settings, supervisor)
+            fit_linear(labelled, replace(settings, budget=memory_budget()), supervisor)
             if isinstance(settings, LinearSettings)
             else fit_kernel(labelled, settings, supervisor)
         )
+        dropped = fit.dropped if isinstance(fit, LinearFit) else 0
         label_issues, has_unit_rows = NO_ISSUES, isinstance(self._choice, Recipe)
         if is_last:
             label_issues = find_label_issues(
@@ -162,7 +165,7 @@ class Tuner:
             self._choice.shown(),
             self._trials,
             self._score,
-            [*self._notes, *dict.fromkeys(self._builder.corpus.notes)],
+            [*self._notes, *dict.fromkeys(self._builder.corpus.notes), *thinning_notes(dropped)],
             label_issues._replace(rows=self._data.origins[label_issues.rows]),
             None if fit.convergence.converged else fit.convergence.shortfall(),
             sketch_of(self._data.keys[rows]),

@@ -10,12 +10,14 @@ import numpy as np
 from softmargin._core import base
 from softmargin._core.arguments import Longs, Matrix, Supervision
 from softmargin.models.machines import LinearMachines, Machines
+from softmargin.system.budget import memory_budget
 from softmargin.training.data import TrainingRows
 from softmargin.training.kernel import KernelSettings, fit_kernel
 from softmargin.training.linear import LinearSettings
 from softmargin.training.parallel import side_by_side
 from softmargin.training.path import LinearPath
 from softmargin.training.supervision import Supervisor
+from softmargin.training.turns import solver_bytes
 from softmargin.tuning.corpus import TermChoice
 from softmargin.tuning.feature_builder import FeatureBuilder
 from softmargin.tuning.folds import Fold, held_out_rows
@@ -64,7 +66,9 @@ class Validation:
         if (key := (choice.terms, choice.class_weight)) not in self._prepared:
             self._prepared, self._paths = {}, {}
             self._prepared[key] = [self._prepare(choice, fold) for fold in self.folds]
-        prepared = self._prepared[key]
+        prepared, budget = self._prepared[key], memory_budget().among(len(self.folds))
+        if isinstance(settings, LinearSettings):
+            settings = replace(settings, budget=budget)
         if (machine := replace(settings, C=1)) not in self._paths:
             self._paths = {machine: [LinearPath(data) for data, _ in prepared]}
 
@@ -81,7 +85,9 @@ class Validation:
             task = self.task.under(settings.multi_class)
             return Outcome(outputs, task.judge(outputs, held_out_rows(self.folds)))
 
-        trained = self._run_all([partial(train, fold) for fold in range(len(prepared))])
+        room = int(budget.solver // solver_bytes(*prepared[0][0].x.shape, self.task.outputs))
+        fits = [partial(train, fold) for fold in range(len(prepared))]
+        trained = self._run_all(fits, together=max(1, min(room, threads)))
         whole = judge(trained)
         large = [machines for machines in trained if _is_large(machines)]
         for least in LEAST_WEIGHTS if choice.terms and len(large) == len(trained) else ():
@@ -90,11 +96,13 @@ class Validation:
                 return pruned._replace(least_weight=least)
         return whole
 
-    def _run_all(self, fits: Sequence[Callable[[Supervisor], Machines]]) -> list[Machines]:
+    def _run_all(
+        self, fits: Sequence[Callable[[Supervisor], Machines]], together: int
+    ) -> list[Machines]:
         if len(fits) == 1:
             return [fits[0](self.supervisor)]
         threads = self.supervisor.threads
-        batches = (fits[at : at + threads] for at in range(0, len(fits), threads))
+        batches = (fits[at : at + together] for at in range(0, len(fits), together))
         return [one for batch in batches for one in side_by_side(batch, threads, self.supervisor)]
 
     def _prepare(self, choice: Choice, fold: Fold) -> tuple[TrainingRows, Matrix]:

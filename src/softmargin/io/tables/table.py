@@ -118,6 +118,17 @@ class Table:
         taken._kinds, taken._plain = {}, {}
         return taken
 
+    def select(self, names: Iterable[str]) -> Self:
+        """Only these columns."""
+        selected = copy.copy(self)
+        selected.names = tuple(map(self.find, names))
+        selected._by_folded_name = {
+            key: kept
+            for key, alike in self._by_folded_name.items()
+            if (kept := [name for name in alike if name in selected.names])
+        }
+        return selected
+
     @classmethod
     def joined(cls, batches: Iterable[Self]) -> Self:
         """One source's batches together. Of each, only the rows that were taken are held."""

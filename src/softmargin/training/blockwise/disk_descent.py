@@ -11,15 +11,15 @@ against the duals that it leaves, and those weights are the result if the gap is
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from softmargin._core.arguments import Floats, Longs, Matrix, Outcomes, Stop, Supervision
 from softmargin.data.stored_rows import StoredRows
+from softmargin.system.budget import MemoryBudget
 from softmargin.system.threads import Pool
 from softmargin.training.blockwise.blocks import (
     GapSums,
@@ -34,6 +34,7 @@ from softmargin.training.data import TrainingRows
 from softmargin.training.linear import LinearFit, LinearSettings
 from softmargin.training.multiclass import NEVER
 from softmargin.training.supervision import Supervisor
+from softmargin.training.thinning import ThinnedRows, column_peaks
 
 PIECES = 256  # in a block
 # The cache gets as much work as so many passes, in rounds between which the multipliers move.
@@ -52,13 +53,45 @@ class DiskProblem:
 
 
 class DiskResults:
-    """Of all the machines. One that is never trained stays zero."""
+    """Of all the machines. One that is never trained stays zero.
 
-    def __init__(self, shape: tuple[int, int], machines: int, dtype: type) -> None:
-        self.weights: Reals = np.zeros((shape[1], machines), dtype)
+    The weights are dense, unless that is too much for the budget.
+    """
+
+    def __init__(
+        self, x: StoredRows, machines: int, dtype: np.dtype[Any], budget: MemoryBudget | None
+    ) -> None:
+        self._x, self.dtype = x, dtype
+        dense = x.shape[1] * machines * dtype.itemsize
+        self._room = budget.weights if budget and dense > budget.weights else None
+        self.nbytes = (self._room or dense) + (budget.duals if budget else 0)
+        self.duals = ThinnedRows(
+            (machines, x.shape[0]), dtype, budget.duals if budget else math.inf
+        )
         self.intercepts = np.zeros(machines)
-        self.duals: list[Any] = [sparse.csr_array((1, shape[0]), dtype=dtype)] * machines
         self.outcomes = Outcomes(np.zeros(machines), *np.zeros((2, machines), np.int64))
+
+    @cached_property
+    def _weights(self) -> Reals | ThinnedRows:
+        x, shape = self._x, (len(self.intercepts), self._x.shape[1])
+        if self._room is None:
+            return np.zeros(shape[::-1], self.dtype)
+        return ThinnedRows(
+            shape, self.dtype, self._room, lambda: column_peaks(x.batches(), shape[1])
+        )
+
+    def put(self, machine: int, weights: Reals, duals: Reals) -> None:
+        self.duals.put(machine, duals)
+        if isinstance(self._weights, ThinnedRows):
+            self._weights.put(machine, weights)
+        else:
+            self._weights[:, machine] = weights
+
+    def take_weights(self) -> tuple[Matrix, float]:
+        """With the fraction of them that was dropped."""
+        if isinstance(self._weights, ThinnedRows):
+            return Matrix.of(self._weights.take().T), self._weights.dropped
+        return Matrix.of(self._weights), 0
 
 
 class DiskDescent:
@@ -73,8 +106,8 @@ class DiskDescent:
         self._random = np.random.default_rng(settings.seed)
         self._rho = choose_rho(settings, problem.data.mean_squared_norm, problem.costs.sum())
         self._cuts = problem.x.cuts(problem.budget.blocks * PIECES)
-        self._weights = np.zeros((features, len(machines)), results.weights.dtype)
-        self._duals = np.zeros((rows, len(machines)), results.weights.dtype)
+        self._weights = np.zeros((features, len(machines)), results.dtype)
+        self._duals = np.zeros((rows, len(machines)), results.dtype)
         self._intercepts, self._imbalance = np.zeros((2, len(machines)))
         self._passes = 0
 
@@ -192,9 +225,8 @@ class DiskDescent:
         results = self._results
         for at in np.flatnonzero(stops >= 0):
             machine = self._machines[at]
-            results.weights[:, machine] = weights[:, at]
+            results.put(machine, weights[:, at], self._duals[:, at])
             results.intercepts[machine] = intercepts[at]
-            results.duals[machine] = sparse.csr_array(self._duals[None, :, at])
             outcome = (gaps[at], self._passes, stops[at])
             for column, value in zip(results.outcomes, outcome, strict=True):
                 column[machine] = value

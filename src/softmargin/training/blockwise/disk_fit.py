@@ -47,8 +47,8 @@ def fit_stored(
             (np.ones(count), (range(count), positives)), (count, strategy.classes)
         )
     )
-    budget = Budget.of(x, count, np.dtype(dtype).itemsize)
-    results = DiskResults(x.shape, count, dtype)
+    results = DiskResults(x, count, np.dtype(dtype), settings.budget)
+    budget = Budget.of(x, count, results.dtype.itemsize, results.nbytes)
     shapes = previous and (previous.duals.shape[1], previous.machines.features)
     if previous and (previous.strategy, shapes) != (strategy, x.shape):
         previous = None
@@ -66,12 +66,11 @@ def fit_stored(
                 report((at + done) / len(groups))
             del descent
 
-    machines = LinearMachines(
-        Matrix.of(results.weights), strategy.finish_intercepts(results.intercepts, data)
-    )
+    weights, dropped = results.take_weights()
+    machines = LinearMachines(weights, strategy.finish_intercepts(results.intercepts, data))
     convergence = Convergence(results.outcomes, "relative duality gap", settings.tol)
-    duals = Matrix.of(sparse.vstack(results.duals, "csr"))
-    return LinearFit(machines, strategy, duals, convergence, used_newton=False)
+    duals = Matrix.of(results.duals.take())
+    return LinearFit(machines, strategy, duals, convergence, used_newton=False, dropped=dropped)
 
 
 def _check_settings(settings: LinearSettings, classes: int) -> None:

@@ -11,10 +11,23 @@ from softmargin.training.blockwise.blocks import Reals
 
 USABLE = 0.75  # of the memory; the rest is for the interpreter and the caller
 MACHINES_FRACTION = 0.7  # at most, of what blocks and the cache could also use
+RESULTS_FRACTION = 0.2  # of the memory: the most that thinned weights and duals take
 ROW_BYTES = 48  # a row's offset, label, weights and cost
 VISIT_BYTES = 128  # what a row takes besides its entries and duals, in a block or the cache
 BLOCK_BYTES = 1 << 27  # unless the weights, which each step copies, call for more
 MAX_SLACK = 0.1  # of a row in the cache
+
+
+def least_memory(rows: int, features: int) -> float:
+    """With which one machine at a time can train, in double precision."""
+    return (ROW_BYTES * rows + _machine_bytes(rows, features, 8) / MACHINES_FRACTION) / (
+        USABLE - RESULTS_FRACTION
+    )
+
+
+def _machine_bytes(rows: int, features: int, itemsize: int) -> int:
+    """Duals, and their sparse form; the weights, those being certified, and the core's own."""
+    return (3 * rows + 4 * features) * itemsize
 
 
 class Budget(NamedTuple):
@@ -25,11 +38,10 @@ class Budget(NamedTuple):
     cache_bytes: int
 
     @classmethod
-    def of(cls, x: StoredRows, machines: int, itemsize: int) -> "Budget":
+    def of(cls, x: StoredRows, machines: int, itemsize: int, results: float) -> "Budget":
+        """`results` is the bytes of the finished weights."""
         rows, features = x.shape
-        fixed = ROW_BYTES * rows + features * machines * itemsize
-        # Duals, and their sparse form; the weights, those being certified, and the core's own.
-        each = (3 * rows + 4 * features) * itemsize
+        fixed, each = ROW_BYTES * rows + results, _machine_bytes(rows, features, itemsize)
         spare = USABLE * x.memory - fixed
         together = min(machines, int(MACHINES_FRACTION * spare // each))
         if together < 1:
