@@ -26,13 +26,13 @@ from softmargin.training.thinning import THINNED, thinning_notes
 from softmargin.tuning.folds import Division
 from softmargin.tuning.large_file import LargeFile
 from softmargin.tuning.machine_plan import MachineChoice
-from softmargin.tuning.text_plan import MAX_CHARACTERS, Recipe
+from softmargin.tuning.text_plan import Recipe, affords_characters
 from softmargin.tuning.tuner import TunedModel, Tuner
 
 
 def linear_pins(file: LargeFile, pins: dict[str, Any]) -> dict[str, Any]:
     """Keep the search to what can be trained from disk, and afforded for the whole file."""
-    if file.sample.layout.text and file.size > MAX_CHARACTERS:
+    if file.sample.layout.text and not affords_characters(file.size, file.machines):
         pins = {"characters": None} | pins
     return pins | {"kernel": "linear", "multi_class": "ovr"}
 

@@ -82,7 +82,7 @@ class LargeFile:
         scratch: Path | None,
         seed: int,
     ) -> None:
-        self.size, self._batches = size, batches
+        self.size, self.machines, self._batches = size, _machines(batches), batches
         # An unusable folder should be reported before the long work.
         self.matrix = DiskMatrix(folder=scratch, memory=DISK_MEMORY * memory_budget().total)
         sample = Sample(batches, fraction, seed)

@@ -56,6 +56,12 @@ class Recipe:
         return asdict(self)
 
 
+def affords_characters(size: int, machines: int) -> bool:
+    """Whether texts of so many characters in all are worth their character n-grams."""
+    work = ENTRIES_PER_CHARACTER["characters"] * size * math.ceil(machines / 16)
+    return work < MAX_WORK_WITH_CHARACTERS and size <= MAX_CHARACTERS
+
+
 class TextPlan:
     """Where the search starts, what it may vary, and the fraction of rows that it can afford."""
 
@@ -75,8 +81,7 @@ class TextPlan:
         usual = Recipe(char_ngrams=(1, 3) if is_syllabic else (2, 5), loss=loss)
         self.start = replace(usual, **pinned)
 
-        is_costly = self._work > MAX_WORK_WITH_CHARACTERS or self._size > MAX_CHARACTERS
-        if is_costly and "characters" in self.free:
+        if "characters" in self.free and not affords_characters(self._size, task.outputs):
             self.start = replace(self.start, characters=None)
             self.free.remove("characters")
             self.notes.append(
