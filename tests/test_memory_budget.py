@@ -8,13 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from commands import COMMAND
+from commands import COMMAND, run
 from processes import controls_memory
 from scipy import sparse
 
 from softmargin._core import base
 from softmargin._core.arguments import Matrix, Supervision
+from softmargin.io.tables import read_batches
+from softmargin.system import resources
 from softmargin.system.budget import MemoryBudget
 from softmargin.training.data import TrainingRows
 from softmargin.training.linear import LinearSettings, fit_linear
@@ -127,3 +130,20 @@ def test_thinning_keeps_the_entries_that_move_a_score_most():
     expected = np.where(sizes >= np.sort(sizes, axis=None)[-300], weights, 0)
     np.testing.assert_array_equal(rows.take().toarray(), expected)
     assert rows.dropped == pytest.approx(0.85)
+
+
+@pytest.mark.parametrize("method", ["ovo", "crammer_singer"])
+def test_methods_that_cannot_take_turns_are_refused_with_one_that_can(method):
+    write("t.tsv", 600, 300, 1)
+    line = "train t.tsv --memory 20M -C 1 --characters char --multi-class"
+    refusal = run(line, method).err
+    assert "classes needs more than 20 MB of memory. Pass --multi-class ovr" in refusal
+    assert run(line, "ovr").code == 0
+
+
+def test_long_parquet_rows_come_in_smaller_batches(monkeypatch):
+    monkeypatch.setattr(resources, "memory_limit", lambda: 250e6)
+    pd.DataFrame({"text": [f"{row} " * 2000 for row in range(1000)]}).to_parquet("t.parquet")
+    sizes = [len(batch) for batch in read_batches("t.parquet")]
+    assert sum(sizes) == 1000
+    assert max(sizes) < 600

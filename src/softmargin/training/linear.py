@@ -16,7 +16,7 @@ from softmargin.training.cluster import spread_over
 from softmargin.training.convergence import Convergence, meaningful_tol
 from softmargin.training.data import TrainingRows
 from softmargin.training.multiclass import NEVER, Strategy
-from softmargin.training.size import check_size
+from softmargin.training.size import check_budget, check_size
 from softmargin.training.supervision import Supervisor
 from softmargin.training.turns import Turns, outgrows
 
@@ -94,6 +94,8 @@ def _solve(
 ) -> LinearFit:
     strategy = Strategy.of(settings.multi_class, data)
     check_size(data, strategy, has_weights=True, has_free_intercept=settings.intercept == "free")
+    if settings.budget and (strategy.is_pairwise or strategy.is_crammer_singer):
+        check_budget(data, strategy, settings.budget)
     costs = data.costs(settings.C * strategy.cost_factor)
     is_l1 = settings.penalty == "l1"
     resources.check_width("X", data.x.shape[1], 32 if is_l1 else 4 if strategy.classes == 2 else 16)

@@ -3,6 +3,8 @@
 import numpy as np
 
 from softmargin.system import resources
+from softmargin.system.budget import MemoryBudget
+from softmargin.system.errors import OptionError
 from softmargin.training.data import TrainingRows
 from softmargin.training.multiclass import Strategy
 
@@ -39,6 +41,24 @@ def check_size(
     raise ValueError(
         f"{method or 'One-against-all'} training on {classes:,} classes needs at least "
         f"{least / 1e9:,.1f} GB, but this process may use {limit / 1e9:,.1f} GB. {alternative}"
+    )
+
+
+def check_budget(data: TrainingRows, strategy: Strategy, budget: MemoryBudget) -> None:
+    """For the linear methods whose machines cannot train in turns."""
+    if strategy.is_pairwise:
+        least = _least_bytes(data, strategy, has_weights=True)
+    elif (least := 4 * strategy.classes * data.x.shape[1]) > budget.solver and data.x.is_sparse:
+        least = 4 * strategy.classes * _repeated_features(data)
+    if least > budget.solver:
+        raise too_many_classes(strategy.method, strategy.classes)
+
+
+def too_many_classes(method: str, classes: int) -> OptionError:
+    return OptionError(
+        f"{METHOD_NAMES[method]} training on {classes:,} classes needs more than "
+        f'{resources.memory_limit() / 1e6:,.0f} MB of memory. Pass `multi_class="ovr"`, '
+        "which fits itself to the limit."
     )
 
 

@@ -106,8 +106,11 @@ class LargeFile:
         for source, targets in self._batches:
             if not isinstance(source, Table):
                 yield None, Inputs([], matrix=Matrix.of(source)), targets
-            elif len(source):
-                yield source, self.sample.layout.inputs(source), targets
+                continue
+            # The features of a whole batch could take more memory than the sample's.
+            for start in range(0, len(source), step := 1 + len(self.sampled_rows) // 2):
+                table = source.take(np.arange(start, min(start + step, len(source))))
+                yield table, self.sample.layout.inputs(table), targets[start : start + step]
 
 
 def _labelled(

@@ -7,8 +7,10 @@ import numpy as np
 
 from softmargin._core import kernel as core
 from softmargin._core.arguments import Matrix
+from softmargin.system.budget import memory_budget
 from softmargin.training.kernel import KernelSettings
 from softmargin.training.linear import LinearSettings
+from softmargin.training.size import too_many_classes
 from softmargin.tuning.corpus import TermChoice
 from softmargin.tuning.pins import kernel_among
 from softmargin.tuning.search import Search
@@ -19,6 +21,7 @@ from softmargin.tuning.validation import Settings
 MAX_ROWS_FOR_RBF, MAX_FEATURES_FOR_RBF, MAX_CLASSES_FOR_RBF = 100_000, 2000, 100
 ROWS_IN_A_KERNEL_TRIAL, ENTRIES_IN_A_LINEAR_TRIAL = 8000, 2e7
 STEP, HURDLE = 4, 0.3
+PAIRWISE_ROOM = 4  # times the budget for scores, which then also take the solver's room
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,16 @@ class MachinePlan:
         self.fraction = ENTRIES_IN_A_LINEAR_TRIAL / max(x.values.size, 1)
         if is_curved or "kernel" in self.free:
             self.fraction = ROWS_IN_A_KERNEL_TRIAL / rows
+
+    def fit_to_memory(self, task: Task, held_out: int) -> None:
+        """The validation rows were counted for a score a class, and pairs have many more."""
+        if held_out * task.under("ovo").outputs <= PAIRWISE_ROOM * memory_budget().score_count:
+            return
+        if self.start.multi_class == "ovo":
+            raise too_many_classes("ovo", len(task.classes))
+        if "kernel" in self.free and self._kernel.multi_class == "ovo":
+            self.free.remove("kernel")
+            self.notes.append("An RBF kernel was not tried, as its scores would not fit in memory.")
 
     def choose(self, search: Search) -> MachineChoice:
         best = self._tuned(self.start, search)

@@ -102,6 +102,8 @@ class Tuner:
         pinned = checked_pins(pinned, has_text=bool(data.inputs.fields))
         task.check(pinned)
         plan = self._plan(data, folds, pinned)
+        if isinstance(plan, MachinePlan):
+            plan.fit_to_memory(task, len(held_out_rows(folds)))
         self._notes = [*data.notes, *division.notes, *plan.notes]
 
         def search_on(folds: list[Fold]) -> Search:

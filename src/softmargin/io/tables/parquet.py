@@ -15,6 +15,7 @@ from softmargin.io.tables.cells import ColumnChunk, Part, number_cells, text_cel
 from softmargin.io.tables.folder import files_in
 from softmargin.io.tables.header import distinct_names
 from softmargin.io.tables.source import Source
+from softmargin.system.budget import memory_budget
 
 SIGNATURE = b"PAR1"
 OFFLINE: dict[str, Any] = {
@@ -26,6 +27,7 @@ NUMERIC = {"float", "double"} | {
 }
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 BATCH_ROWS = 1 << 17
+CELL_BYTES, BATCH_COPIES = 60, 12  # a Python string; a batch on its way from DuckDB to features
 
 
 def read_parquet(source: Source) -> Iterator[Part]:
@@ -104,14 +106,23 @@ def _parts(source: Source, database: Any, path: str) -> Iterator[Part]:
         for position, kind in enumerate(kinds, 1)
     )
     [(count,)] = table.count("*").fetchall()
-    for start in range(0, max(count, 1), BATCH_ROWS):
-        arrays = table.limit(BATCH_ROWS, start).project(selection).fetchnumpy().values()
+    step = _batch_rows(database, path, count, len(names))
+    for start in range(0, max(count, 1), step):
+        arrays = table.limit(step, start).project(selection).fetchnumpy().values()
         columns = {
             name: _cells(source, name, kind, array)
             for name, kind, array in zip(names, kinds, arrays, strict=True)
         }
-        places = range(start + 1, min(start + BATCH_ROWS, count) + 1)
+        places = range(start + 1, min(start + step, count) + 1)
         yield Part(columns, places, "row", index_names=index_names)
+
+
+def _batch_rows(database: Any, path: str, rows: int, columns: int) -> int:
+    """Fewer than usual where long rows would fill the memory."""
+    query = f"SELECT sum(total_uncompressed_size) FROM parquet_metadata({_literal(path)})"
+    [(size,)] = database.execute(query).fetchall()
+    row_bytes = (size or 0) / max(rows, 1) + CELL_BYTES * columns
+    return max(1, min(BATCH_ROWS, int(memory_budget().rows / BATCH_COPIES / row_bytes)))
 
 
 def _stored_names(database: Any, path: str) -> list[str]:
