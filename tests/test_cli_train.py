@@ -66,6 +66,15 @@ def test_a_date_column_splits_by_time():
     assert "at random" in run("train t.csv --no-time").err
 
 
+@pytest.mark.parametrize("labels", [("in", "out"), ("+ve", "-ve")])
+def test_the_parts_of_a_split_read_as_the_whole_does(labels):
+    data = rings().round(3).replace(dict(zip(("in", "out"), labels, strict=True)))
+    data.to_csv("t.csv", index=False, sep=";", decimal=",")
+    expected = run("train t.csv --json").json["report"]
+    test = run("split t.csv --json").json["test"]["file"]
+    assert run(f"evaluate t.model {test} --json").json["report"]["loss"] <= expected["loss"] + 0.05
+
+
 def test_groups_stay_on_one_side():
     table(customer=np.arange(400) % 50).to_csv("t.csv", index=False)
     files = run("split t.csv --group customer --json").json

@@ -35,9 +35,13 @@ ONE_LABEL = {
     "truth": (bool, [bool, str, lambda v: str(v).upper(), lambda v: f" {v} ".lower()]),
 }
 SEVERAL_LABELS = [
-    *(mark.join for mark in ("|", ";", ",", ", ", " ", " / ", "||", "、")),
+    *(mark.join for mark in ("|", ";", ",", ", ", " ", " / ", "||", "\n", "、")),
     lambda labels: str(labels),
     json.dumps,
+    lambda labels: "".join(f"<{label}>" for label in labels),
+    lambda labels: f"c({json.dumps(labels)[1:-1]})",
+    lambda labels: str(frozenset(labels)),
+    lambda labels: labels[0] if len(labels) == 1 else str(labels),
     lambda labels: str(np.array(labels)),
     lambda labels: "{" + ",".join(labels) + "}",
 ]
@@ -98,6 +102,7 @@ def test_tags_that_seldom_stand_alone():
         ["hate", "not_hate"],
         ["[removed]", "[kept]"],
         ["1.1", "1.10", "1.1a"],
+        ["[0, 10]", "[10, 20]", "[20, 99]"],
     ],
 )
 def test_names_with_marks_stay_classes(classes):
@@ -158,7 +163,7 @@ def test_any_container_of_marks_predicts_marks(hold):
     assert model.predict(texts).shape == marks.shape
 
 
-@pytest.mark.parametrize("spelling", [{}, {0: "No", 1: "Yes"}, {0: "", 1: "x"}, {0: 0.0, 1: 1.0}])
+@pytest.mark.parametrize("spelling", [{}, {0: "No", 1: "Yes"}, {0: "", 1: "x"}, {0: 0.0}, {0: -1}])
 def test_a_column_for_each_label(spelling):
     texts, marks = marked()
     marks.map(lambda mark: spelling.get(mark, mark)).assign(tweet=texts).to_csv("t.csv")
@@ -166,13 +171,30 @@ def test_a_column_for_each_label(spelling):
     assert_same_model(model, texts, marks)
     report = run("evaluate m t.csv --json").json["report"]
     assert report["metrics"]["micro_f1"] == pytest.approx(model.score(texts, marks))
+    assert model.score(texts, marks.iloc[:, ::-1]) == model.score(texts, marks)
+    pd.read_csv("t.csv").rename(columns=str.upper).to_csv("upper.csv", index=False)
+    assert run("evaluate m upper.csv --json").json["report"] == report
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl"])
+@pytest.mark.parametrize("nest", [lambda n: {"toxic": n % 2}, lambda n: [{"name": f"a{n % 3}"}]])
+def test_objects_are_not_labels(name, nest):
+    WRITERS[name](table(30).assign(Category=list(map(nest, range(30)))), name)
+    assert "holds objects" in run(f"train {name}").err
+
+
+def test_a_known_label_is_not_split_in_a_test_file():
+    data = table(90).assign(Category=lambda rows: rows.Category + ", misc")
+    WRITERS["t.jsonl"](data.assign(Category=[[label] for label in data.Category]), "t.jsonl")
+    data.to_csv("t.csv", index=False)
+    assert run("train t.jsonl --test t.csv --json").json["report"]["loss"] == 0
 
 
 def test_a_label_column_holds_only_marks():
     texts, marks = marked(30)
-    marks.iloc[4, 0] = -1
+    marks.iloc[4, 0] = 2
     marks.assign(text=texts).to_csv("t.csv", index=False)
-    assert "line 6: '-1'" in run("train t.csv", *(f"--label={name}" for name in marks)).err
+    assert "line 6: '2'" in run("train t.csv", *(f"--label={name}" for name in marks)).err
 
 
 @pytest.mark.parametrize("options", ["", "--memory 3M"])
@@ -207,7 +229,7 @@ def test_a_test_file_may_spell_labels_and_categories_differently(train, test):
         WRITERS[name](pd.DataFrame({"n": data.id, "flag": map(str, cells), "label": cells}), name)
     result = run("train t.csv --test t.parquet --feature flag --feature n --json").json
     assert result["report"]["loss"] == 0
-    assert not any("not seen" in note for note in result["notes"])
+    assert not any("unknown" in note for note in result["notes"])
     assert {row["label"] for row in run("predict t.model t.csv").rows} == {
         str(train(flag)) for flag in flags
     }

@@ -19,6 +19,7 @@ COLUMNS = {
     "text and a number": "--text text --feature x0",
     "text and a counter": "--text text --feature counter",
     "numbers": " ".join(f"--feature x{n}" for n in range(6)) + " --kernel rbf -C 100 --gamma 5",
+    "numbers and a counter": "--feature x0 --feature x1 --feature x2 --feature counter --gamma 5",
     "category": "--feature code",
 }
 
@@ -91,6 +92,29 @@ def test_a_stored_index_is_no_feature(index):
     result = run("train t.parquet --json").json
     assert result["data"]["numbers"] == "x0, x1, x2, x3, x4, x5"
     assert_is_chance(1 - result["report"]["loss"], result["report"]["rows"])
+
+
+@pytest.mark.parametrize("name", ["", "index", "rownames", "level_0"])
+def test_a_written_index_is_no_feature_even_if_it_repeats(name):
+    data = coin_flips(1).sort_values("label", ignore_index=True)[["x0", "x1", "label"]]
+    data.sample(frac=1, replace=True, random_state=0).to_csv("t.csv", index_label=name)
+    assert run("train t.csv --json").json["data"]["numbers"] == "x0, x1"
+
+
+def test_many_copies_of_a_text_stay_together_whatever_their_other_columns():
+    data = pd.concat([coin_flips(3)[:100]] * 25).assign(age=np.arange(2500) % 61)
+    data.to_csv("t.csv", index=False)
+    assert run("train t.csv --feature age --json").json["report"]["rows"] == 10
+
+
+def test_independent_rows_of_a_few_categories_are_not_copies():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({f"c{n}": random.poisson(0.6, 1800) for n in range(4)})
+    data["label"] = (data.c0 > 0) ^ (random.random(1800) < 0.2)
+    data[:900].to_csv("t.csv", index=False)
+    data[900:].to_csv("new.csv", index=False)
+    assert run("train t.csv --json").json["report"]["rows"] == 90
+    assert "trained on" not in run("evaluate t.model new.csv").err
 
 
 def test_an_arrow_table_s_index_is_no_feature():

@@ -183,7 +183,7 @@ def test_categories_match_in_any_unicode_form_and_gaps_are_counted():
     for command in ("predict", "evaluate"):
         message = run(f"{command} t.model new.csv").err
         assert "are missing: 400 in 'fee'" in message
-        assert "not seen in training: 400 in 'shop'" in message
+        assert "unknown to the model: 400 in 'shop'" in message
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,8 @@ def evaluate(
     replaced = check_outputs([Output(page, PAGE)], [saved.path, path])
     format = saved.provenance.label_format
     format = replace(format, columns=tuple(labels) or format.columns)
-    rows = matching_rows(input_file(path), saved.layout, format, reading.options)
+    classes = getattr(saved.model.decision, "classes", ())
+    rows = matching_rows(input_file(path), saved.layout, format, classes, reading.options)
     findings = judge_file(saved.model, rows, threads, saved.sketch)
     assert findings.report
     if page:

@@ -1,7 +1,9 @@
 """The `split` command, and how it and `train` describe their rows."""
 
+import io
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from softmargin.cli.console import listed, print_json, say
 from softmargin.cli.options import Columns, Reading
@@ -9,7 +11,7 @@ from softmargin.cli.outputs import FileKind, Output, check_outputs
 from softmargin.cli.paths import rereadable, stem_of
 from softmargin.io.labelled_rows import LabelledRows, rows_to_train_on
 from softmargin.io.svmlight import write_svmlight
-from softmargin.io.tables import RowWriter
+from softmargin.io.tables import RowWriter, Table
 from softmargin.system.files import replacing
 from softmargin.system.resources import thread_count
 from softmargin.tuning.dataset import dataset_of_file
@@ -40,6 +42,27 @@ def describe(division: Division, *, is_tested: bool = True) -> str:
     return f"{division.method}: {sizes}"
 
 
+def _columns(table: Table, rows: LabelledRows) -> dict[str, list[Any]]:
+    """A stored index goes first, and a decimal comma becomes a point, so that parts read alike."""
+    numbers = {*rows.layout.numbers, *rows.label_format.columns * rows.labelling.is_regression}
+    columns: dict[str, list[Any]] = {}
+    for name in dict.fromkeys([*table.index_names, *table.names]):
+        kind, texts = table.kind(name), table.texts(name)
+        columns[name] = table.lists(name) if kind == "list" else list(texts)
+        if name in numbers and any("," in text for text in texts):
+            columns[name] = table.numbers(name).tolist()
+    return columns
+
+
+def _format_for(table: Table, columns: dict[str, list[Any]]) -> str:
+    """CSV, unless it cannot hold every cell as it is."""
+    if table.format == "jsonl" or "list" in map(table.kind, table.names):
+        return "jsonl"
+    trial = RowWriter(io.BytesIO(), list(columns))
+    trial.write(list(columns.values()))
+    return "jsonl" if trial.notes else "csv"
+
+
 def write_split(
     path: Path, folder: Path, seed: int, columns: Columns, reading: Reading, as_json: bool
 ) -> None:
@@ -47,8 +70,8 @@ def write_split(
     data, table = dataset_of_file(rows, "accuracy", thread_count(None)), rows.table
     division = Division(data, seed)
     parts, notes = division.three_parts(), [*rows.notes, *data.notes, *division.notes]
-    has_lists = table is not None and "list" in map(table.kind, table.names)
-    format = "svm" if table is None else "jsonl" if has_lists or table.format == "jsonl" else "csv"
+    columns_out = {} if table is None else _columns(table, rows)
+    format = "svm" if table is None else _format_for(table, columns_out)
     paths = [folder / f"{stem_of(path)}.{part}.{format}" for part in PARTS]
     folder.mkdir(parents=True, exist_ok=True)
     older_part = FileKind("a part of an older split", lambda _: all(map(Path.exists, paths)))
@@ -58,14 +81,8 @@ def write_split(
         for target, chosen in zip(paths, parts, strict=True):
             file = stack.enter_context(replacing(target))
             if table is not None:
-                part, writer = table.take(chosen), RowWriter(file, table.names, format)
-                writer.write(
-                    [
-                        (part.lists if table.kind(n) == "list" else part.texts)(n)
-                        for n in table.names
-                    ]
-                )
-                notes += writer.notes
+                cells = [[column[row] for row in chosen] for column in columns_out.values()]
+                RowWriter(file, list(columns_out), format).write(cells)
             elif len(chosen) and rows.inputs.matrix:
                 labels = list(rows.labelling.targets[chosen])
                 write_svmlight(rows.inputs.matrix.array()[chosen], labels, file)

@@ -60,7 +60,9 @@ def _train(
         resources.check_width(rows.name, rows.layout.width, 16)
         if job.test:
             file = input_file(job.test)
-            test = matching_rows(file, rows.layout, rows.label_format, reading.options)
+            test = matching_rows(
+                file, rows.layout, rows.label_format, rows.spellings, reading.options
+            )
     facts = {"Rows": f"{holdout.row_count:,}", **facts_of(rows)}
     facts["Split"] = describe(holdout.division, is_tested=not test)
     if test:

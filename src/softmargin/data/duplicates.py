@@ -25,7 +25,6 @@ Keys = tuple[Hashes, Hashes]  # of some rows' texts, and of the whole rows
 VALUES_AT_A_TIME = 2**16  # small enough to stay in the cache
 TEXTS_AT_A_TIME = 20_000
 BLANK = 0
-MIN_REPEATS = 20  # of each value on average, in a column that has only a few
 SKETCH_SIZE = 2048
 SCRAMBLER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -43,27 +42,14 @@ def row_keys(inputs: Inputs, threads: int = 1) -> Keys:
     if inputs.matrix:
         others = inputs.matrix.array()
     elif inputs.cells:
-        others = np.column_stack(list(map(_stable_numbers, inputs.cells.values())))
+        others = np.column_stack(list(map(stable_numbers, inputs.cells.values())))
     else:
         return texts, texts
-    return texts, (texts + _hashes(others)) | np.uint64(1)  # which is never BLANK
-
-
-def copy_numbers(inputs: Inputs, keys: Keys, labels: Numbers) -> Numbers:
-    """A number for each row, which its copies share. Blank rows are not copies.
-
-    Rows with one text are copies whatever their other cells, unless the texts are only a few.
-    """
-    texts, rows = keys
-    if MIN_REPEATS * len(np.unique(texts)) > len(texts):
-        rows = np.where(texts == BLANK, rows, texts)
-    elif not inputs.fields and _is_coarse(inputs):
-        return _whole_copies(group_numbers(rows) * (int(labels.max()) + 1) + labels)
-    return _numbers_of(rows)
+    return texts, (texts + matrix_keys(others)) | np.uint64(1)  # which is never BLANK
 
 
 def key_numbers(test: Hashes, train: Hashes) -> tuple[Numbers, Numbers]:
-    numbers = _numbers_of(np.concatenate([test, train]))
+    numbers = numbers_of(np.concatenate([test, train]))
     return numbers[: len(test)], numbers[len(test) :]
 
 
@@ -85,25 +71,9 @@ def _short(keys: Hashes) -> NDArray[np.uint32]:
     return (keys >> np.uint64(32)).astype(np.uint32)
 
 
-def _numbers_of(keys: Hashes) -> Numbers:
+def numbers_of(keys: Hashes) -> Numbers:
+    """A number for each key, from 0 up. Blank rows are not copies, so each gets its own."""
     return group_numbers(np.where(keys == BLANK, np.arange(len(keys), dtype=np.uint64), keys))
-
-
-def _is_coarse(inputs: Inputs) -> bool:
-    """Whether the columns allow so few different rows that new ones must repeat the old."""
-    possible = 1
-    for column in inputs.cells.values():
-        possible *= len(np.unique(_stable_numbers(column)))
-        if MIN_REPEATS * possible > len(column):
-            return False
-    return bool(inputs.cells)
-
-
-def _whole_copies(kinds: Numbers) -> Numbers:
-    """Where equal rows are natural, copying shows as a factor in the counts of all of them."""
-    order = np.argsort(kinds, kind="stable")
-    factor = np.gcd.reduce(np.unique(kinds, return_counts=True)[1])
-    return group_numbers(np.argsort(order) // factor)
 
 
 def _token_hashes(texts: list[str], units: str, threads: int) -> Hashes:
@@ -113,11 +83,13 @@ def _token_hashes(texts: list[str], units: str, threads: int) -> Hashes:
     for start in range(0, len(texts), TEXTS_AT_A_TIME):
         chunk = texts[start : start + TEXTS_AT_A_TIME]
         bags, _ = family.count(chunk, as_text, True, False, supervision)
-        hashes.append(_hashes(text.weigh([(bags, Weighting())], np.float32, supervision).array()))
+        hashes.append(
+            matrix_keys(text.weigh([(bags, Weighting())], np.float32, supervision).array())
+        )
     return np.concatenate(hashes)
 
 
-def _stable_numbers(cells: NDArray[Any]) -> NDArray[np.float64]:
+def stable_numbers(cells: NDArray[Any]) -> NDArray[np.float64]:
     if cells.dtype != object:
         return np.asarray(np.nan_to_num(cells, nan=np.inf))
     numbers = {cell: crc32(cell.encode(errors="replace")) for cell in set(cells)}
@@ -137,9 +109,9 @@ def input_keys(X: Any, X_train: Any) -> tuple[Numbers, Numbers]:
         return key_numbers(*np.split(text_keys(texts), [len(test)]))
     if test.dtype == object or train.dtype == object:
         columns = np.concatenate([test, train]).T
-        hashes = _hashes(np.column_stack([_cell_numbers(column) for column in columns]))
+        hashes = matrix_keys(np.column_stack([_cell_numbers(column) for column in columns]))
     else:
-        hashes = np.concatenate([_hashes(test), _hashes(train)])
+        hashes = np.concatenate([matrix_keys(test), matrix_keys(train)])
     keys = group_numbers(hashes)
     return keys[: test.shape[0]], keys[test.shape[0] :]
 
@@ -167,7 +139,7 @@ def _cell_numbers(column: NDArray[Any]) -> Numbers:
     return group_numbers(cells)
 
 
-def _hashes(table: Any) -> Hashes:
+def matrix_keys(table: Any) -> Hashes:
     rows, width = table.shape
     step = max(1, VALUES_AT_A_TIME * rows // max(1, table.size))
     chunks = (row_range(table, start, start + step) for start in range(0, rows, step))

@@ -11,12 +11,17 @@ from typing import NamedTuple
 
 from softmargin.data.spellings import NUMBER
 
-LIST_MARKS = ("|", ";", ",", "，", "、", "；")  # These seldom stand within a name.
+LIST_MARKS = ("|", ";", ",", "\n", "\t", "，", "、", "；")  # These seldom stand within a name.
 WORD_MARKS = ("-", "_", ".", "'")  # These often do.
 MARK = re.compile(r"\s*((?:[^\w\s]|_)+)\s*|\s")
 MAX_MARKS, MAX_TEXTS = 8, 20_000  # that are looked at
-# As Python, JSON, NumPy and databases print a list.
-PRINTED_LIST = re.compile(r"\[.*\]|\{.*\}|\(.*\)|set\(\)", re.DOTALL)
+# As Python, JSON, NumPy, R and databases print a list.
+PRINTED_LIST = re.compile(
+    r"(?:\[|\{|frozenset\(\{|(?:c|set|frozenset)?\()(.*?)(?:\]|\}\)?|\))", re.DOTALL
+)
+BRACKETED_TAGS = re.compile(r"(<[^<>]+>)+")
+NESTED = re.compile(r"""[\[{(]\s*([\[{(]|("[^"]*"|'[^']*')\s*:)""")
+NO_LIST = ("", "nan", "null", "none", "na")
 QUOTED_ITEM = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^\s,'"][^,'"]*)""")
 
 
@@ -59,26 +64,58 @@ def _joining_at(mark: str, texts: list[str], has_several: bool) -> Joining | Non
     else:
         is_possible = freedom > 0.75 and (recombines or mark not in WORD_MARKS)
         varies = len(set(map(len, lists))) > 1
-        is_evident = is_possible and (
-            has_several or (recombines and varies and mark not in WORD_MARKS)
-        )
+        is_told = has_several and (is_possible or mark not in (*WORD_MARKS, " "))
+        is_evident = is_told or (is_possible and recombines and varies and mark not in WORD_MARKS)
     example = next(text for text in texts if len(split_at(mark, text)) > 1)
     return Joining(mark, example, is_evident) if is_evident or is_possible else None
 
 
+def is_printed_list(text: str) -> bool:
+    return bool(PRINTED_LIST.fullmatch(text) or BRACKETED_TAGS.fullmatch(text))
+
+
 def are_printed_lists(texts: Collection[str]) -> bool:
-    """Bare names in brackets, as "[removed]" is, are classes."""
-    if not texts or not all(map(PRINTED_LIST.fullmatch, texts)):
-        return False
-    return any(len(printed_items(text)) != 1 or text[1] in "'\"" for text in texts)
+    """Whether some hold quoted items, or most are lists.
+
+    Names in brackets, as "[removed]", are classes, and so are ranges.
+    """
+    texts = [text for text in texts if text.lower() not in NO_LIST]
+    printed = list(filter(is_printed_list, texts))
+    if any(re.match(r"""\w*[\[{(]+['"]""", text) for text in printed):
+        return True
+    lists = list(map(printed_items, printed))
+    return 2 * len(printed) > len(texts) and not (
+        all(len(items) == 1 for items in lists) or _are_ranges(lists)
+    )
+
+
+def refuse_nested(text: str) -> None:
+    if NESTED.match(text):
+        raise ValueError(
+            f"A label such as {text!r:.60} holds objects or further lists. Write each row's labels "
+            "as one plain list, or as a 0/1 column for each label."
+        )
 
 
 def printed_items(text: str) -> list[str]:
-    inner = text.removeprefix("set")[1:-1] if PRINTED_LIST.fullmatch(text) else text
+    """A text that is no list is one item."""
+    refuse_nested(text)
+    if BRACKETED_TAGS.fullmatch(text):
+        return text[1:-1].split("><")
+    if not (found := PRINTED_LIST.fullmatch(text)):
+        return [text]
+    inner = found[1]
     if all(map(NUMBER.fullmatch, inner.split())):  # NumPy prints no commas.
         return inner.split()
     items = (single or double or bare for single, double, bare in QUOTED_ITEM.findall(inner))
     return [_unescaped(item).strip() for item in items]
+
+
+def _are_ranges(lists: list[list[str]]) -> bool:
+    if not all(len(items) == 2 and all(map(NUMBER.fullmatch, items)) for items in lists):
+        return False
+    ends = [float(end) for pair in sorted(lists, key=lambda pair: float(pair[0])) for end in pair]
+    return ends == sorted(ends) and len(set(ends)) > 2
 
 
 def _unescaped(item: str) -> str:

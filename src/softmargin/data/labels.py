@@ -93,8 +93,16 @@ def aligned(targets: Targets, classes: NDArray[Any]) -> Targets:
 def read_truth(y: Any, model: Any, answers: Any, name: str = "y") -> Targets:
     """Labels to compare with a model's answers. A matrix of those has positions, not classes."""
     truth = read_targets(y, name)
-    has_classes = hasattr(model, "classes_") and len(getattr(answers, "shape", ())) < 2
-    return aligned(truth, np.asarray(model.classes_)) if has_classes else truth
+    if not hasattr(model, "classes_"):
+        return truth
+    if len(getattr(answers, "shape", ())) < 2:
+        return aligned(truth, np.asarray(model.classes_))
+    classes, names = (
+        list(model.classes_),
+        list(getattr(y, "column_names", getattr(y, "columns", ()))),
+    )
+    is_named = names and set(names) == set(classes)
+    return translated(truth, dict(enumerate(map(classes.index, names)))) if is_named else truth
 
 
 def translated(targets: Any, labels: dict[Any, Any]) -> Targets:

@@ -48,9 +48,10 @@ NUMBER, UNSPACED = (
     re.compile(r"\s*[-+]?(?!0\d)[\d.,]+\s*"),
     re.compile("[\u0e00-\u109f\u3040-\u9fff]"),
 )
-STORED_INDEX = re.compile(r"__index_level_\d+__")
+INDEX_NAMES = re.compile(r"index|(index )?level \d+|row( ?names?)?|unnamed 0( \d+)?")
 UNNAMED = re.compile(r"column\d+|unnamed \d+")
 SAMPLE_ROWS = 1000
+MAX_DIGITS = 14  # of a whole number that measures something
 MIN_ROWS = 20  # In fewer, a pattern may be chance.
 
 
@@ -71,19 +72,21 @@ def informative(table: Table, names: list[str]) -> list[str]:
 
 def is_identifier(table: Table, name: str) -> bool:
     """In a file that is sorted by class, a row's number gives the label away."""
-    if STORED_INDEX.fullmatch(name) or (name in table.index_names and not is_prose(table, name)):
-        return True
-    is_index = name == "column1" and "column2" not in table.names  # As data frames write it.
-    if is_index or name.endswith("#") or IDENTIFIERS.fullmatch(words_of(name)):
+    is_unnamed = name == "column1" and "column2" not in table.names  # as data frames write it
+    if is_unnamed or name in table.index_names or INDEX_NAMES.fullmatch(words_of(name)):
+        return not is_prose(table, name)
+    if name.endswith("#") or IDENTIFIERS.fullmatch(words_of(name)):
         return words_of(name).endswith("id") or len(set(table.texts(name))) == len(table)
-    return name == table.names[0] and _counts_rows(table.texts(name)[:SAMPLE_ROWS])
+    return name == table.names[0] and _counts_rows(table.texts(name))
 
 
 def _counts_rows(cells: list[str]) -> bool:
+    """In any order, and with gaps."""
     if len(cells) < MIN_ROWS or not all(cell.isdecimal() and len(cell) < 20 for cell in cells):
         return False
-    steps = [abs(int(after) - int(before)) for before, after in pairwise(cells)]
-    return len(set(cells)) == len(cells) and 2 * steps.count(1) > len(steps)
+    steps = [after - before for before, after in pairwise(sorted(map(int, cells)))]
+    is_serial = 2 * steps.count(1) > len(steps) or len(cells[0]) > MAX_DIGITS
+    return is_serial and 0 not in steps
 
 
 def mirrors(table: Table, name: str, label: str) -> bool:

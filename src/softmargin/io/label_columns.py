@@ -17,6 +17,7 @@ from softmargin.io.column_traits import NUMBER
 from softmargin.io.tables import Table
 from softmargin.system.errors import OptionError
 
+PLACEHOLDERS = ("?", "nan", "null", "n/a", "#n/a")
 TAG_NUMBER = re.compile(r"0|[1-9][0-9]*")
 MARKS = {"yes": True, "y": True, "x": True, "no": False, "n": False}  # besides 0, 1, true and false
 
@@ -65,9 +66,11 @@ def label_format(
     return replace(format, positions=len(lists[0])) if is_matrix_of_lists(lists) else format
 
 
-def label_format_like(table: Table, like: LabelFormat) -> LabelFormat:
+def label_format_like(table: Table, like: LabelFormat, known: set[str]) -> LabelFormat:
     """For a test file, whose few rows may not show what the training file did."""
     format = label_format(table, like.columns, like.task, None)
+    if format.separator and any(format.separator in label for label in known):
+        format = replace(format, separator=None)
     if like.separator and table.kind(like.columns[0]) != "list":
         texts = set(map(str.strip, table.texts(like.columns[0]))) - {""}
         other = joined_labels.joining_of(texts)
@@ -149,14 +152,18 @@ def _lists(table: Table, format: LabelFormat) -> tuple[list[tuple[str, ...]], ND
     (column,), mark = format.columns, format.separator
     if table.kind(column) == "list":
         lists = [tuple(map(tidy, items)) for items in table.lists(column)]
+        for item in next(filter(None, lists), ()):
+            joined_labels.refuse_nested(item)
         return lists, ~table.is_null(column)
     texts = list(map(tidy, table.texts(column)))
     distinct = set(texts) - {""}
-    if not mark and all(map(joined_labels.PRINTED_LIST.fullmatch, distinct)):
-        items = {text: joined_labels.printed_items(text) for text in distinct}
+    if not mark and any(map(joined_labels.is_printed_list, distinct)):
+        labelled = (text for text in distinct if text.lower() not in joined_labels.NO_LIST)
+        items = {text: joined_labels.printed_items(text) for text in labelled}
     else:
         items = {text: joined_labels.split_at(mark or "|", text) for text in distinct}
-    return [tuple(items.get(text, ())) for text in texts], ~table.is_null(column)
+    has_label = np.fromiter(map(items.__contains__, texts), bool, len(texts))
+    return [tuple(items.get(text, ())) for text in texts], has_label
 
 
 def _marked_positions(
@@ -169,20 +176,22 @@ def _marked_positions(
 
 
 def _marked_columns(table: Table, names: tuple[str, ...]) -> tuple[list[Any], NDArray[np.bool_]]:
-    """If absent labels are written as 0, a blank is an unknown. If not, it is an absent one."""
     marks = np.empty((len(table), len(names)))
     for at, name in enumerate(names):
         texts = table.texts(name)
         values: dict[str, Any] = {text: value_of(text.strip().lower()) for text in set(texts)}
         values = {text: MARKS.get(value, value) for text, value in values.items()}
-        if odd := [text for text, value in values.items() if value not in (0, 1, "")]:
+        # Beside zeros, a blank or −1 is an unknown. Without any, it is an absent label.
+        absent = np.nan if 0 in values.values() else 0
+        values = {text: absent if value in ("", -1) else value for text, value in values.items()}
+        if odd := [text for text, value in values.items() if value not in (0, 1, absent)]:
             row = min(map(texts.index, odd[:100]))
             raise ValueError(
                 f"{table.name}, {table.place(row)}: {texts[row][:60]!r} in the label column "
                 f"{name!r} is not 0 or 1."
             )
-        marks[:, at] = [np.nan if values[text] == "" else values[text] for text in texts]
-    has_label = ~(np.isnan(marks).any(axis=1) & (marks == 0).any())
+        marks[:, at] = [values[text] for text in texts]
+    has_label = np.asarray(~np.isnan(marks).any(axis=1))
     return [tuple(compress(names, row)) for row in (marks == 1).tolist()], has_label
 
 
@@ -207,6 +216,8 @@ def doubtful_classes(table: Table, values: list[str]) -> Iterator[str]:
         if (first := spellings.setdefault(bare, label)) != label:
             yield f"The labels {first!r} and {label!r} look alike, but stay separate classes."
             break
+    if placeholders := [label for label in classes if label.lower() in PLACEHOLDERS]:
+        yield f"{placeholders[0]!r} is a class. For a row without a label, empty the cell."
     words = [label for label in classes if not NUMBER.fullmatch(label)]
     if 0 < len(words) < len(classes) / 20:
         place = table.place(values.index(words[0]))

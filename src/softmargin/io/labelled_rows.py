@@ -1,5 +1,6 @@
 """A file's labelled rows, for training or for testing."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,7 +9,14 @@ from numpy.typing import NDArray
 
 from softmargin._core.arguments import Matrix
 from softmargin.data.inputs import Inputs
-from softmargin.data.labels import Labelling, TaskName, are_classes, read_targets, task_of
+from softmargin.data.labels import (
+    Labelling,
+    TaskName,
+    are_classes,
+    read_targets,
+    task_of,
+    translated,
+)
 from softmargin.io import label_columns as labels
 from softmargin.io.label_columns import LabelFormat, LabelSieve
 from softmargin.io.layout import Layout, ReadOptions
@@ -90,18 +98,21 @@ def table_rows(table: Table, format: LabelFormat, named: ColumnChoice) -> Labell
 
 
 def matching_rows(
-    file: File, layout: Layout, like: LabelFormat, reading: ReadOptions
+    file: File, layout: Layout, like: LabelFormat, known: Iterable[Any], reading: ReadOptions
 ) -> LabelledRows:
-    """The same columns from another file, which may write its labels in another way."""
+    """The same columns from another file, which may write the `known` labels in another way."""
     if layout.width:
         layout.check_format(file, reading)
         return _svmlight_rows(file, layout, like.task)
     table = read_table(file, expect=layout.names, **reading)
     layout = layout.fitted_to(table)
     columns = label_columns(table, ColumnChoice(like.columns, features=layout.names))
-    format = labels.label_format_like(table, replace(like, columns=columns))
+    format = labels.label_format_like(table, replace(like, columns=columns), set(map(str, known)))
     table, values, notes = _sifted(table, format)
     labelling, _ = labels.labelling_of(values, format)
+    if len(columns) > 1:  # Their names may differ in case.
+        names = dict(zip(columns, like.columns, strict=True))
+        labelling = labelling._replace(targets=translated(labelling.targets, names))
     return LabelledRows(
         table.name, layout, layout.inputs(table), format, labelling, table=table, notes=notes
     )

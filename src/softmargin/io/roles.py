@@ -111,8 +111,9 @@ def choose_roles(
 
 
 def evident_label(table: Table, names: list[str]) -> str:
+    axes = {"y"} if {"x", "y", "z"} <= set(map(words_of, names)) else set()
     for usual in traits.LABEL_NAMES:
-        if found := [name for name in names if words_of(name) in usual]:
+        if found := [name for name in names if words_of(name) in usual - axes]:
             break
     else:
         found = [

@@ -17,7 +17,7 @@ MANY_SEEN = 0.2  # Fewer may be the repeats that new data also has.
 
 def gap_notes(gaps: Counter[tuple[str, str]], rows: int) -> Iterator[str]:
     """From `Features.gaps`."""
-    for kind, phrase in {"missing": "are missing", "unseen": "were not seen in training"}.items():
+    for kind, phrase in {"missing": "are missing", "unseen": "are unknown to the model"}.items():
         counts = [(name, count) for (name, own), count in gaps.most_common() if own == kind]
         if counts:
             listing = _listed([f"{count:,} in {name!r}" for name, count in counts], 4 * MAX_NAMED)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from softmargin._core.arguments import Longs
 from softmargin.data import duplicates
+from softmargin.data.copies import find_copies
 from softmargin.data.groups import group_numbers
 from softmargin.data.inputs import Inputs
 from softmargin.data.labels import Labelling, check_rows
@@ -25,6 +26,7 @@ class Dataset:
     text_keys: duplicates.Hashes
     keys: duplicates.Hashes  # of the whole rows
     copies: Longs  # a number for each row, which its copies share
+    repeats_by_nature: bool  # so that new rows will equal these
     groups: Longs | None
     times: NDArray[Any] | None
     origins: Longs  # each row's number in the source, which may also have rows of no weight
@@ -59,7 +61,7 @@ def dataset_of(
     task = task_for(labelling, weights[rows] / np.median(weights[rows]), aim)
 
     text_keys, keys = duplicates.row_keys(inputs, threads)
-    copies = duplicates.copy_numbers(inputs, (text_keys, keys), task.strata.astype(np.intp))
+    copies, by_nature = find_copies(inputs, (text_keys, keys), task.strata.astype(np.intp))
     notes = []
     if inputs.fields and (blank := np.count_nonzero(text_keys == duplicates.BLANK)):
         notes.append(f"{blank:,} of {len(rows):,} rows have a blank text.")
@@ -69,7 +71,17 @@ def dataset_of(
             "but a row is judged only once, and never by a model that has seen a copy of it."
         )
     return Dataset(
-        inputs, text_columns, task, text_keys, keys, copies, groups, times, rows, tuple(notes)
+        inputs,
+        text_columns,
+        task,
+        text_keys,
+        keys,
+        copies,
+        by_nature,
+        groups,
+        times,
+        rows,
+        tuple(notes),
     )
 
 

@@ -87,11 +87,17 @@ class Division:
         return None
 
     def _at_random(self, seed: int) -> Longs:
-        groups, strata = self._data.copies, self._data.task.split_strata
-        if self._data.groups is not None:
-            groups = group_numbers(groups, self._data.groups)
+        """Only distinct rows are dealt out, since a row with copies is judged once."""
+        data = self._data
+        groups = units = data.copies
+        if data.groups is not None:
+            groups = group_numbers(data.copies, data.groups)
             if np.bincount(groups).max() > len(groups) / FOLDS:  # Copies have chained the groups.
-                groups = self._data.groups
+                groups, units = data.groups, np.arange(len(groups))
+        _, firsts, places = np.unique(units, return_index=True, return_inverse=True)
+        return self._dealt(data.task.split_strata[firsts], groups[firsts], seed)[places]
+
+    def _dealt(self, strata: NDArray[np.integer], groups: Longs, seed: int) -> Longs:
         parts = TEST * assign_parts(
             strata, [1 - TEST_FRACTION, TEST_FRACTION], groups=groups, seed=seed
         )

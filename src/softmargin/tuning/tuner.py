@@ -170,7 +170,7 @@ class Tuner:
             [*self._notes, *dict.fromkeys(self._builder.corpus.notes), *thinning_notes(dropped)],
             label_issues._replace(rows=self._data.origins[label_issues.rows]),
             None if fit.convergence.converged else fit.convergence.shortfall(),
-            sketch_of(self._data.keys[rows]),
+            None if self._data.repeats_by_nature else sketch_of(self._data.keys[rows]),
         )
 
     def _pruned(self, machines: Machines) -> Machines:

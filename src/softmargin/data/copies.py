@@ -1,0 +1,72 @@
+"""Telling copies of a row from rows that are alike by nature.
+
+Copies agree in their labels, and are too alike for chance. A table of a few categories has equal
+rows too, but new rows will repeat those just as often, so they may be on both sides of a split.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from softmargin._core.arguments import Floats
+from softmargin.data.duplicates import BLANK, Keys, matrix_keys, numbers_of, stable_numbers
+from softmargin.data.groups import Numbers, group_numbers
+from softmargin.data.inputs import Inputs
+
+MANY_REPEATS = 20  # of each value, on average
+MIN_AGREEMENT = 0.9  # the fraction of the repeated rows whose copies all have their label
+
+
+class Copies(NamedTuple):
+    numbers: Numbers  # one for each row, which its copies share
+    repeat_by_nature: bool = False
+
+
+def find_copies(inputs: Inputs, keys: Keys, labels: Numbers) -> Copies:
+    """Copies may differ in a column such as a source or a counter."""
+    texts, rows = keys
+    if inputs.fields:
+        by_text = numbers_of(np.where(texts == BLANK, rows, texts))
+        are_few = MANY_REPEATS * _count(by_text) <= len(by_text)
+        return Copies(numbers_of(rows) if are_few and not _agree(by_text, labels) else by_text)
+    by_row = numbers_of(rows)
+    if not inputs.cells:
+        return Copies(by_row)
+    columns = list(map(stable_numbers, inputs.cells.values()))
+    if _repeat_by_nature(columns, by_row, labels):
+        return Copies(_whole_copies(by_row * _count(labels) + labels), repeat_by_nature=True)
+    varied = [column for column in columns if 0.1 < len(np.unique(column)) / len(column) < 0.9]
+    if varied and _agree(by_varied := _row_numbers(varied), labels):
+        return Copies(by_varied)
+    return Copies(by_row)
+
+
+def _repeat_by_nature(columns: list[Floats], by_row: Numbers, labels: Numbers) -> bool:
+    """Whether the rows would repeat about as much if each column were shuffled."""
+    rows, distinct = len(by_row), _count(by_row)
+    if 2 * distinct > rows or (MANY_REPEATS * distinct > rows and _agree(by_row, labels)):
+        return False
+    random = np.random.default_rng(0)
+    by_chance = _count(_row_numbers([random.permutation(column) for column in columns]))
+    return distinct >= 0.75 * by_chance or MANY_REPEATS * by_chance <= rows
+
+
+def _whole_copies(kinds: Numbers) -> Numbers:
+    """Among natural repeats, copying shows as a factor in the count of every kind of row."""
+    factor = np.gcd.reduce(np.unique(kinds, return_counts=True)[1])
+    return group_numbers(np.argsort(np.argsort(kinds, kind="stable")) // factor)
+
+
+def _agree(numbers: Numbers, labels: Numbers) -> bool:
+    sizes, one_label = np.bincount(numbers), np.empty(_count(numbers), labels.dtype)
+    one_label[numbers] = labels
+    is_mixed = np.bincount(numbers, labels != one_label[numbers]) > 0
+    return bool(sizes[is_mixed].sum() <= (1 - MIN_AGREEMENT) * sizes[sizes > 1].sum())
+
+
+def _row_numbers(columns: list[Floats]) -> Numbers:
+    return group_numbers(matrix_keys(np.column_stack(columns)))
+
+
+def _count(numbers: Numbers) -> int:
+    return int(numbers.max()) + 1
