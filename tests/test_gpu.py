@@ -217,7 +217,7 @@ def test_without_a_gpu(monkeypatch, tmp_path):
     )
     result = subprocess.run([sys.executable, "-c", code, tmp_path / "model"], capture_output=True)
     assert b"predicted" in result.stdout
-    assert b'RuntimeError: device="cuda" needs an NVIDIA GPU' in result.stderr
+    assert b'RuntimeError: `device="cuda"` needs an NVIDIA GPU' in result.stderr
 
 
 @needs_gpu
@@ -272,7 +272,7 @@ def test_data_larger_than_the_memory_is_tiled(limit_memory, is_sparse):
 @needs_gpu
 def test_too_little_memory(limit_memory):
     limit_memory(10_000)
-    with pytest.raises(MemoryError, match="GPU has 0 MB free, which is too little"):
+    with pytest.raises(MemoryError, match="with 0 MB free"):
         SVC(device="cuda").fit(*blobs(3000, 100))
 
 

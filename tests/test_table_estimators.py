@@ -182,8 +182,8 @@ def test_categories_match_in_any_unicode_form_and_gaps_are_counted():
     X.assign(label=y, shop="Riga", fee=None).to_csv("new.csv", index=False)
     for command in ("predict", "evaluate"):
         message = run(f"{command} t.model new.csv").err
-        assert "are missing: 400 in 'fee'" in message
-        assert "unknown to the model: 400 in 'shop'" in message
+        assert "are 400 of 400 values in 'fee' are missing" in message
+        assert "400 of 400 values in 'shop' are unknown" in message
 
 
 @pytest.mark.parametrize(
@@ -213,3 +213,111 @@ def test_a_table_with_names_and_stray_columns_trains_unasked():
     stray = table(100)[["Category", "Message"]].set_axis(["v1", "v2"], axis=1)
     stray.assign(**{"": ["and so on", *[""] * 99]}).to_csv("t.csv", index=False)
     assert run("train t.csv --json").json["data"]["text"] == "v2"
+
+
+def one_cause(rows=300):
+    random = np.random.default_rng(0)
+    cause = random.normal(size=rows)
+    return cause, random.normal(size=rows), cause > 0
+
+
+def zip_codes(rows=600):
+    codes = 10_000 + np.random.default_rng(0).integers(40, size=rows)
+    return pd.DataFrame({"zip": codes, "fee": one_cause(rows)[0]}), codes % 2
+
+
+def test_a_category_stays_one_when_refitted_on_numbers():
+    X, y = zip_codes()
+    model = TableClassifier().fit(X.astype({"zip": "category"}), y)
+    assert model.refit(X, y).score(X, y) == 1
+
+
+def test_codes_in_strings_are_categories():
+    X, y = zip_codes()
+    assert TableClassifier().fit(X.astype({"zip": str}), y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, as_polars, as_arrow])
+@pytest.mark.parametrize("unit", ["s", "us"])
+def test_a_duration_is_a_number_in_any_unit(container, unit):
+    cause, noise, y = one_cause()
+    X = pd.DataFrame({"wait": (1e4 + 1e3 * cause).astype("m8[s]"), "noise": noise})
+    model = TableClassifier().fit(X.astype({"wait": "m8[ns]"}), y)
+    assert model.score(container(X.astype({"wait": f"m8[{unit}]"})), y) > 0.97
+    assert model.score({"wait": list(X.wait), "noise": noise}, y) > 0.97
+
+
+def test_a_measurement_is_no_identifier_whatever_its_name():
+    cause, noise, y = one_cause()
+    X = pd.DataFrame({"body mass index": cause, "store_id": pd.Categorical(1 * (noise > 0))})
+    assert list(TableClassifier().fit(X, y).feature_names_in_) == list(X)
+
+
+def test_the_index_that_arrow_keeps_is_no_feature():
+    cause, noise, _ = one_cause()
+    X = pd.DataFrame({"a": cause, "b": noise}, pd.Index(np.arange(300) * 7, name="key"))
+    model = TableClassifier().fit(as_arrow(X), np.arange(300) // 150)
+    assert list(model.feature_names_in_) == ["a", "b"]
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, as_polars, as_arrow])
+def test_copies_are_found_between_kinds_of_table(container):
+    X, _, y = orders()
+    X.loc[399, "message"] = None
+    model = TableClassifier().fit(X, y)
+    report = softmargin.selection.evaluate(
+        model, as_polars(X[:100]), y[:100], X_train=container(X), y_train=y
+    )
+    assert report.repeats.rows == 100
+
+
+def test_a_text_classifier_keeps_its_columns_when_refitted():
+    X, _, y = orders()
+    model = TextClassifier().fit(X[["message"]], y, time=False).refit(X.assign(answer=y), y)
+    assert list(model.feature_names_in_) == ["message"]
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, as_polars, as_arrow])
+def test_lists_are_text_and_dates_are_time(container):
+    cause, _, y = one_cause()
+    tags = [["new", "up" if is_up else "down"] for is_up in y]
+    days = pd.date_range("2024-01-01", periods=300)
+    X = pd.DataFrame({"tags": tags, "a": days, "b": days, "cause": cause})
+    for name, kind in {"tags": "lists", "a": "dates"}.items():
+        with pytest.raises(ValueError, match=f"{name!r} holds {kind}"):
+            TableClassifier(features=[name]).fit(container(X), y, time=False)
+    model = TableClassifier(text=X.columns[:1]).fit(X, y, time="b")
+    assert "The column 'b' orders the rows in time." in model.notes_
+    assert model.score(container(X), y) == 1
+
+
+def test_a_column_that_has_changed_gets_a_warning():
+    X, _, y = orders()
+    model = TableClassifier().fit(X, y)
+    with pytest.warns(UserWarning, match="400 of 400 values in 'shop' are unknown"):
+        model.predict(X.assign(shop="Riga"))
+    with pytest.warns(UserWarning, match="400 of 400 values in 'fee' are missing"):
+        model.predict(X.assign(fee=None))
+
+
+def test_an_array_keeps_its_width_though_a_column_is_not_used():
+    cause, noise, y = one_cause()
+    X = np.c_[cause, noise, np.full(300, np.nan)]
+    TableClassifier().fit(X, y).save("model")
+    model = softmargin.load("model")
+    assert model.score(X, y) > 0.97
+    with pytest.raises(ValueError, match="X has 2 columns, but the model reads 3"):
+        model.predict(X[:, :2])
+
+
+def test_records_are_rows():
+    X, _, y = orders()
+    model = TableClassifier().fit(X.to_dict("records"), y)
+    assert_array_equal(model.predict(X.to_records()), TableClassifier().fit(X, y).predict(X))
+
+
+def test_marks_of_labels_may_have_several_types():
+    cause, noise, y = one_cause()
+    marks = pd.DataFrame({"up": y, "loud": 1 * (noise > 0)})
+    X = np.c_[cause, noise]
+    assert TableClassifier().fit(X, marks).score(X, marks) > 0.97

@@ -55,7 +55,8 @@ class Side(NamedTuple):
         if self.matrix.is_sparse:
             out[...] = 0 if origin is None else -origin
         steps = [stride // dtype.itemsize for stride in out.strides]
-        arguments = (self.matrix.struct, self.rows, self.size, origin, out, *steps)
+        address = np.uintp(0 if origin is None else origin.data.ptr)
+        arguments = (self.matrix.struct, self.rows, self.size, address, out, *steps)
         expand = function("expand", dtype, self.matrix.dtype)
         expand((blocks_for(self.size, 8),), (32, 8), arguments)
         return out

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softmargin._core.arguments import Floats, Integers, Kernel, Matrix
-from softmargin.cuda.tiles import KernelTiles, TooLittleMemory
+from softmargin.cuda.tiles import KernelTiles, too_little_memory
 
 Result = TypeVar("Result")
 
@@ -72,4 +72,4 @@ class Dispatcher:
                     )
                 return request(self._tiles)
             except cupy.cuda.memory.OutOfMemoryError:
-                raise TooLittleMemory from None
+                raise too_little_memory() from None

@@ -25,12 +25,11 @@ MAX_SOURCES = 2048  # of a tile
 MIN_DENSITY = 1 / 16  # of CSR rows that are multiplied as dense ones
 
 
-class TooLittleMemory(MemoryError):
-    def __init__(self) -> None:
-        super().__init__(
-            f"The GPU has {free_memory() / 1e6:,.0f} MB free, which is too little for one tile of "
-            'kernel values. Free some of its memory, or use `device="cpu"`.'
-        )
+def too_little_memory() -> MemoryError:
+    return MemoryError(
+        f"One tile of kernel values needs more of the GPU's memory than it may have, with "
+        f'{free_memory() / 1e6:,.0f} MB free. Free some, use fewer features, or use `device="cpu"`.'
+    )
 
 
 def free_memory() -> int:
@@ -136,7 +135,7 @@ class KernelTiles:
         per_target = height * dtype.itemsize + 8 * outputs + self._x.bytes_per_row
         width = self._workspace // 2 // (per_target + self._is_dense * dense_row)
         if min(height, width) < 1:
-            raise TooLittleMemory
+            raise too_little_memory()
         return _cut(sources, height), _cut(targets, width)
 
 

@@ -266,6 +266,8 @@ def are_all(items: Iterable[Any], kind: Any) -> bool:
 
 def _marked_columns(matrix: Any, name: str) -> Targets:
     table: Any = matrix if sparse.issparse(matrix) else np.asarray(matrix)
+    if table.dtype == object and are_all(table.flat, Real):  # as from columns of several types
+        table = table.astype(np.float64)
     if table.dtype.kind in "biuf" and table.shape[0]:
         marks = sparse.csr_array(table, copy=True)
         marks.eliminate_zeros()

@@ -1,8 +1,11 @@
 """Models of tables of text, numbers and categories, which choose their own settings."""
 
-from collections.abc import Sequence
+import warnings
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from itertools import chain
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -14,11 +17,12 @@ from softmargin.data.labels import Labelling
 from softmargin.data.matrices import checked_matrix
 from softmargin.estimators import parameters as rules
 from softmargin.estimators.tuned import AIM, AUTO, CLASSIFIER_SETTINGS, SETTINGS, Tuned
-from softmargin.io.frames import frame_table, is_categorical
+from softmargin.io.frames import categorical_names, frame_table, index_names_of
 from softmargin.io.labelled_rows import times_in
 from softmargin.io.layout import Layout
 from softmargin.io.roles import ColumnChoice, choose_roles
 from softmargin.models.decisions import Estimate
+from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
 from softmargin.tuning.dataset import Dataset, dataset_of
 from softmargin.tuning.tuner import TunedModel
@@ -31,8 +35,9 @@ KERNEL_SETTINGS = {
 }
 NAMES = rules.NONE | rules.Rule(
     "a list of column names",
-    lambda names: isinstance(names, Sequence | np.ndarray) and not isinstance(names, str),
+    lambda names: isinstance(names, Collection) and not isinstance(names, str),
 )
+MIN_ROWS_TO_WARN = 20
 TABLE_RULES = {"text": NAMES, "features": NAMES, "device": rules.KERNEL["device"]}
 
 
@@ -40,6 +45,7 @@ class TableEstimator(Tuned):
     text: Sequence[str] | None
     features: Sequence[str] | None
     device: str
+    _width = 0  # of the array that it was fitted on, whose columns are known by their places
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -57,29 +63,38 @@ class TableEstimator(Tuned):
         self, X: Any, labelling: Labelling, earlier: TunedModel | None, **others: Any
     ) -> Dataset:
         time = others.pop("time")
-        given_time = None if time is False else time
+        time_name = time if isinstance(time, str) else None
+        given_time = None if time is False or time_name else time
         if sparse.issparse(X) or (earlier and earlier.model.features.given):
             array = X if sparse.issparse(X) else np.asarray(X)
             matrix, _ = checked_matrix(array, others["threads"], distinct_columns=True)
             return dataset_of(Inputs([], matrix=matrix), (), labelling, time=given_time, **others)
-        if (columns := _columns_in(X)) is None:
+        if (columns := columns_in(X)) is None:
             return dataset_of(Inputs([texts_in(X)]), (), labelling, time=given_time, **others)
 
-        table, named = frame_table(columns), self._named_columns(earlier)
-        if not named.names and not _has_names(X):
+        table, named = frame_table(columns, index_names_of(X)), self._named_columns(earlier)
+        if not named.names and isinstance(X, np.ndarray):
             # An array's columns have no names to tell an identifier by, so each one counts.
             is_numeric = all(table.kind(name) == "number" for name in table.names)
             named = ColumnChoice(features=table.names if is_numeric else ())
-        categorical = {name for name, column in columns.items() if is_categorical(column)}
-        named = replace(named, no_time=time is not None)
+        categorical = categorical_names(table, columns)
+        if earlier:
+            categorical.update(Layout.of(earlier.model.features).categories)
+        named = replace(named, time=time_name, no_time=time is not None and not time_name)
         roles = choose_roles(table, named, uses_all=True, categorical=categorical)
         layout = Layout.for_roles(roles)
-        time = times_in(table, roles, is_named=False) if roles.time else given_time
+        time = times_in(table, roles, is_named=bool(time_name)) if roles.time else given_time
         data = dataset_of(layout.inputs(table), layout.text, labelling, time=time, **others)
         notes = [f"The column {roles.time!r} orders the rows in time."] * bool(roles.time)
         if unused := roles.unused(table):
             notes.append(f"These columns are not used: {', '.join(map(repr, unused[:20]))}.")
         return replace(data, notes=(*notes, *data.notes))
+
+    def _tune(self, X: Any, y: Any, earlier: TunedModel | None, **others: Any) -> Self:
+        X = _as_table(X)
+        super()._tune(X, y, earlier, **others)
+        self._width = X.shape[1] if isinstance(X, np.ndarray) and X.ndim == 2 else 0
+        return self
 
     def _named_columns(self, earlier: TunedModel | None) -> ColumnChoice:
         if earlier and self.text is None and self.features is None:
@@ -90,16 +105,18 @@ class TableEstimator(Tuned):
         return ColumnChoice(text=text, features=features)
 
     def _inputs(self, X: Any) -> Inputs:
-        features = self._fitted.model.features
-        columns = _columns_in(X) if features.names and not sparse.issparse(X) else None
+        features, X = self._fitted.model.features, _as_table(X)
+        columns = columns_in(X) if features.names and not sparse.issparse(X) else None
         if columns is None:
             return features.rows(X)
-        reads_all = self.text is None and self.features is None
-        if reads_all and not _has_names(X) and len(columns) != (width := len(features.names)):
-            raise ValueError(f"X has {len(columns)} columns, but the model reads {width}.")
+        if self._width and isinstance(X, np.ndarray) and len(columns) != self._width:
+            raise ValueError(f"X has {len(columns)} columns, but the model reads {self._width}.")
         if absent := [name for name in features.names if name not in columns]:
             raise ValueError(f"The model reads a table's columns, and {absent} are not there.")
-        return Layout.of(features).inputs(frame_table({n: columns[n] for n in features.names}))
+        rows = Layout.of(features).inputs(frame_table({n: columns[n] for n in features.names}))
+        if rows.size >= MIN_ROWS_TO_WARN:
+            _warn_of_lost_columns(features.gaps(rows), rows.size)
+        return rows
 
     def _map_outputs(self, X: Any, function: Any) -> Any:
         model = self._fit.model
@@ -107,21 +124,36 @@ class TableEstimator(Tuned):
             model = replace(model, machines=machines)
         return model.map_outputs(self._inputs(X), self.n_jobs, function)
 
+    def _recorded_attributes(self) -> list[str]:
+        return [*super()._recorded_attributes(), "_width"]
+
+    def _record(self) -> Fields:
+        return super()._record() | {"array_width": self._width or None}
+
     def _restore(self, record: Record) -> None:
         super()._restore(record)
+        self._width = record.integer("array_width") if "array_width" in record else 0
         is_estimate = isinstance(self._fit.model.decision, Estimate)
         record.require(is_estimate == self._is_regression, "is of another kind", "decision")
 
 
-def _has_names(X: Any) -> bool:
-    return not isinstance(X, np.ndarray | list | tuple)
+def _as_table(X: Any) -> Any:
+    """Rows, as lists or as records, make a table too."""
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        return {name: X[name] for name in X.dtype.names}
+    first = X[0] if isinstance(X, list | tuple) and X else None
+    if isinstance(first, Mapping):
+        names = dict.fromkeys(chain.from_iterable(X))
+        return {name: [row.get(name) for row in X] for name in names}
+    return np.array(X, object) if isinstance(first, list | tuple | np.ndarray) else X
 
 
-def _columns_in(X: Any) -> dict[str, Any] | None:
-    """None for plain texts. A list of rows is a table too."""
-    if isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple | np.ndarray):
-        X = np.array(X, object)
-    return columns_in(X)
+def _warn_of_lost_columns(gaps: Counter[tuple[str, str]], rows: int) -> None:
+    """A few gaps are usual. A column that is all empty, or mostly unknown, has changed."""
+    for (name, kind), count in gaps.items():
+        if count == rows or (kind == "unseen" and count > rows / 2):
+            phrase = "missing" if kind == "missing" else "unknown to the model"
+            warnings.warn(f"{count:,} of {rows:,} values in {name!r} are {phrase}.", stacklevel=5)
 
 
 class TableClassifier(TableEstimator):

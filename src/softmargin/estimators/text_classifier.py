@@ -114,7 +114,11 @@ class TextClassifier(Tuned):
     def _dataset(
         self, X: Any, labelling: Labelling, earlier: TunedModel | None, **others: Any
     ) -> Dataset:
-        table = columns_in(X)
+        table, names = columns_in(X), earlier.model.features.names if earlier else []
+        if table and names and table.keys() >= set(names):
+            table = {name: table[name] for name in names}
+        if others["time"] is False:
+            others["time"] = None
         fields = [texts_in(X)] if table is None else fields_of(table)
         return dataset_of(Inputs(fields), tuple(table or ()), labelling, **others)
 

@@ -1,6 +1,7 @@
 """What a column's name and cells say about it."""
 
 import re
+from collections.abc import Collection
 from itertools import pairwise
 
 import numpy as np
@@ -62,11 +63,12 @@ def is_empty(table: Table, name: str) -> bool:
     return table.kind(name) == "empty"
 
 
-def informative(table: Table, names: list[str]) -> list[str]:
+def informative(table: Table, names: list[str], categorical: Collection[str] = ()) -> list[str]:
     return [
         name
         for name in names
-        if not (table.kind(name) == "date" or is_empty(table, name) or is_identifier(table, name))
+        if not (table.kind(name) == "date" or is_empty(table, name))
+        and (name in categorical or not is_identifier(table, name))
     ]
 
 
@@ -75,6 +77,8 @@ def is_identifier(table: Table, name: str) -> bool:
     is_unnamed = name == "column1" and "column2" not in table.names  # as data frames write it
     if is_unnamed or name in table.index_names or INDEX_NAMES.fullmatch(words_of(name)):
         return not is_prose(table, name)
+    if table.kind(name) == "number" and (table.numbers(name) % 1 > 0).any():
+        return False  # A body mass index is a measurement.
     if name.endswith("#") or IDENTIFIERS.fullmatch(words_of(name)):
         return words_of(name).endswith("id") or len(set(table.texts(name))) == len(table)
     return name == table.names[0] and _counts_rows(table.texts(name))

@@ -11,7 +11,7 @@ from softmargin.io.column_traits import informative, is_named_text, is_prose, wo
 from softmargin.io.tables import Table
 from softmargin.system.errors import OptionError
 
-MAX_LISTED = 40
+MAX_LISTED, MAX_DATE_CATEGORIES = 40, 20
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,8 @@ def choose_roles(
         mirrors = [n for n in others if len(labels) == 1 and traits.mirrors(table, n, labels[0])]
         restating = {name for name in mirrors if traits.restates(table, name, labels[0])}
         fair = [name for name in others if name not in restating]
-        candidates = informative(table, fair) or informative(table, [] if features else others)
+        candidates = informative(table, fair, categorical)
+        candidates = candidates or informative(table, [] if features else others)
         if named.text is not None:
             features = [name for name in candidates if traits.is_measurement(table, name)]
         elif features:
@@ -96,6 +97,9 @@ def choose_roles(
             text, features = _evident_inputs(table, candidates, uses_all)
     if not text and not features:
         raise _question(table, "to learn from", "`text` or `features`")
+    for name in features:
+        if name not in categorical:
+            _check_feature(table, name)
     is_number = {n: n not in categorical and traits.holds_numbers(table, n) for n in features}
     numbers, categories = ([n for n in features if is_number[n] == kind] for kind in (True, False))
     notes = [
@@ -134,6 +138,17 @@ def evident_text(table: Table, names: list[str]) -> list[str]:
     if len(prose) > 1 or any(traits.LATER_TEXT.search(words_of(name)) for name in prose):
         raise _question(table, "to learn from", "`text` or `features`, or use `ignore`")
     return prose
+
+
+def _check_feature(table: Table, name: str) -> None:
+    """As categories, lists and dates would seldom come again."""
+    if table.kind(name) == "list":
+        raise OptionError(f"The column {name!r} holds lists. To use them, name it with `text`.")
+    if table.kind(name) == "date" and len(set(table.texts(name))) > MAX_DATE_CATEGORIES:
+        raise OptionError(
+            f"The column {name!r} holds dates, which new rows will not repeat. To learn from it, "
+            "make columns such as the weekday or the age in days."
+        )
 
 
 def _unnamed(table: Table, named: ColumnChoice) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from softmargin.data.documents import columns_in
+from softmargin.data.documents import columns_in, documents_in
 from softmargin.data.duplicates import input_keys
 from softmargin.data.labels import Targets, TaskName, has_sets, read_truth
 from softmargin.selection.caveats import seen_notes
@@ -81,7 +81,4 @@ def _read_part(model: Any, X: Any) -> Any:
     table = columns_in(X) if names and not sparse.issparse(X) else None
     if table is None or not table.keys() >= set(names):
         return X
-    columns = [table[name] for name in names]
-    return np.column_stack(
-        [np.asarray(c, object if isinstance(c, list | tuple) else None) for c in columns]
-    )
+    return np.column_stack([np.fromiter(documents_in(table[name]), object) for name in names])

@@ -297,11 +297,15 @@ def _classification(labelling: Labelling, weights: Floats, aim: str) -> Classifi
     elif classes.dtype == object and len(classes) and not isinstance(classes[0], str):
         classes = np.array(classes.tolist())  # Numbers from lists come as objects.
     if classes.dtype.kind == "f" and (fractions := classes[classes % 1 != 0]).size:
-        raise ValueError(f"Labels must be classes, but one is the fraction {fractions[0]}.")
+        raise ValueError(
+            f"Labels must be classes, but one is the fraction {fractions[0]}. "
+            "To estimate a number, use a regressor."
+        )
     marks = sparse.csr_array((np.ones(len(rows)), (rows, codes)), (len(targets), len(classes)))
     if not has_sets(targets):
         if len(classes) < 2:
-            raise ValueError(f"Training needs at least 2 classes, but has 1 class: {classes[0]!r}.")
+            only = classes.tolist()[0]
+            raise ValueError(f"Training needs at least 2 classes, but has 1 class: {only!r}.")
         return Classification(classes, marks, codes.astype(np.int32), weights, aim)
     sets = group_numbers(targets).astype(np.int32)
     if not sets.any():
