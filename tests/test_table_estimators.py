@@ -182,8 +182,8 @@ def test_categories_match_in_any_unicode_form_and_gaps_are_counted():
     X.assign(label=y, shop="Riga", fee=None).to_csv("new.csv", index=False)
     for command in ("predict", "evaluate"):
         message = run(f"{command} t.model new.csv").err
-        assert "are 400 of 400 values in 'fee' are missing" in message
-        assert "400 of 400 values in 'shop' are unknown" in message
+        assert "are missing: 400 in 'fee'" in message
+        assert "unknown to the model: 400 in 'shop'" in message
 
 
 @pytest.mark.parametrize(
