@@ -4,8 +4,7 @@ DEMO := build/demo
 export PATH := $(abspath $(BIN)):$(PATH)
 
 CPP := $(wildcard csrc/*/*.cpp csrc/*/*.hpp)
-CYTHON := $(wildcard $(addprefix src/softmargin/_core/*.,pyx pxd pxi))
-FORMATTED := $(CPP) fuzz/*pp benchmarks/*pp src/softmargin/cuda/*.cu
+CYTHON := $(wildcard src/softmargin/_core/*.pyx src/softmargin/_core/*.pxd)
 
 # Vector code runs ten times as long under -O1, and five times with checks of each variable's scope.
 # The four checks left out take a third of the compile time, and find little that ASan does not.
@@ -51,11 +50,11 @@ lint: .venv/installed .venv/group-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/cython-lint $(CYTHON)
-	$(BIN)/clang-format --dry-run --Werror $(FORMATTED)
+	$(BIN)/clang-format --dry-run --Werror $(CPP) fuzz/*pp benchmarks/*pp
 
 format: .venv/group-lint
 	$(BIN)/ruff format
-	$(BIN)/clang-format -i $(FORMATTED)
+	$(BIN)/clang-format -i $(CPP) fuzz/*pp benchmarks/*pp
 
 fuzz: .venv/installed .venv/group-fuzz
 	$(MAKE) -C fuzz $(ARGS)

@@ -79,10 +79,12 @@ def test_a_released_pickle_opens_before_softmargin_is_imported(load, name):
     assert subprocess.check_output(command, text=True, timeout=120) == f"{kept(name)!a}\n"
 
 
-@pytest.mark.parametrize("name", ["SVC-unfitted.pickle", "SVC-subclass.pickle"])
-def test_a_parameter_that_a_pickle_lacks_takes_its_default(name):
-    assert b"device" not in (PICKLES / name).read_bytes()
-    assert kept(name).fit(X, Y).device == "cpu"
+def test_a_parameter_that_a_pickle_lacks_takes_its_default():
+    state = SVC(C=3).__getstate__()
+    del state["max_time"]
+    model = SVC.__new__(SVC)
+    model.__setstate__(state)
+    assert model.get_params() == SVC(C=3).get_params()
 
 
 @pytest.mark.parametrize("name", RECIPES)

@@ -77,7 +77,7 @@ void FeatureSpace::find_frequent_columns(const Matrix& x, Rows sample) {
   });
 }
 
-std::vector<double> FeatureSpace::squared_norms(const Matrix& x, Rows rows, Team& team) const {
+void FeatureSpace::measure_rows(const Matrix& x, Rows rows, Team& team) {
   std::vector<double> norms(rows.size());
   team.for_ranges(rows.size(), grain_for(x.mean_row_size()), [&](size_t begin, size_t end) {
     std::vector<double> scratch;
@@ -89,11 +89,6 @@ std::vector<double> FeatureSpace::squared_norms(const Matrix& x, Rows rows, Team
       }
     }
   });
-  return norms;
-}
-
-void FeatureSpace::measure_rows(const Matrix& x, Rows rows, Team& team) {
-  const std::vector<double> norms = squared_norms(x, rows, team);
   for (const double norm : norms) {
     largest_norm_ = std::max(largest_norm_, norm);
     mean_norm_ += norm / rows.size();

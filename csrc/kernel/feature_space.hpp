@@ -60,9 +60,6 @@ class FeatureSpace {
     f(DenseRow<double>{scratch.data(), columns_});
   }
 
-  // ‖x_i − origin‖² for these rows, or a precomputed kernel's diagonal.
-  std::vector<double> squared_norms(const Matrix& x, Rows rows, Team& team) const;
-
   // Bounds |k(x, z)| over the data.
   double largest_value() const;
   // The rounding error of k(x_i, x_j) is about ε times the two rows' error scales.

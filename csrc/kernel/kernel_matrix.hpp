@@ -1,9 +1,8 @@
 // The two things that a solver asks of the training rows' kernel matrix K. Computed, cached,
-// linear and precomputed kernels and a GPU all stand behind this interface.
+// linear and precomputed kernels all stand behind this interface.
 #pragma once
 
 #include <cstdint>
-#include <numeric>
 #include <span>
 #include <vector>
 
@@ -12,12 +11,6 @@
 namespace softmargin {
 
 using Rows = std::span<const int32_t>;
-
-inline std::vector<int32_t> first_rows(size_t count) {
-  std::vector<int32_t> rows(count);
-  std::iota(rows.begin(), rows.end(), 0);
-  return rows;
-}
 
 // A sparse vector over the rows.
 struct Terms {

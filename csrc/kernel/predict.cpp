@@ -8,6 +8,12 @@
 namespace softmargin {
 namespace {
 
+std::vector<int32_t> first_rows(size_t count) {
+  std::vector<int32_t> rows(count);
+  std::iota(rows.begin(), rows.end(), 0);
+  return rows;
+}
+
 OwnedMatrix intercepts_for(const Matrix& x, const KernelModel& model) {
   const size_t machines = model.duals.columns;
   OwnedMatrix scores = OwnedMatrix::dense<double>(x.rows, machines);
@@ -74,26 +80,17 @@ class PanelScorer : public RowScorer {
 
 }  // namespace
 
-OwnedMatrix kernel_scores(const Matrix& x, const KernelModel& model, const Device& device,
+OwnedMatrix kernel_scores(const Matrix& x, const KernelModel& model,
                           const Supervision& supervision) {
   Team team(supervision);
   OwnedMatrix result = intercepts_for(x, model);
   if (model.support.rows == 0) return result;
   const FeatureSpace space = space_of(model, team);
-  const bool is_exact = !single_precision_suffices(space, model);
-  const auto targets = first_rows(x.rows), sources = first_rows(model.support.rows);
-  double* scores = result.typed_values<double>();
-  if (device.serves(space) && device.pays(space, x.rows, sources.size())) {
-    Device::require(device.open(device.context, space.origin(),
-                                space.squared_norms(x, targets, team),
-                                space.squared_norms(model.support, sources, team)));
-    Device::require(
-        device.add_products(device.context, is_exact, targets, sources, model.duals, scores));
-    return result;
-  }
   const SparseRows support(space, model.support, team);
-  const auto add = is_exact ? add_products<double> : add_products<float>;
-  add(space, x, targets, support.view(), sources, model.duals, scores, team);
+  const auto add =
+      single_precision_suffices(space, model) ? add_products<float> : add_products<double>;
+  add(space, x, first_rows(x.rows), support.view(), first_rows(model.support.rows), model.duals,
+      result.typed_values<double>(), team);
   return result;
 }
 

@@ -8,7 +8,7 @@
 
 #include "base/monitor.hpp"
 #include "base/owned_matrix.hpp"
-#include "kernel/device.hpp"
+#include "kernel/kernel.hpp"
 
 namespace softmargin {
 
@@ -20,7 +20,7 @@ struct KernelModel {
 };
 
 [[nodiscard]] OwnedMatrix kernel_scores(const Matrix& x, const KernelModel& model,
-                                        const Device& device, const Supervision& supervision);
+                                        const Supervision& supervision);
 
 // For a few rows at a time. It repacks the support vectors once, where `kernel_scores` repacks
 // the rows, and gets the same kernel values. It borrows the model, and may serve many threads.

@@ -156,8 +156,7 @@ class Smo {
   static constexpr bool kIsExact = std::is_same_v<Real, double>;
 
   size_t capacity() const {
-    const KernelSource& source = workshop_.source;
-    const bool is_cheap = source.is_on_device() || (source.space().is_narrow() && !kIsExact);
+    const bool is_cheap = workshop_.source.space().is_narrow() && !kIsExact;
     return !is_cheap ? kSmallestCapacity : search_.all.size() > 5000 ? 960 : 672;
   }
 
@@ -301,12 +300,10 @@ double run_stages(Search& search, double tol) {
     rough.refresh(all);
     rough.solve(all, 0.9 * tol);
     // Checking can take as long again. A generous bound serves if it is tight, or time is up.
-    // A GPU checks quickly, and how it rounds is not ours to know.
-    const double doubt = source.is_on_device() ? Extremes::kNone : 8 * rough.noise_at(search.load);
+    const double doubt = 8 * rough.noise_at(search.load);
     const bool is_sure =
         !search.stop && doubt <= 0.1 * tol && Extremes(all).violation() + doubt <= tol;
-    const bool is_late = search.stop == Stop::out_of_time && std::isfinite(doubt);
-    if (is_sure || is_late) return Extremes(all).violation() + doubt;
+    if (is_sure || search.stop == Stop::out_of_time) return Extremes(all).violation() + doubt;
     finish_exactly(all, exact, std::max(doubt, tol), 0.98 * tol);
   } else {
     exact.refresh(all);

@@ -3,7 +3,6 @@
 #include <stdexcept>
 
 #include "kernel/cached_matrix.hpp"
-#include "kernel/device_matrix.hpp"
 #include "kernel/linear_matrix.hpp"
 #include "kernel/precomputed_matrix.hpp"
 
@@ -23,13 +22,7 @@ KernelSource::KernelSource(const Matrix& x, const RowsByClass& rows, bool pairwi
         "The kernel overflows on this data, and its values are not finite. Scale the features, "
         "or lower gamma or degree.");
   }
-  if (options.device.serves(space_)) {
-    device_ = &options.device;
-    const auto norms = space_.squared_norms(x, first_rows(x.rows), team);
-    Device::require(device_->open(device_->context, space_.origin(), norms, norms));
-  }
-  // A GPU computes a value sooner than the CPU can fetch it.
-  if (device_ || !has_rough_ || space_.is_narrow()) return;
+  if (!has_rough_ || space_.is_narrow()) return;
   const auto segments = pairwise ? rows.by_class() : std::vector(1, rows.all());
   const double copy_bytes = 1.0 * sizeof(float) * x.rows * x.columns;
   const bool copies = space_.is_dense() && x.double_values && copy_bytes <= options.cache_bytes / 8;
@@ -41,7 +34,6 @@ KernelSource::KernelSource(const Matrix& x, const RowsByClass& rows, bool pairwi
 }
 
 std::unique_ptr<KernelMatrix<double>> KernelSource::exact() const {
-  if (device_) return std::make_unique<DeviceMatrix<double>>(*device_, space_, x_.view(), team_);
   switch (space_.kernel().kind) {
     case KernelKind::precomputed:
       return std::make_unique<PrecomputedMatrix>(x_.view(), team_);
@@ -54,7 +46,6 @@ std::unique_ptr<KernelMatrix<double>> KernelSource::exact() const {
 
 std::unique_ptr<KernelMatrix<float>> KernelSource::rough(Contest contest) {
   if (!has_rough_) return nullptr;
-  if (device_) return std::make_unique<DeviceMatrix<float>>(*device_, space_, x_.view(), team_);
   if (!cache_) return std::make_unique<ComputedMatrix<float>>(space_, x_.view(), team_);
   const auto segments =
       pairwise_ ? std::vector{contest.positive, contest.negative} : std::vector{0};

@@ -17,8 +17,6 @@ class KernelSource {
 
   const FeatureSpace& space() const { return space_; }
 
-  bool is_on_device() const { return device_ != nullptr; }
-
   std::unique_ptr<KernelMatrix<double>> exact() const;
   // Null where single precision would gain little or lose too much.
   std::unique_ptr<KernelMatrix<float>> rough(Contest contest);
@@ -29,7 +27,6 @@ class KernelSource {
   FeatureSpace space_;
   SparseRows x_;
   bool has_rough_;
-  const Device* device_ = nullptr;
   std::optional<RoundedRows> rounded_;
   std::optional<KernelCache> cache_;
 };

@@ -6,7 +6,7 @@
 #include "base/labels.hpp"
 #include "base/monitor.hpp"
 #include "base/owned_matrix.hpp"
-#include "kernel/device.hpp"
+#include "kernel/kernel.hpp"
 
 namespace softmargin {
 
@@ -29,7 +29,6 @@ struct KernelOptions {
   int64_t max_iter = -1;  // steps; if negative, a bound that grows with the rows
   bool shrinking = true;
   double cache_bytes = 0;
-  Device device;
 };
 
 // A near solution, such as the linear solver's. Absent if `duals` has no rows.

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from enum import IntEnum
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,10 +49,6 @@ class Matrix(NamedTuple):
     def lies_by_columns(self) -> bool:
         """As a data frame's values do. The core can then read only the `transposed` matrix."""
         return not self.values.flags.c_contiguous
-
-    @property
-    def entries(self) -> int:
-        return self.values.size if self.offsets is None else int(self.offsets[-1] - self.offsets[0])
 
     @property
     def nbytes(self) -> int:
@@ -127,18 +123,6 @@ class Kernel(NamedTuple):
     gamma: float
     coef0: float
     degree: int
-
-
-class Gpu(Protocol):
-    """See csrc/kernel/device.hpp. `dtype` is the precision of the kernel values."""
-
-    min_work: float
-
-    def open(self, origin: Floats, x_norms: Floats, z_norms: Floats) -> None: ...
-    def block(self, rows: Integers, dtype: np.dtype[Any]) -> NDArray[np.floating]: ...
-    def products(
-        self, targets: Integers, sources: Integers, factors: Matrix, dtype: np.dtype[Any]
-    ) -> Floats: ...
 
 
 class ParsedRows(NamedTuple):

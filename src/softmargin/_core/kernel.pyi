@@ -1,6 +1,5 @@
 from softmargin._core.arguments import (
     Floats,
-    Gpu,
     Integers,
     Kernel,
     Labels,
@@ -24,7 +23,6 @@ def train(
     shrinking: bool,
     cache_bytes: float,
     start: tuple[Matrix, Floats] | None,
-    gpu: Gpu | None,
 ) -> tuple[Matrix, Floats, Floats, Floats, Outcomes]:
     """Return duals, intercepts, the origin, each machine's squared weight norm, and outcomes."""
 
@@ -36,7 +34,6 @@ def scores(
     intercepts: Floats,
     tol: float,
     supervision: Supervision,
-    gpu: Gpu | None = None,
 ) -> Floats: ...
 
 class RowScorer:

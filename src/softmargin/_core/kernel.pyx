@@ -22,8 +22,6 @@ import numpy as np
 
 from softmargin._core.arguments import Outcomes
 
-include "device.pxi"
-
 
 cdef extern from "kernel/kernel.hpp" namespace "softmargin" nogil:
     cdef enum class KernelKind:
@@ -49,7 +47,6 @@ cdef extern from "kernel/train.hpp" namespace "softmargin" nogil:
         double nu, epsilon, tol, cache_bytes
         int64_t max_iter
         bool shrinking
-        Device device
 
     cdef cppclass KernelOutcome:
         double violation, squared_norm
@@ -76,7 +73,7 @@ cdef extern from "kernel/predict.hpp" namespace "softmargin" nogil:
     cdef cppclass Scorer "softmargin::RowScorer":
         OwnedMatrix scores(MatrixView, Supervision) except +
 
-    OwnedMatrix kernel_scores(MatrixView, KernelModel, Device, Supervision) except +
+    OwnedMatrix kernel_scores(MatrixView, KernelModel, Supervision) except +
     unique_ptr[Scorer] row_scorer(KernelModel, Supervision) except +
 
 
@@ -101,7 +98,7 @@ cdef Kernel kernel_of(kernel) except *:
 
 def train(
     matrix, labels, contests, supervision, *, formulation, kernel, nu, epsilon, tol, max_iter,
-    shrinking, cache_bytes, start, gpu,
+    shrinking, cache_bytes, start,
 ):
     cdef KernelOptions options
     options.formulation = <Formulation><int>FORMULATIONS.index(formulation)
@@ -112,8 +109,6 @@ def train(
     options.epsilon = epsilon
     options.shrinking = shrinking
     options.cache_bytes = cache_bytes
-    cdef Link link = Link(gpu)
-    options.device = link.device
 
     cdef KernelStart near
     if start is not None:
@@ -125,7 +120,7 @@ def train(
     cdef vector[Contest] machines = contests_of(contests)
     cdef Supervision limits = supervision_of(supervision)
     cdef KernelResult result
-    with link, nogil:
+    with nogil:
         result = train_kernel(x, y, machines, options, near, limits)
 
     outcomes = Outcomes(
@@ -148,14 +143,13 @@ cdef KernelModel model_of(kernel, support, duals, intercepts, tol) except *:
     return model
 
 
-def scores(matrix, kernel, support, duals, intercepts, tol, supervision, gpu=None):
-    cdef Link link = Link(gpu)
+def scores(matrix, kernel, support, duals, intercepts, tol, supervision):
     cdef MatrixView x = view_of(matrix)
     cdef KernelModel model = model_of(kernel, support, duals, intercepts, tol)
     cdef Supervision limits = supervision_of(supervision)
     cdef OwnedMatrix result
-    with link, nogil:
-        result = kernel_scores(x, model, link.device, limits)
+    with nogil:
+        result = kernel_scores(x, model, limits)
     return adopt(result).values
 
 

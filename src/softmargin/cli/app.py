@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter, validators
 
 import softmargin
-from softmargin.cli.options import Columns, Count, Device, Pins, Positive, Reading, Seed, Storage
+from softmargin.cli.options import Columns, Count, Pins, Positive, Reading, Seed, Storage
 
 OutputPath = Annotated[Path | None, Parameter(name=["--output", "-o"])]
 FirstIndex = Literal[0, 1] | None
@@ -36,7 +36,6 @@ def train(
     aim: Literal["accuracy", "macro_f1"] = "accuracy",
     seed: Seed = 0,
     threads: Count = None,
-    device: Device = "cpu",
     max_time: Positive = None,
     scheduler: str | None = None,
     columns: Columns = NO_COLUMNS,
@@ -64,8 +63,6 @@ def train(
         Seeds the split and the solver.
     threads
         By default, every allowed core.
-    device
-        Where a kernel model's values are computed: cpu by default, or cuda for an NVIDIA GPU.
     max_time
         Seconds for tuning and training.
     scheduler
@@ -74,7 +71,7 @@ def train(
     from softmargin.cli.cluster import cluster_at
     from softmargin.cli.training import Job, train
 
-    job = Job(data, test, output, report, aim, seed, threads, max_time, device)
+    job = Job(data, test, output, report, aim, seed, threads, max_time)
     with cluster_at(scheduler):
         train(job, columns, pins, reading, storage, as_json=json)
 
@@ -94,7 +91,6 @@ def predict(
     text: str | None = None,
     first_index: FirstIndex = None,
     threads: Count = None,
-    device: Device = "cpu",
     reading: Reading = USUAL_READING,
 ) -> None:
     """Write a result for each row of a file or of standard input, as CSV.
@@ -123,14 +119,12 @@ def predict(
         For a model saved from Python, the svmlight index of its first feature.
     threads
         By default, every allowed core.
-    device
-        Where a kernel model's values are computed: cpu by default, or cuda for an NVIDIA GPU.
     """
     from softmargin.cli.prediction import Request, predict
     from softmargin.cli.saved import SavedModel
 
     request = Request(keep or [], top_k, probabilities, precision, json, threads)
-    predict(SavedModel.read(model, text, first_index, device), data, output, request, reading)
+    predict(SavedModel.read(model, text, first_index), data, output, request, reading)
 
 
 @app.command(sort_key=3)
@@ -145,7 +139,6 @@ def evaluate(
     json: bool = False,
     first_index: FirstIndex = None,
     threads: Count = None,
-    device: Device = "cpu",
     reading: Reading = USUAL_READING,
 ) -> None:
     """Judge a model on labelled rows.
@@ -168,13 +161,11 @@ def evaluate(
         For a model saved from Python, the svmlight index of its first feature.
     threads
         By default, every allowed core.
-    device
-        Where a kernel model's values are computed: cpu by default, or cuda for an NVIDIA GPU.
     """
     from softmargin.cli.evaluation import evaluate
     from softmargin.cli.saved import SavedModel
 
-    saved = SavedModel.read(model, text, first_index, device)
+    saved = SavedModel.read(model, text, first_index)
     evaluate(saved, data, label or [], report, threads, reading, json)
 
 

@@ -16,19 +16,9 @@ Positive = Annotated[float | None, Parameter(validator=validators.Number(gt=0, l
 Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1, lt=2**31))]
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
 UNITS = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
-Device = Literal["cpu", "cuda"]
 InputFormat = Literal[
     "csv", "jsonl", "parquet", "xlsx", "arff", "svmlight", "fasttext", "prefixed", "folder", "lines"
 ]
-
-
-def check_device(device: str) -> None:
-    from softmargin import cuda
-
-    try:
-        cuda.check_device(device)
-    except (ImportError, RuntimeError) as error:
-        raise OptionError(str(error)) from None
 
 
 @Parameter(name="*", group="Reading")

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from softmargin.cli.options import check_device
 from softmargin.io.layout import Layout
 from softmargin.io.provenance import Provenance
 from softmargin.models.file.predictor import TUNED_KINDS, read_predictor, read_sketch
@@ -31,14 +30,11 @@ class SavedModel:
         path: Path,
         text: str | None = None,
         first_index: int | None = None,
-        device: str = "cpu",
     ) -> "SavedModel":
-        check_device(device)
         with open_model(path) as record:
             model, is_tuned = read_predictor(record), record.field("kind", str) in TUNED_KINDS
             provenance, sketch = Provenance.read(record, model), read_sketch(record)
-        model = replace(provenance.spelt(model), machines=model.machines.on(device))
-        return cls(path, model, is_tuned, provenance, sketch, text, first_index)
+        return cls(path, provenance.spelt(model), is_tuned, provenance, sketch, text, first_index)
 
     @property
     def layout(self) -> Layout:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from softmargin.cli import console
-from softmargin.cli.options import Columns, Pins, Reading, Storage, check_device
+from softmargin.cli.options import Columns, Pins, Reading, Storage
 from softmargin.cli.outputs import MODEL, PAGE, Output, check_outputs
 from softmargin.cli.paths import STANDARD, input_file, is_pipe, rereadable, stem_of
 from softmargin.cli.splitting import describe, facts_of
@@ -31,7 +31,6 @@ class Job(NamedTuple):
     seed: int
     threads: int | None
     max_time: float | None
-    device: str
 
 
 def train(
@@ -49,7 +48,6 @@ def _train(
     output = job.output or Path(f"{stem_of(job.data)}.model")
     if STANDARD in (output, job.page):
         raise OptionError("The model and the report need the names of files.")
-    check_device(job.device)
     outputs = [Output(output, MODEL), Output(job.page, PAGE), Output(STANDARD)]
     replaced = check_outputs(outputs, [job.data, job.test])
     with console.progress("Reading"):
@@ -69,7 +67,7 @@ def _train(
         facts["Test"] = f"{test.inputs.size:,} rows of {Path(test.name).name}"
     console.say(*(f"{name + ':':12}{fact}" for name, fact in facts.items()), *holdout.notes)
 
-    supervisor = Supervisor(threads, job.max_time, console.is_watched(), job.device)
+    supervisor = Supervisor(threads, job.max_time, console.is_watched())
     with console.progress("Tuning") as update:
         scores = []
 

@@ -6,13 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from softmargin._core.arguments import Floats, Integers
-from softmargin.cuda import on_host
 
 
 def checked_sample_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
     if sample_weight is None:
         return np.ones(rows)
-    sample_weight = on_host(sample_weight)
     if np.iscomplexobj(np.asarray(sample_weight)):
         raise ValueError("sample_weight must be real, not complex.")
     weights = np.asarray(sample_weight, np.float64, order="C")

@@ -57,7 +57,7 @@ class Estimator(Savable, ABC, Generic[Fit]):
         """Train on the rows of X. A weight of k counts as k copies of a row."""
         self._check_parameters()
         threads = thread_count(self.n_jobs)
-        supervisor = Supervisor(threads, self.max_time, bool(self.verbose), self._device)
+        supervisor = Supervisor(threads, self.max_time, bool(self.verbose))
         data, train = self._prepare(X, y, sample_weight, threads)
         return self._fit_rows(X, data, supervisor, train)
 
@@ -155,14 +155,6 @@ class Estimator(Savable, ABC, Generic[Fit]):
         return self._fit
 
     @property
-    def _device(self) -> str:
-        return "cpu"
-
-    @property
-    def _machines(self) -> Machines:
-        return self._fitted.machines.on(self._device)
-
-    @property
     def _names(self) -> NDArray[Any] | None:
         return getattr(self, "feature_names_in_", None)
 
@@ -195,7 +187,7 @@ class Estimator(Savable, ABC, Generic[Fit]):
         return checked_matrix(table, threads, distinct_columns=True)[0], threads
 
     def _outputs(self, X: Any) -> Floats:
-        return self._score(X, self._machines.scores)
+        return self._score(X, self._fitted.machines.scores)
 
 
 def _offers_probabilities(estimator: Any) -> bool:
@@ -220,7 +212,7 @@ class Classifying(ClassifierMixin, Estimator[Fit]):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Give each row the class with the highest score."""
-        machines = self._machines
+        machines = self._fitted.machines
         if isinstance(machines, LinearMachines) and not self._fit.strategy.is_pairwise:
             return self.classes_.take(self._score(X, machines.winners))  # which holds no scores
         return self._map_outputs(X, self._decision.predict)
@@ -253,7 +245,7 @@ class Classifying(ClassifierMixin, Estimator[Fit]):
 
         def scorer(x: Matrix, threads: int) -> Floats:
             return map_matrix(
-                self._machines,
+                self._fitted.machines,
                 lambda outputs: decision.log_probabilities(outputs, threads),
                 x,
                 threads,
@@ -267,7 +259,7 @@ class Classifying(ClassifierMixin, Estimator[Fit]):
         return OneLabel(self.classes_, self._calibration, pairwise)
 
     def _map_outputs(self, X: Any, function: OfOutputs) -> NDArray[Any]:
-        return self._score(X, partial(map_matrix, self._machines, function))
+        return self._score(X, partial(map_matrix, self._fitted.machines, function))
 
     def _label(self, rows: TrainingRows, y: ArrayLike | None) -> TrainingRows:
         return validation.with_classes(rows, y, self.class_weight)

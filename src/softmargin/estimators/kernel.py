@@ -10,7 +10,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from softmargin._core.arguments import Floats
-from softmargin.cuda import on_host
 from softmargin.estimators.base import Estimator, Scorer, shown
 from softmargin.estimators.validation import as_array
 from softmargin.models.file.container import Fields
@@ -31,7 +30,6 @@ class KernelEstimator(Estimator[KernelFit]):
 
     _formulation: ClassVar[str]
     kernel: KernelChoice
-    device: str
 
     @property
     def intercept_(self) -> Floats:
@@ -65,10 +63,6 @@ class KernelEstimator(Estimator[KernelFit]):
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
-
-    @property
-    def _device(self) -> str:
-        return self.device
 
     def _training_table(self, X: Any) -> Any:
         if callable(self.kernel):
@@ -145,7 +139,7 @@ def _length(X: Any) -> int:
 
 
 def _kernel_values(kernel: Callable[[Any, Any], Any], X: Any, Z: Any) -> Any:
-    values = on_host(kernel(X, Z))
+    values = kernel(X, Z)
     values = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
     if values.shape != (_length(X), _length(Z)):
         raise ValueError(

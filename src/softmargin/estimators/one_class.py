@@ -45,7 +45,6 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         max_iter: int = -1,
         n_jobs: int | None = None,
         max_time: float | None = None,
-        device: str = "cpu",
     ) -> None:
         self.kernel = kernel
         self.degree = degree
@@ -59,7 +58,6 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         self.max_iter = max_iter
         self.n_jobs = n_jobs
         self.max_time = max_time
-        self.device = device
 
     @property
     def offset_(self) -> Floats:

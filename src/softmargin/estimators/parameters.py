@@ -116,7 +116,6 @@ KERNEL = COMMON | {
     "shrinking": BOOLEAN,
     "cache_size": NONE | POSITIVE,
     "max_iter": integer(-1),
-    "device": one_of("cpu", "cuda"),
 }
 
 VECTORIZER = {

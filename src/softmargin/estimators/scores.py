@@ -8,7 +8,6 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.multiclass import unique_labels
 
 from softmargin._core.arguments import Floats
-from softmargin.cuda import on_host
 from softmargin.data.labels import are_all, has_fractions
 from softmargin.data.weights import given_weights
 from softmargin.estimators.validation import plain_column
@@ -19,8 +18,8 @@ def accuracy(y: Any, predicted: NDArray[Any], sample_weight: Any) -> float:
     truth = plain_column(y)
     if truth is not None and len(truth) == len(predicted) and _are_labels_like(truth, predicted[0]):
         return metrics.accuracy(truth, predicted, given_weights(sample_weight, len(truth)))
-    score = accuracy_score(on_host(y), predicted, sample_weight=on_host(sample_weight))
-    unique_labels(on_host(y), predicted)  # scikit-learn 1.7 gives 0 for strings against numbers.
+    score = accuracy_score(y, predicted, sample_weight=sample_weight)
+    unique_labels(y, predicted)  # scikit-learn 1.7 gives 0 for strings against numbers.
     return float(score)
 
 
@@ -31,7 +30,7 @@ def r_squared(y: Any, predicted: Floats, sample_weight: Any) -> float:
         score = metrics.r_squared(truth.astype(np.float64, copy=False), predicted, weights)
         if score is not None:
             return score
-    return float(r2_score(on_host(y), predicted, sample_weight=on_host(sample_weight)))
+    return float(r2_score(y, predicted, sample_weight=sample_weight))
 
 
 def _are_labels_like(labels: NDArray[Any], example: Any) -> bool:

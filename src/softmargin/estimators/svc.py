@@ -85,9 +85,6 @@ class SVC(KernelClassifier):
         Threads. None is every allowed core. The model does not depend on it.
     max_time : float or None, default=None
         Seconds after which the model so far is returned, with a warning.
-    device : {"cpu", "cuda"}, default="cpu"
-        Where kernel values are computed. "cuda" is an NVIDIA GPU, through CuPy. A fitted model
-        predicts on the CPU where there is no GPU.
 
     Attributes
     ----------
@@ -151,7 +148,6 @@ class SVC(KernelClassifier):
         multi_class: str = "ovo",
         n_jobs: int | None = None,
         max_time: float | None = None,
-        device: str = "cpu",
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -171,7 +167,6 @@ class SVC(KernelClassifier):
         self.multi_class = multi_class
         self.n_jobs = n_jobs
         self.max_time = max_time
-        self.device = device
 
 
 class NuSVC(KernelClassifier):
@@ -209,7 +204,6 @@ class NuSVC(KernelClassifier):
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
         max_time: float | None = None,
-        device: str = "cpu",
     ) -> None:
         self.nu = nu
         self.kernel = kernel
@@ -228,4 +222,3 @@ class NuSVC(KernelClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.max_time = max_time
-        self.device = device

@@ -45,7 +45,6 @@ class SVR(Regressing[KernelFit], KernelEstimator):
         max_iter: int = -1,
         n_jobs: int | None = None,
         max_time: float | None = None,
-        device: str = "cpu",
     ) -> None:
         self.kernel = kernel
         self.degree = degree
@@ -60,7 +59,6 @@ class SVR(Regressing[KernelFit], KernelEstimator):
         self.max_iter = max_iter
         self.n_jobs = n_jobs
         self.max_time = max_time
-        self.device = device
 
 
 class NuSVR(Regressing[KernelFit], KernelEstimator):
@@ -95,7 +93,6 @@ class NuSVR(Regressing[KernelFit], KernelEstimator):
         max_iter: int = -1,
         n_jobs: int | None = None,
         max_time: float | None = None,
-        device: str = "cpu",
     ) -> None:
         self.nu = nu
         self.C = C
@@ -110,4 +107,3 @@ class NuSVR(Regressing[KernelFit], KernelEstimator):
         self.max_iter = max_iter
         self.n_jobs = n_jobs
         self.max_time = max_time
-        self.device = device

@@ -38,13 +38,12 @@ NAMES = rules.NONE | rules.Rule(
     lambda names: isinstance(names, Collection) and not isinstance(names, str),
 )
 MIN_ROWS_TO_WARN = 20
-TABLE_RULES = {"text": NAMES, "features": NAMES, "device": rules.KERNEL["device"]}
+TABLE_RULES = {"text": NAMES, "features": NAMES}
 
 
 class TableEstimator(Tuned):
     text: Sequence[str] | None
     features: Sequence[str] | None
-    device: str
     _width = 0  # of the array that it was fitted on, whose columns are known by their places
 
     def __sklearn_tags__(self) -> Tags:
@@ -118,12 +117,6 @@ class TableEstimator(Tuned):
             _warn_of_lost_columns(features.gaps(rows), rows.size)
         return rows
 
-    def _map_outputs(self, X: Any, function: Any) -> Any:
-        model = self._fit.model
-        if (machines := model.machines.on(self.device)) is not model.machines:
-            model = replace(model, machines=machines)
-        return model.map_outputs(self._inputs(X), self.n_jobs, function)
-
     def _recorded_attributes(self) -> list[str]:
         return [*super()._recorded_attributes(), "_width"]
 
@@ -179,8 +172,6 @@ class TableClassifier(TableEstimator):
         The kernel's, on the scaled features.
     multi_class : {"ovr", "ovo", "crammer_singer"} or "auto"
         One-against-all, pairwise voting, or one ranking machine.
-    device : {"cpu", "cuda"}, default="cpu"
-        Where a kernel's values are computed.
 
     Attributes
     ----------
@@ -221,7 +212,6 @@ class TableClassifier(TableEstimator):
         n_jobs: int | None = None,
         max_time: float | None = None,
         verbose: int = False,
-        device: str = "cpu",
     ) -> None:
         self.text = text
         self.features = features
@@ -243,7 +233,6 @@ class TableClassifier(TableEstimator):
         self.n_jobs = n_jobs
         self.max_time = max_time
         self.verbose = verbose
-        self.device = device
 
 
 class TableRegressor(TableEstimator):
@@ -275,7 +264,6 @@ class TableRegressor(TableEstimator):
         n_jobs: int | None = None,
         max_time: float | None = None,
         verbose: int = False,
-        device: str = "cpu",
     ) -> None:
         self.text = text
         self.features = features
@@ -293,4 +281,3 @@ class TableRegressor(TableEstimator):
         self.n_jobs = n_jobs
         self.max_time = max_time
         self.verbose = verbose
-        self.device = device

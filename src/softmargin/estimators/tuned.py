@@ -254,8 +254,8 @@ class Tuned(Savable, ABC):
     def _tune(self, X: Any, y: Any, earlier: TunedModel | None, **others: Any) -> Self:
         self._check_parameters()
         threads, seed = thread_count(self.n_jobs), seed_of(self.random_state)
-        device, aim = getattr(self, "device", "cpu"), getattr(self, "aim", "r2")
-        supervisor = Supervisor(threads, self.max_time, bool(self.verbose), device)
+        aim = getattr(self, "aim", "r2")
+        supervisor = Supervisor(threads, self.max_time, bool(self.verbose))
         labelling = read_labelling(y, is_regression=self._is_regression)
         _warn_of_joined_labels(labelling)
         data = self._dataset(X, labelling, earlier, aim=aim, threads=threads, **others)

@@ -12,7 +12,6 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
 from softmargin._core.arguments import Floats, Integers
-from softmargin.cuda import on_host
 from softmargin.data.documents import is_missing
 from softmargin.data.labels import are_classes, encode, has_sets, read_targets
 from softmargin.data.matrices import checked_matrix
@@ -24,7 +23,6 @@ ClassWeight = Mapping[Any, float] | str | None
 
 def as_array(X: Any) -> Any:
     """A sparse matrix or a table of numbers, whose entries are yet to be checked."""
-    X = on_host(X)
     if sparse.issparse(X):
         return X
     # scikit-learn takes longer to look at a small table than we take to train on it.
@@ -122,7 +120,6 @@ def with_targets(rows: TrainingRows, y: ArrayLike | None) -> TrainingRows:
 
 def plain_column(y: Any) -> NDArray[Any] | None:
     """y as a vector of numbers, strings or objects, unless it needs a closer look."""
-    y = on_host(y)
     is_series = _is_pandas(y, "Series") and (isinstance(y.dtype, np.dtype) or y.dtype == "str")
     if not is_series and type(y) not in (np.ndarray, list):
         return None
@@ -134,7 +131,7 @@ def _column(y: ArrayLike | None, rows: int) -> NDArray[Any]:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if (column := plain_column(y)) is None:
-        column = np.asarray(column_or_1d(on_host(y), warn=True))
+        column = np.asarray(column_or_1d(y, warn=True))
     if len(column) != rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {rows} rows, y has {len(column)}."

@@ -1,13 +1,12 @@
 """Sets of trained machines. Each gives a row one score for each of its outputs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from softmargin import cuda
 from softmargin._core import kernel as core
 from softmargin._core import linear
 from softmargin._core.arguments import Floats, Kernel, Longs, Matrix, Supervision
@@ -28,10 +27,6 @@ class LinearMachines:
     @property
     def features(self) -> int:
         return self.weights.shape[0]
-
-    def on(self, device: str) -> "LinearMachines":
-        """Reading x takes less time than sending it to a GPU would."""
-        return self
 
     def scores(self, x: Matrix, threads: int) -> Floats:
         return linear.scores(*self._product(x, threads))
@@ -84,24 +79,17 @@ class KernelMachines:
     duals: Matrix  # support vectors × outputs, signed
     intercepts: Floats
     tol: float  # scores may be computed in single precision if their error is within it
-    device: str = "cpu"  # where scores are computed; never stored
 
     @property
     def features(self) -> int:
         return self.support_vectors.shape[1]
-
-    def on(self, device: str) -> "KernelMachines":
-        """The same machines, scoring on that device if this computer has it."""
-        return self if device == self.device else self._on_other_device
 
     def scores(self, x: Matrix, threads: int) -> Floats:
         check_width("The model", self.features, 4)
         if x.shape[0] <= FEW_ROWS and self.duals.shape[0] > 0:
             scores = self._row_scorer.scores(x, Supervision(threads))
         else:
-            device = self.device if self.device == "cpu" or cuda.has_gpu() else "cpu"
-            gpu = cuda.gpu_for(device, self.kernel, x, self.support_vectors)
-            scores = core.scores(x, *self._model, Supervision(threads), gpu)
+            scores = core.scores(x, *self._model, Supervision(threads))
         if not np.isfinite(scores).all():
             raise ValueError(
                 "The kernel overflows on X, whose values are too large for this model."
@@ -111,10 +99,6 @@ class KernelMachines:
     @property
     def _model(self) -> tuple[Kernel, Matrix, Matrix, Floats, float]:
         return self.kernel, self.support_vectors, self.duals, self.intercepts, self.tol
-
-    @cached_property
-    def _on_other_device(self) -> "KernelMachines":
-        return replace(self, device="cuda" if self.device == "cpu" else "cpu")
 
     @cached_property
     def _row_scorer(self) -> core.RowScorer:

@@ -67,9 +67,7 @@ class Walk:
         """Returns the seconds that it took, or the trial if it failed."""
         model: Any = next(iter(self.models_left.values()))
         started = time.monotonic()
-        supervisor = replace(
-            supervisor, max_time=model.max_time, device=model._device, started=started
-        )
+        supervisor = replace(supervisor, max_time=model.max_time, started=started)
 
         def train(supervisor: Supervisor) -> Any:
             return self._path.fit(model._settings(), supervisor)

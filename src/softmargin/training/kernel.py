@@ -1,11 +1,9 @@
 """Training kernel machines."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from softmargin import cuda
 from softmargin._core import base
 from softmargin._core import kernel as core
 from softmargin._core.arguments import Floats, Integers, Kernel, Matrix, Supervision
@@ -77,7 +75,7 @@ def fit_kernel(
     # Only Crammer–Singer reads the scores, and it cannot start without them.
     warm = None if start is None or strategy.is_crammer_singer else (start, np.zeros(1))
 
-    train = spread_over(supervisor.cluster, _train, strategy)
+    train = spread_over(supervisor.cluster, core.train, strategy)
     with supervisor.watching("Training kernel machines") as supervision:
         duals, intercepts, origin, squared_norms, outcomes = train(
             data.x if values is None else values,
@@ -98,7 +96,6 @@ def fit_kernel(
             shrinking=settings.shrinking,
             cache_bytes=cache_bytes(settings),
             start=(near.duals, _first_scores(near, data)) if near else warm,
-            device=supervisor.device,
         )
     if near:
         iterations = outcomes.iterations + near.convergence.outcomes.iterations
@@ -121,18 +118,11 @@ def fit_kernel(
     elif kernel.name == "linear":
         machines = _as_weights(vectors, duals, intercepts, origin)
     else:
-        machines = KernelMachines(
-            kernel, vectors, duals, intercepts, settings.tol, supervisor.device
-        )
+        machines = KernelMachines(kernel, vectors, duals, intercepts, settings.tol)
     machines = replace(machines, intercepts=strategy.finish_intercepts(machines.intercepts, data))
     return KernelFit(
         machines, strategy, kernel, support, counts, vectors, duals, squared_norms, convergence
     )
-
-
-def _train(x: Matrix, *problem: Any, kernel: Kernel, device: str, **options: Any) -> Any:
-    """The core's `train`. On a cluster, each worker runs this and so finds its own GPU."""
-    return core.train(x, *problem, kernel=kernel, gpu=cuda.gpu_for(device, kernel, x, x), **options)
 
 
 def kernel_of(settings: KernelSettings, data: TrainingRows) -> Kernel:

@@ -37,9 +37,7 @@ def side_by_side(
     """Run the fits at once, dividing the threads. A lone machine could not use them all."""
     supervisor = _Follower(math.ceil(threads / len(fits)))
     if timed:
-        supervisor = replace(
-            supervisor, max_time=timed.max_time, started=timed.started, device=timed.device
-        )
+        supervisor = replace(supervisor, max_time=timed.max_time, started=timed.started)
     with Pool(len(fits)) as pool:
         try:
             others = [pool.submit(fit, supervisor) for fit in fits[1:]]

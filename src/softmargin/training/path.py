@@ -94,7 +94,7 @@ class KernelPath:
         self._fits_left -= 1
         fit = fit_kernel(self._data, settings, supervisor, self._start, self._values)
         self._start = self._start_from(fit, settings)
-        self._wants_table = supervisor.device == "cpu" and self._table_pays(fit, settings)
+        self._wants_table = self._table_pays(fit, settings)
         return fit
 
     def peak_bytes(self, settings: KernelSettings) -> float:

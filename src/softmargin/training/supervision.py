@@ -1,4 +1,4 @@
-"""Threads, device, cluster, time limit and progress bar of one fit."""
+"""Threads, cluster, time limit and progress bar of one fit."""
 
 import math
 import time
@@ -15,7 +15,6 @@ class Supervisor:
     threads: int
     max_time: float | None = None
     verbose: bool = False
-    device: str = "cpu"  # for kernel values
     started: float = field(default_factory=time.monotonic)
     cluster: Cluster | None = field(default_factory=CLUSTER.get)
 
