@@ -63,9 +63,9 @@ def test_concurrent_fits_equal_a_lone_one(name):
     assert_array_equal(results, [scores_of(name, "text", 1)] * 8)
 
 
-@pytest.mark.parametrize("name", saved_models.RECIPES)
-def test_one_model_predicts_from_many_threads(name):
-    path, rows = saved_models.FOLDER / f"{name}.model", saved_models.RECIPES[name][1]
+@pytest.mark.parametrize("path", saved_models.KEPT, ids=saved_models.kept_id)
+def test_one_model_predicts_from_many_threads(path):
+    rows = saved_models.RECIPES[path.stem][1]
     start = Barrier(6)
 
     def answers(model):
