@@ -5,9 +5,7 @@ from pathlib import Path
 
 import corpora
 import pytest
-from timing import best_time
-
-RESULTS = []
+from timing import RESULTS, best_time
 
 
 def pytest_addoption(parser):

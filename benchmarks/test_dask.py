@@ -8,8 +8,8 @@ import dask.array as da
 import numpy as np
 import psutil
 import pytest
-from conftest import RESULTS
 from distributed import Client, LocalCluster
+from timing import RESULTS
 
 from softmargin import LinearSVC
 from softmargin import dask as cluster

@@ -2,6 +2,8 @@
 
 import time
 
+RESULTS = []  # the rows of the table that ends a run
+
 
 def best_time(call, patience=4.0):
     """Return the least seconds that `call` took, and its last result.
