@@ -8,6 +8,7 @@ from contextvars import Context
 from itertools import pairwise
 
 import cloudpickle
+import dask
 import dask.array as da
 import dask.bag as db
 import dask.dataframe as dd
@@ -43,6 +44,8 @@ from softmargin.text import HashingVectorizer
 def connected(workers, **scheduler_options):
     dashboard = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
     with (
+        # The cluster would give up on a killed worker that takes 15 s to restart on busy cores.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "10m"}),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
