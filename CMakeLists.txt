@@ -6,7 +6,7 @@ if(MSVC)
 endif()
 
 include(CheckCXXSymbolExists)
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
+find_package(Python 3.14 REQUIRED COMPONENTS Interpreter Development.SABIModule)
 find_package(Threads REQUIRED)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -48,7 +48,7 @@ foreach(module cpu ${modules})
 endforeach()
 
 function(add_binding target module folder)
-  python_add_library(${target} MODULE WITH_SOABI USE_SABI 3.11 ${module}.cpp)
+  python_add_library(${target} MODULE WITH_SOABI USE_SABI 3.14 ${module}.cpp)
   add_dependencies(${target} translate_${module})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${module}
                                              LIBRARY_OUTPUT_DIRECTORY _core/${folder})

@@ -12,11 +12,15 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-import snapml
 from liblinear import liblinear, liblinearutil
 from scipy import sparse
 from sklearn import svm
 from timing import best_time
+
+try:
+    import snapml
+except ImportError:  # It has no build for Python 3.14 yet.
+    snapml = None
 
 import softmargin
 
@@ -92,7 +96,7 @@ class Problem:
                     found[f"LIBLINEAR {name}, threaded"] = partial(train, THREADS)
                 found[f"LIBLINEAR {name}"] = partial(train, 1)
             found[f"scikit-learn {name}"] = partial(self.scikit_learn, name == "dual")
-        if is_lone and self.loss.endswith("hinge") and self.weights is None:
+        if snapml and is_lone and self.loss.endswith("hinge") and self.weights is None:
             for dtype in ("float32", "float64"):
                 found[f"Snap ML {dtype}"] = partial(self.snap_ml, self.X.astype(dtype, copy=False))
         return found

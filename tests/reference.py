@@ -18,7 +18,7 @@ def solve_qp(P, q, below, limits, equal=None, totals=(), must_solve=True):
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-11
     blocks = [below] if equal is None else [equal, below]
     solution = clarabel.DefaultSolver(
-        sparse.csc_matrix(sparse.triu(P)),
+        sparse.csc_matrix(sparse.triu(sparse.coo_array(P))),
         np.asarray(q, dtype=float),
         sparse.csc_matrix(sparse.vstack([sparse.csr_array(block) for block in blocks])),
         np.concatenate([totals, limits], dtype=float),

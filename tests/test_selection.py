@@ -65,7 +65,7 @@ def test_class_figures_equal_scikit_learns(seed, is_weighted):
     weights = random.random(300) if is_weighted else None
     report = evaluate_predictions(y, predicted, sample_weight=weights)
     expected = metrics.precision_recall_fscore_support(
-        y, predicted, sample_weight=weights, zero_division=np.nan
+        y, predicted, sample_weight=weights, zero_division=np.nan, average=None
     )
     found = [(item.precision, item.recall, item.f1) for item in report.classes]
     assert_allclose(np.array(found, float).T, expected[:3])

@@ -4,13 +4,13 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 arm=$PWD/build/arm
-packages=$arm/python/lib/python3.11/site-packages
+packages=$arm/python/lib/python3.14/site-packages
 python=$arm/python/bin/emulated
 export PATH=$PWD/.venv/bin:$PATH
 
 if [[ ! -x $python ]]; then
-  micromamba create -qy -p "$arm/python" -c conda-forge --platform linux-aarch64 python=3.11
-  pip install -q --target "$packages" --python-version 3.11 --only-binary :all: \
+  micromamba create -qy -p "$arm/python" -c conda-forge --platform linux-aarch64 python=3.14
+  pip install -q --target "$packages" --python-version 3.14 --only-binary :all: \
     --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
     scikit-learn rich cyclopts chardet duckdb python-calamine pytest hypothesis clarabel pandas
   CC=aarch64-linux-gnu-gcc SETUPTOOLS_EXT_SUFFIX=.so pip install -q --target "$packages" \

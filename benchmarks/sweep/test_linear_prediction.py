@@ -5,8 +5,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 import pytest
-import snapml
-from linear_peers import THREADS
+from linear_peers import THREADS, snapml
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import svm
@@ -36,7 +35,8 @@ def race(sweep, call, case, model, arguments, peers=None, note=""):
     subject, own = type(model).__name__, getattr(model, call)
     rivals = peers or {"scikit-learn": twin_of(model)}
     is_binary = len(getattr(model, "classes_", ())) == 2
-    if is_binary and not peers and call != "score" and not hasattr(model, "feature_names_in_"):
+    is_plain = not peers and call != "score" and not hasattr(model, "feature_names_in_")
+    if snapml and is_binary and is_plain:
         rival = snapml.SupportVectorMachine(n_jobs=THREADS, fit_intercept=True, max_iter=5)
         rivals["Snap ML"] = rival.fit(arguments[0][[0, -1]], np.arange(2))
     calls = {name: lambda r=r: getattr(r, call)(*arguments) for name, r in rivals.items()}

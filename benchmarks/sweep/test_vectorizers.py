@@ -73,7 +73,7 @@ def test_terms(sweep, load):
     np.testing.assert_array_equal(*race(sweep, models, "get_feature_names_out", case))
     for rows in (1, 1000):
         terms = race(sweep, models, "inverse_transform", f"{rows:,} rows, {case}", X[:rows])
-        assert all(map(np.array_equal, *terms))
+        assert all(map(np.array_equal, *terms, strict=True))
 
     # scikit-learn builds the dict as it fits.
     own, rival = (lambda model=model: model.fit(posts).vocabulary_ for model in models)

@@ -28,7 +28,7 @@ class Matrix(NamedTuple):
     offsets: NDArray[np.int64] | None = None
 
     @classmethod
-    def of(cls, array: Any) -> "Matrix":
+    def of(cls, array: Any) -> Matrix:
         """View an array or a sound sparse matrix, copying only what the core cannot read."""
         if not sparse.issparse(array):
             return cls(array.shape, _readable(array, np.float32, np.float64))
@@ -54,14 +54,14 @@ class Matrix(NamedTuple):
     def nbytes(self) -> int:
         return self.values.nbytes + (0 if self.indices is None else self.indices.nbytes)
 
-    def rows(self, start: int, stop: int) -> "Matrix":
+    def rows(self, start: int, stop: int) -> Matrix:
         """A view of some consecutive rows, for the core's use."""
         shape = (min(stop, self.shape[0]) - start, self.shape[1])
         if self.offsets is None:
             return Matrix(shape, self.values[start:stop])
         return Matrix(shape, self.values, self.indices, self.offsets[start : stop + 1])
 
-    def transposed(self) -> "Matrix":
+    def transposed(self) -> Matrix:
         return Matrix.of(self.array().T)
 
     def row_sizes(self) -> Longs:

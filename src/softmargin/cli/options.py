@@ -69,7 +69,7 @@ class Columns:
     """What stands between several labels in a cell."""
 
     @property
-    def choice(self) -> "ColumnChoice":
+    def choice(self) -> ColumnChoice:
         from softmargin.io.roles import ColumnChoice
 
         named: dict[str, Any] = asdict(self) | {"text": self.text or None}

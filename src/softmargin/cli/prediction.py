@@ -88,7 +88,7 @@ def _holds_predictions(header: set[str], head: bytes) -> bool:
     line = head.decode(errors="replace").partition("\n")[0]
     try:
         names = json.loads(line) if line.startswith("{") else next(csv.reader([line]))
-    except (ValueError, RecursionError, csv.Error):
+    except ValueError, RecursionError, csv.Error:
         return False
     return "label" in names and all(name in header or RESULT_NAME.fullmatch(name) for name in names)
 
@@ -135,7 +135,7 @@ class ResultColumns:
             top = top_classes(self._labeller, outputs, request.top_k)
             labels, chances = classes[top["position"]], top["value"].round(DIGITS)
             if request.as_json:
-                pairs = map(zip, labels.tolist(), chances.tolist())
+                pairs = map(zip, labels.tolist(), chances.tolist(), strict=True)
                 columns.append([[{"label": a, "probability": b} for a, b in row] for row in pairs])
             else:
                 ranks = zip(labels.T.tolist(), chances.T.tolist(), strict=True)

@@ -30,7 +30,7 @@ class SavedModel:
         path: Path,
         text: str | None = None,
         first_index: int | None = None,
-    ) -> "SavedModel":
+    ) -> SavedModel:
         with open_model(path) as record:
             model, is_tuned = read_predictor(record), record.field("kind", str) in TUNED_KINDS
             provenance, sketch = Provenance.read(record, model), read_sketch(record)

@@ -21,7 +21,7 @@ FAN_IN = 4  # of the tree that adds up the workers' results
 class Rounds:
     """Dask remakes a dead worker's shards from their source. Its multipliers start again from 0."""
 
-    def __init__(self, client: Any, shards: "list[Future[Shard]]") -> None:
+    def __init__(self, client: Any, shards: list[Future[Shard]]) -> None:
         self._client, self._shards = client, shards
         self._multipliers: list[Future[Multipliers] | Multipliers] = [{}] * len(shards)
 

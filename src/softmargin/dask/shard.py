@@ -44,7 +44,7 @@ class RoundResult:
     curvature: Floats
     gap_sums: GapSums
 
-    def __add__(self, other: "RoundResult") -> "RoundResult":
+    def __add__(self, other: RoundResult) -> RoundResult:
         return RoundResult(*(mine + vars(other)[name] for name, mine in vars(self).items()))
 
 

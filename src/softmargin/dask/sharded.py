@@ -69,7 +69,9 @@ def fit(
     )
     cluster: Any = client or get_client()
     with explaining_deaths():
-        shards = cluster.compute(list(map(delayed(checked_shard), rows, labels, weights)))
+        shards = cluster.compute(
+            list(map(delayed(checked_shard), rows, labels, weights, strict=True))
+        )
         censuses = cluster.gather(cluster.map(census_of, shards))
         summary = _summary([census for census in censuses if census], model.class_weight)
         filled = [shard for shard, census in zip(shards, censuses, strict=True) if census]
@@ -210,4 +212,5 @@ def _evaluations(
         gap_sums.loss,
         slackness,
         gaps,
+        strict=True,
     )

@@ -16,7 +16,7 @@ from sklearn import config_context, get_config
 
 from softmargin._core.arguments import Matrix, Supervision
 from softmargin.dask.failures import explaining_deaths, workers_lost
-from softmargin.training.cluster import CLUSTER, Data, Result
+from softmargin.training.cluster import CLUSTER
 
 ATTEMPTS = 3  # at sending data whose every copy was lost
 PATIENCE = 60  # seconds, for a first worker to join
@@ -60,7 +60,7 @@ class Workers:
         self._lock = Lock()
         self._sent: dict[bool, tuple[str, Any]] = {}  # a token of the content, and a future
 
-    def run(
+    def run[Data, Result](
         self,
         work: Callable[[Data, Supervision], Result],
         data: Data,
@@ -143,7 +143,7 @@ def _as_finished(tasks: dict[int, Any], supervision: Supervision) -> Iterator[tu
             yield share, result
 
 
-def _run_share(
+def _run_share[Data, Result](
     work: Callable[[Data, Supervision], Result],
     data: Data,
     limits: Supervision,

@@ -23,7 +23,7 @@ class Inputs(NamedTuple):
             return len(self.fields[0])
         return self.matrix.shape[0] if self.matrix else len(next(iter(self.cells.values())))
 
-    def take(self, rows: NDArray[np.integer] | slice) -> "Inputs":
+    def take(self, rows: NDArray[np.integer] | slice) -> Inputs:
         return Inputs(
             [f[rows] if isinstance(rows, slice) else [f[row] for row in rows] for f in self.fields],
             {name: column[rows] for name, column in self.cells.items()},

@@ -4,11 +4,9 @@ import re
 import unicodedata
 from collections.abc import Hashable, Iterable
 from decimal import Decimal
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
-
-Found = TypeVar("Found")
 
 TRUTH_VALUES = {"true": True, "false": False}
 # An exponent has a sign, as programs write it. "2e10" could be a code.
@@ -42,7 +40,7 @@ def typed(texts: Iterable[str]) -> dict[str, Any]:
     return {text: firsts.setdefault(repr(value), text) for text, value in values.items()}
 
 
-class ByValue(Generic[Found]):
+class ByValue[Found]:
     """A mapping that also finds a key under its other spellings and types."""
 
     def __init__(self, exact: dict[Any, Found]) -> None:

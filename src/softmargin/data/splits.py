@@ -75,7 +75,7 @@ def _parts_in_time(times: NDArray[Any], shares: Floats) -> Numbers:
     for number, ideal in enumerate(ideals[: len(starts)]):
         # Keep a distinct time for each later part.
         options = starts[: max(1, len(starts) - (len(ideals) - number - 1))]
-        cuts.append(options[np.abs(options - ideal).argmin()])
+        cuts.append(int(options[np.abs(options - ideal).argmin()]))
         starts = starts[starts > cuts[-1]]
     return np.searchsorted(ordered[cuts], times, side="right")
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -41,10 +41,9 @@ from softmargin.training.supervision import Supervisor
 from softmargin.tuning.calibration import fit_calibration
 
 Scorer = Callable[[Matrix, int], NDArray[Any]]
-Fit = TypeVar("Fit", LinearFit, KernelFit)
 
 
-class Estimator(Savable, ABC, Generic[Fit]):
+class Estimator[Fit: (LinearFit, KernelFit)](Savable, ABC):
     _rules: ClassVar[dict[str, Rule]]
     _fit: Fit
     n_jobs: int | None
@@ -196,7 +195,7 @@ def _offers_probabilities(estimator: Any) -> bool:
     return True
 
 
-class Classifying(ClassifierMixin, Estimator[Fit]):
+class Classifying[Fit: (LinearFit, KernelFit)](ClassifierMixin, Estimator[Fit]):
     class_weight: validation.ClassWeight
     probability: bool
     classes_: NDArray[Any]
@@ -214,7 +213,8 @@ class Classifying(ClassifierMixin, Estimator[Fit]):
         """Give each row the class with the highest score."""
         machines = self._fitted.machines
         if isinstance(machines, LinearMachines) and not self._fit.strategy.is_pairwise:
-            return self.classes_.take(self._score(X, machines.winners))  # which holds no scores
+            winners = self._score(X, machines.winners)  # which holds no scores
+            return np.asarray(self.classes_.take(winners))
         return self._map_outputs(X, self._decision.predict)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -295,7 +295,7 @@ class Classifying(ClassifierMixin, Estimator[Fit]):
         return machines, read_strategy(record["training"], count, pairwise=decision.pairwise)
 
 
-class Regressing(RegressorMixin, Estimator[Fit]):
+class Regressing[Fit: (LinearFit, KernelFit)](RegressorMixin, Estimator[Fit]):
     def predict(self, X: Any) -> Floats:
         """Estimate each row's target."""
         return self._outputs(X)[:, 0]

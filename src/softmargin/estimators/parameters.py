@@ -15,7 +15,7 @@ class Rule(NamedTuple):
     description: str
     allows: Callable[[Any], bool]
 
-    def __or__(self, other: "Rule") -> "Rule":
+    def __or__(self, other: Rule) -> Rule:
         return Rule(
             f"{self.description} or {other.description}",
             lambda value: self.allows(value) or other.allows(value),
@@ -50,7 +50,7 @@ def _is(value: Any, kinds: tuple[type, ...]) -> bool:
 def _is_numeric_type(value: Any) -> bool:
     try:
         return np.dtype(value).kind in "biufc"
-    except (TypeError, ValueError, SyntaxError):
+    except TypeError, ValueError, SyntaxError:
         return False
 
 

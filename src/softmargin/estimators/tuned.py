@@ -63,7 +63,7 @@ CONTROLS = {"random_state": rules.SEED} | {
 __getattr__ = moved_from(__name__)
 
 
-def _has_classes(model: "Tuned") -> bool:
+def _has_classes(model: Tuned) -> bool:
     return not model._is_regression
 
 

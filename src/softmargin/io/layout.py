@@ -44,7 +44,7 @@ class Layout:
     first_index: int = 0
 
     @classmethod
-    def of(cls, features: Features, **others: Any) -> "Layout":
+    def of(cls, features: Features, **others: Any) -> Layout:
         numbers, categories = (
             tuple(column.name for column in features.columns if isinstance(column, kind))
             for kind in (Number, Category)
@@ -53,7 +53,7 @@ class Layout:
         return cls(text, numbers, categories, width=features.given, **others)
 
     @classmethod
-    def for_roles(cls, roles: Roles) -> "Layout":
+    def for_roles(cls, roles: Roles) -> Layout:
         return cls(tuple(roles.text), tuple(roles.numbers), tuple(roles.categories))
 
     @property
@@ -119,7 +119,7 @@ class Layout:
             layout = layout or self.fitted_to(table)
             yield InputBatch(table, layout.inputs(table), table.notes)
 
-    def fitted_to(self, table: Table) -> "Layout":
+    def fitted_to(self, table: Table) -> Layout:
         return Layout((self.text_column_of(table),)) if self.is_one_text else self
 
     def check_format(self, file: File, reading: ReadOptions) -> None:

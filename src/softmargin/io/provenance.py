@@ -20,14 +20,14 @@ class Provenance:
     data: str | None = None  # the file's name
 
     @classmethod
-    def of(cls, model: Model, rows: LabelledRows, data: str) -> "Provenance":
+    def of(cls, model: Model, rows: LabelledRows, data: str) -> Provenance:
         classes = _classes(model)
         spellings = [rows.spellings.get(label, label) for label in classes]
         is_respelt = spellings != classes and not rows.label_format.positions
         return cls(rows.label_format, list(map(str, spellings)) if is_respelt else None, data)
 
     @classmethod
-    def read(cls, top: Record, model: Model) -> "Provenance":
+    def read(cls, top: Record, model: Model) -> Provenance:
         source = top["source"] if "source" in top else Record({})
 
         def text(name: str) -> str | None:

@@ -12,14 +12,12 @@ from functools import partial
 from io import TextIOBase
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple
 
 from softmargin.system.files import replacing
 from softmargin.system.threads import Pool
 
 File = str | os.PathLike[str] | IO[bytes]
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 BLOCK_BYTES = 1 << 20
 LONGEST_LINE = 1 << 30
@@ -79,7 +77,7 @@ def in_whole_lines(blocks: Iterable[bytes], name: str) -> Iterator[bytes]:
     yield bytes(unfinished)
 
 
-def blocks_of(file: File) -> Generator[bytes, None, None]:
+def blocks_of(file: File) -> Generator[bytes]:
     """A file's content, decompressed if it starts as a compressed file does."""
     with ExitStack() as stack:
         stream: Any = file
@@ -138,9 +136,9 @@ def _compressed(blocks: Iterable[bytes], compressor: Any) -> Iterator[bytes]:
     yield compressor.flush()
 
 
-def map_ahead(
+def map_ahead[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """`map` on threads, which work while the caller reads or writes. Few items are held at once."""
     items = iter(items)
     # A lone item is not worth starting a thread for.

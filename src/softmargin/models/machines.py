@@ -48,7 +48,7 @@ class LinearMachines:
             return sparse.csr_array(transposed).astype(np.float64)
         return (transposed.toarray() if self.weights.is_sparse else transposed).astype(np.float64)
 
-    def pruned(self, least_weight: float) -> "LinearMachines":
+    def pruned(self, least_weight: float) -> LinearMachines:
         """Without the smaller weights, as a sparse matrix."""
         whole = (
             self.weights

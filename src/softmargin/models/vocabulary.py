@@ -23,7 +23,7 @@ class Vocabulary:
     hashes: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(0, np.uint64))  # rising
 
     @classmethod
-    def of(cls, terms: Iterable[str]) -> "Vocabulary":
+    def of(cls, terms: Iterable[str]) -> Vocabulary:
         return cls(np.frombuffer(text.join_terms(terms), np.uint8))
 
     @cached_property
@@ -61,10 +61,10 @@ class Vocabulary:
     def _starts(self) -> NDArray[np.intp]:
         return np.append(0, np.flatnonzero(self.joined == END_OF_TERM) + 1)
 
-    def keeping(self, is_kept: NDArray[np.bool_]) -> "Vocabulary":
+    def keeping(self, is_kept: NDArray[np.bool_]) -> Vocabulary:
         return Vocabulary(text.keep_terms(self.joined, is_kept))
 
-    def hashing(self, is_hashed: NDArray[np.bool_]) -> tuple["Vocabulary", NDArray[np.uint32]]:
+    def hashing(self, is_hashed: NDArray[np.bool_]) -> tuple[Vocabulary, NDArray[np.uint32]]:
         """Replace these terms by their hashes. Also return each term's new column.
 
         They leave their places in the alphabet, which would tell how they begin.

@@ -4,8 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from copy import copy, deepcopy
-from dataclasses import dataclass, field, replace
-from itertools import repeat
+from dataclasses import dataclass, replace
 from numbers import Number
 from typing import Any
 
@@ -101,7 +100,7 @@ class PathRunner:
     n_jobs: int | None
     scorer_only_predicts: bool
     # Whether to take each piece of work as it comes up. A cluster's workers take turns.
-    turns: Iterator[bool] = field(default_factory=lambda: repeat(True))
+    turns: Iterator[bool] | None = None
 
     def trials(self) -> Iterator[tuple[Place, GridTrial]]:
         for paths in self._paths_by_preparation():
@@ -111,7 +110,7 @@ class PathRunner:
             for batch in _batches(walks(paths, threads), threads):
                 while batch:
                     outcomes = side_by_side([walk.fit_next for walk in batch], threads)
-                    yield from map(Walk.score_next, batch, outcomes)
+                    yield from map(Walk.score_next, batch, outcomes, strict=True)
                     batch[:] = [walk for walk in batch if walk.models_left]
 
     def _paths_by_preparation(self) -> list[list[list[int]]]:
@@ -138,7 +137,7 @@ class PathRunner:
         kernel = getattr(last, "kernel", None)
         try:
             last._check_parameters()
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return False
         if callable(kernel) or kernel == "precomputed":
             return False
@@ -160,7 +159,7 @@ class PathRunner:
         table, count = KernelTable(rows.x, len(self.folds), threads), rows.x.shape[0]
         for path in paths:
             for number, fold in enumerate(self.folds):
-                if not next(self.turns):
+                if self.turns and not next(self.turns):
                     continue
                 copies = np.bincount(fold.train, minlength=count)
                 if not (weights := rows.sample_weights * copies).any():
@@ -173,7 +172,7 @@ class PathRunner:
 
     def _pipeline_walks(self, paths: list[list[int]], threads: int) -> Iterator[Walk]:
         for number, fold in enumerate(self.folds):
-            if not next(self.turns):
+            if self.turns and not next(self.turns):
                 continue
             pipeline = self.experiment.model(self.candidates[paths[0][0]])
             try:

@@ -36,7 +36,7 @@ def label_text(label: Any, width: int = 60) -> str:
     return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
 
 
-def tables(report: "Report", most_classes: int | None) -> list[TextTable]:
+def tables(report: Report, most_classes: int | None) -> list[TextTable]:
     found = [TextTable(f"{report.rows:,} test rows", "<><", [], list(_summary(report)))]
     if report.classes:
         found.append(_class_table(report, most_classes))
@@ -57,7 +57,7 @@ def _is_control(char: str) -> bool:
     return unicodedata.category(char) in ("Cc", "Cf", "Cs", "Zl", "Zp") and char not in JOINERS
 
 
-def _summary(report: "Report") -> Iterator[list[str]]:
+def _summary(report: Report) -> Iterator[list[str]]:
     is_regression = report.task == "regression"
 
     def number(value: float | None) -> str:
@@ -82,7 +82,7 @@ def _summary(report: "Report") -> Iterator[list[str]]:
         yield [METRIC_NAMES[name], number(value), ""]
 
 
-def _class_table(report: "Report", most: int | None) -> TextTable:
+def _class_table(report: Report, most: int | None) -> TextTable:
     classes, title = report.classes, "Classes"
     if most is not None and len(classes) > most:
         title = f"The {most} of {len(classes):,} classes with the lowest F1"

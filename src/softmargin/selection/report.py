@@ -90,7 +90,7 @@ class Report:
     repeats: Repeats | None = None
     classes: list[ClassFigures] = field(default_factory=list)
     confusions: list[Confusion] = field(default_factory=list)
-    confusion_matrix: "sparse.csr_array[Any] | None" = None
+    confusion_matrix: sparse.csr_array[Any] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the confusion matrix, in types that JSON can hold."""

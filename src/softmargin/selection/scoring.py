@@ -247,7 +247,7 @@ def _f1(hits: float, claimed: float, actual: float) -> float:
     return float(metrics.f1(hits, claimed + actual))
 
 
-def _top_confusions(matrix: "sparse.csr_array[Any]", names: list[Any]) -> list[Confusion]:
+def _top_confusions(matrix: sparse.csr_array[Any], names: list[Any]) -> list[Confusion]:
     cells = matrix.tocoo()
     order = np.lexsort((cells.col, cells.row, -cells.data))
     top = order[(cells.row != cells.col)[order]][:CONFUSIONS_KEPT]

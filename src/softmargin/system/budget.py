@@ -30,7 +30,7 @@ class MemoryBudget(NamedTuple):
     def score_count(self) -> int:
         return max(1, int(self.scores // 8))
 
-    def among(self, fits: int) -> "MemoryBudget":
+    def among(self, fits: int) -> MemoryBudget:
         """For each of several fits whose results are held together."""
         return self._replace(weights=self.weights / fits, duals=self.duals / fits)
 

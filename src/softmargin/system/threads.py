@@ -3,10 +3,6 @@
 import mmap
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import ParamSpec, TypeVar
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 ROOM_FOR_A_THREAD = 2**25  # bytes of address space: a stack, and some to spare
 
@@ -18,7 +14,7 @@ class Pool(ThreadPoolExecutor):
         self._unstarted = list(range(threads))
         super().__init__(threads, initializer=self._unstarted.pop)
 
-    def submit(
+    def submit[**Arguments, Result](
         self, fn: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Future[Result]:
         try:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from copy import deepcopy
 from functools import partial
-from typing import Any, ParamSpec, Protocol, TypeVar, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 from scipy import sparse
@@ -17,15 +17,11 @@ from softmargin._core import linear
 from softmargin._core.arguments import Integers, Labels, Longs, Matrix, Outcomes, Supervision
 from softmargin.training.multiclass import Strategy
 
-Data = TypeVar("Data")
-Result = TypeVar("Result")
-Arguments = ParamSpec("Arguments")
-
 FEATURES_AT_A_TIME = 256  # so that scattered columns are written within the cache
 
 
 class Cluster(Protocol):
-    def run(
+    def run[Data, Result](
         self,
         work: Callable[[Data, Supervision], Result],
         data: Data,
@@ -38,7 +34,7 @@ class Cluster(Protocol):
 CLUSTER: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 
 
-def spread_over(
+def spread_over[**Arguments, Result](
     cluster: Cluster | None, train: Callable[Arguments, Result], strategy: Strategy
 ) -> Callable[Arguments, Result]:
     """A stand-in for the core's linear or kernel `train`. A lone machine stays here."""
@@ -57,7 +53,7 @@ def spread_over(
     return cast(Callable[Arguments, Result], in_shares)
 
 
-def _aligned_share(
+def _aligned_share[Result](
     work: Callable[..., Result], problem: tuple[Any, ...], x: Matrix, supervision: Supervision
 ) -> Result:
     """Arrays that arrive in a message may lie at any address, and the core needs them aligned."""

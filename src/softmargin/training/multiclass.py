@@ -20,7 +20,7 @@ class Strategy:
     classes: int
 
     @staticmethod
-    def of(method: str, data: TrainingRows) -> "Strategy":
+    def of(method: str, data: TrainingRows) -> Strategy:
         if data.label_sets is None:
             return Strategy(method, len(data.classes))
         positives = data.label_sets.array() @ data.has_rows

@@ -6,13 +6,10 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from threading import Event
-from typing import TypeVar
 
 from softmargin._core.arguments import Supervision
 from softmargin.system.threads import Pool
 from softmargin.training.supervision import Supervisor
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class _Follower(Supervisor):
             raise CancelledError
 
 
-def side_by_side(
+def side_by_side[Result](
     fits: Sequence[Callable[[Supervisor], Result]], threads: int, timed: Supervisor | None = None
 ) -> list[Result]:
     """Run the fits at once, dividing the threads. A lone machine could not use them all."""

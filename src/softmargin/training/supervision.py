@@ -18,7 +18,7 @@ class Supervisor:
     started: float = field(default_factory=time.monotonic)
     cluster: Cluster | None = field(default_factory=CLUSTER.get)
 
-    def for_stage(self, fraction: float) -> "Supervisor":
+    def for_stage(self, fraction: float) -> Supervisor:
         """For a stage that may take this fraction of the time that is left."""
         return replace(self, max_time=fraction * self._seconds_left(), started=time.monotonic())
 

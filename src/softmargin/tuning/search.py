@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,9 +21,6 @@ class Candidate(Protocol):
     def shown(self) -> dict[str, Any]: ...
 
 
-C = TypeVar("C", bound=Candidate)
-
-
 class Trial(NamedTuple):
     settings: dict[str, Any]
     score: float
@@ -34,7 +31,7 @@ class Outcome(NamedTuple):
     verdict: Verdict
     least_weight: float = 0  # of the machines, if they were pruned
 
-    def beats(self, other: "Outcome", standard_errors: float) -> bool:
+    def beats(self, other: Outcome, standard_errors: float) -> bool:
         differences = self.verdict.credits - other.verdict.credits
         noise = differences.std() / np.sqrt(len(differences))
         return bool(self.verdict.score > other.verdict.score + standard_errors * noise)
@@ -64,7 +61,7 @@ class Search:
             del self._outcomes[winner]
         return self._run(winner)
 
-    def better(self, holder: C, challenger: C, hurdle: float = 1) -> C:
+    def better[C: Candidate](self, holder: C, challenger: C, hurdle: float = 1) -> C:
         """The challenger must win by `hurdle` standard errors. Much less follows the noise."""
         if self._supervisor.is_out_of_time:
             return holder
@@ -75,7 +72,7 @@ class Search:
         self._outcomes[loser] = self._outcomes[loser]._replace(outputs=np.zeros(0))
         return winner
 
-    def climb(self, start: C, name: str, factor: float, hurdle: float = 1) -> C:
+    def climb[C: Candidate](self, start: C, name: str, factor: float, hurdle: float = 1) -> C:
         """Multiply a setting by the factor while that helps, or else divide it."""
         best = start
         for step in (factor, 1 / factor):

@@ -131,7 +131,8 @@ class Classification(BaseTask):
         )
 
     def judge(self, outputs: Floats, rows: Longs) -> Verdict:
-        guesses = class_scores(outputs, len(self.classes), self.pairwise).argmax(axis=1)
+        scores = class_scores(outputs, len(self.classes), self.pairwise)
+        guesses: Any = scores.argmax(axis=1)
         labels, weights = self.strata[rows], self.validation_weights(rows)
         credits = 1.0 * (guesses == labels)
         if self.aim == "accuracy":

@@ -1,7 +1,8 @@
 """Where to cut scores and probabilities, judged on rows that were held out."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import NDArray
 
 from softmargin._core.arguments import Floats
 from softmargin.models.decisions import Marks, PrecisionCurve
@@ -29,7 +30,7 @@ def best_thresholds(
     return _drawn(own, common, truth.sum(axis=0))
 
 
-def _drawn(own: Floats | float, common: Floats | float, positives: NDArray[np.integer]) -> Floats:
+def _drawn(own: Floats | float, common: Floats | float, positives: Any) -> Floats:
     return np.asarray(common + (own - common) * positives / (positives + ENOUGH_POSITIVES))
 
 

@@ -26,8 +26,8 @@ class PlainModel:
     """
 
     kernel: Kernel | None
-    vectors: "sparse.csr_array[Any]"  # column j is index j + 1
-    duals: "sparse.coo_array[Any]"
+    vectors: sparse.csr_array[Any]  # column j is index j + 1
+    duals: sparse.coo_array[Any]
     intercepts: Floats
     labels: list[int]  # none for regression
     pairwise: bool

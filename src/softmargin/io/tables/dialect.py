@@ -82,7 +82,7 @@ class Dialect:
         except csv.Error:
             return []
 
-    def settled(self, lines: Sequence[str], width: int) -> "Dialect":
+    def settled(self, lines: Sequence[str], width: int) -> Dialect:
         """Tab-separated text may be quoted or not. The first block with a quote shows which."""
         literal = replace(self, quote=NO_QUOTE)
         rows = list(self.rows(lines, is_last=False))

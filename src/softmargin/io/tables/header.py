@@ -92,7 +92,9 @@ def _is_header(
     unnamed = [not cell.strip() for cell in first]
     is_doubtful = any(typical) or any(wordy)
     is_data = (
-        any(typical) and all(map(max, typical, wordy, unnamed)) and not _are_years(first, below)
+        any(typical)
+        and all(map(max, typical, wordy, unnamed, strict=True))
+        and not _are_years(first, below)
     )
     # Whoever asks for "column2" has read such a file without a header before.
     numbered = [f"column{at}" for at, is_unnamed in enumerate(unnamed, 1) if not is_unnamed]

@@ -5,7 +5,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, chain, islice
-from typing import Literal, Self, TypeVar
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -33,7 +33,6 @@ from softmargin.io.tables.numbers import (
 )
 
 Kind = Literal["text", "number", "date", "list", "empty"]
-Item = TypeVar("Item")
 
 MAX_NAMES = 30  # In a message.
 LONGEST_QUOTE = 60
@@ -237,7 +236,7 @@ class Table:
             if len(part.places)
         ]
 
-    def _taken(self, runs: Iterable[Sequence[Item]]) -> list[Item]:
+    def _taken[Item](self, runs: Iterable[Sequence[Item]]) -> list[Item]:
         items = list(chain.from_iterable(runs))
         return items if self._rows is None else [items[row] for row in self._rows.tolist()]
 

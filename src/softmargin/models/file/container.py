@@ -112,7 +112,7 @@ class Container:
         file.seek(self._end)
         self._checksums = np.frombuffer(file.read(), CHECKSUM).tolist()
 
-    def read(self, stored: "StoredArray", test: Test | None) -> NDArray[Any] | None:
+    def read(self, stored: StoredArray, test: Test | None) -> NDArray[Any] | None:
         """Copy an array into memory, or give None if a block of it fails the test."""
         count = math.prod(stored.shape)
         content = _allocate(_aligned(count * stored.dtype.itemsize))
@@ -151,7 +151,7 @@ class Container:
             raise self._damage("the header's checksum fails")
         return header
 
-    def _place_array(self, fields: Fields) -> "Fields | StoredArray":
+    def _place_array(self, fields: Fields) -> Fields | StoredArray:
         if "array" not in fields:
             return fields
         dtype, shape = fields["array"], fields.get("shape")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from tempfile import TemporaryFile
-from typing import IO, Any, ClassVar, TypeVar
+from typing import IO, Any, ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -16,12 +16,11 @@ from softmargin._core.arguments import Floats
 from softmargin.models.file.container import BLOCK, DTYPES, Container, StoredArray, Test, map_blocks
 
 Shape = tuple[int | None, ...]  # None allows any length
-T = TypeVar("T")
 LARGEST = sys.float_info.max
 
 
 @contextmanager
-def open_model(path: str | os.PathLike[str]) -> Iterator["Record"]:
+def open_model(path: str | os.PathLike[str]) -> Iterator[Record]:
     """A model file's top record. An array is read when it is asked for, within the block."""
     with ExitStack() as stack:
         file: IO[bytes] = stack.enter_context(open(os.fspath(path), "rb"))
@@ -54,25 +53,25 @@ class Record:
         """Whether an optional field is there, and is not null."""
         return self.fields.get(name) is not None
 
-    def __getitem__(self, name: str) -> "Record":
+    def __getitem__(self, name: str) -> Record:
         return type(self)(self.field(name, dict), self.file, self._place_of(name))
 
-    def records(self, name: str) -> list["Record"]:
+    def records(self, name: str) -> list[Record]:
         listing = self.listing(name)
         return [listing[number] for number in listing.fields]
 
-    def listing(self, name: str) -> "Record":
+    def listing(self, name: str) -> Record:
         """A list, as a record whose fields are "0", "1" and so on."""
         fields = {str(number): item for number, item in enumerate(self.field(name, list))}
         return type(self)(fields, self.file, self._place_of(name))
 
-    def field(self, name: str, kind: type[T]) -> T:
+    def field[T](self, name: str, kind: type[T]) -> T:
         value = self._get(name)
         if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
             raise self.fault(f"must be of type {kind.__name__}, not {value!r:.50}", name)
         return value
 
-    def choice(self, name: str, *choices: T) -> T:
+    def choice[T](self, name: str, *choices: T) -> T:
         value = self._get(name)
         for choice in choices:
             if isinstance(value, type(choice)) and value == choice:

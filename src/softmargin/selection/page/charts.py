@@ -17,7 +17,7 @@ class Axis(NamedTuple):
     format: str
 
     @staticmethod
-    def over(title: str, values: Floats, *, are_shares: bool = False) -> "Axis":
+    def over(title: str, values: Floats, *, are_shares: bool = False) -> Axis:
         """With round ticks. A constant gets room below it, unless it is 0."""
         low, high = float(values.min()), float(values.max())
         if high - low <= max(1e-9 * abs(high), 1e-300):

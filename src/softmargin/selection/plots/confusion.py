@@ -39,7 +39,7 @@ def plot_confusion(report: Report, *, most_classes: int = 20, ax: "Axes | None" 
     ax.figure.colorbar(image, ax=ax, shrink=0.7, label="share of the true class")
     # As large as fits into a cell of 0.3 inches, or of a 4-inch square.
     size = min(11, 1.4 * max(20, 200 / len(columns)) / len(str(counts.max())), 6 + 40 / len(names))
-    for row, column in np.argwhere(counts):
+    for row, column in np.argwhere(counts).tolist():
         colour = "white" if shares[row, column] > 0.55 else "black"
         ax.text(column, row, counts[row, column], ha="center", va="center", c=colour, size=size)
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}

@@ -38,7 +38,7 @@ class Budget(NamedTuple):
     cache_bytes: int
 
     @classmethod
-    def of(cls, x: StoredRows, machines: int, itemsize: int, results: float) -> "Budget":
+    def of(cls, x: StoredRows, machines: int, itemsize: int, results: float) -> Budget:
         """`results` is the bytes of the finished weights."""
         rows, features = x.shape
         fixed, each = ROW_BYTES * rows + results, _machine_bytes(rows, features, itemsize)

@@ -30,7 +30,7 @@ class Moments:
     values: Floats  # by feature
     squares: Floats
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         return Moments(
             self.total + other.total, self.values + other.values, self.squares + other.squares
         )
