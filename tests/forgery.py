@@ -51,7 +51,8 @@ def forged(fields):
         return {"array": array.dtype.str, "shape": array.shape, "offset": offset}
 
     header = json.dumps(fields, default=describe).encode()
-    return framed(header, arrays, version=2 if b'"hashes": ' in header else 1)
+    is_later = b'"hashes": ' in header or b'"class_curves": ' in header
+    return framed(header, arrays, version=1 + is_later)
 
 
 def mutate(fields, donor, rng):

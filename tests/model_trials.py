@@ -17,6 +17,7 @@ from softmargin.io.frames import frame_table
 from softmargin.io.layout import Layout
 from softmargin.io.libsvm_models import export_model, suitable_format
 from softmargin.io.tables import RowWriter
+from softmargin.models.answering import Demands
 
 
 @contextmanager
@@ -54,9 +55,13 @@ def is_working_model(path):
 def _use_as_commands_do(model, exported):
     with refusable():
         export_model(model, exported, suitable_format(model), first_index=1)
-    for top_k, as_json in [(None, True), (2, False)]:
+    label = getattr(model.decision, "classes", [None])[0]
+    for top_k, demands in [(None, Demands()), (2, Demands()), (None, Demands(0.9, {label: 0.5}))]:
         with refusable():
-            results = ResultColumns(model, Request([], top_k, bool(top_k), None, as_json, 1), False)
+            as_json = top_k is None
+            results = ResultColumns(
+                model, Request([], top_k, bool(top_k), demands, as_json, 1), False
+            )
             columns = results.columns(_inputs_for(model.features))
             assert {len(column) for column in columns} == {len(TEXTS)}
             RowWriter(io.BytesIO(), results.names, "jsonl" if as_json else "csv").write(columns)

@@ -76,7 +76,12 @@ def of_search(search):
 def of_report(report):
     assert report.to_text()
     assert report.to_html()
-    figures = {name: json.dumps(value) for name, value in report.to_dict().items()}
+    found = report.to_dict()
+    # Release 0.1.0 had neither.
+    del found["baseline"]["metrics"]
+    for figures in found["classes"]:
+        del figures["errors"]
+    figures = {name: json.dumps(value) for name, value in found.items()}
     return figures | {"metrics": report.metrics, "matrix": report.confusion_matrix}
 
 

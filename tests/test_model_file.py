@@ -96,7 +96,10 @@ def test_kept_files_still_open(path):
     model = pickle.loads(path.read_bytes()) if is_pickled else softmargin.load(path)
     assert_as_kept(visible(model, rows), path)
     if not isinstance(make(), Command):
-        assert_same(*(m.set_params(**seeds(m)).get_params() for m in (model, make())))
+        expected = make()
+        if "version-2" not in path.parts and hasattr(model, "aim"):
+            expected.aim = "accuracy"  # the default of that release
+        assert_same(*(m.set_params(**seeds(m)).get_params() for m in (model, expected)))
 
 
 def seeds(model):

@@ -154,9 +154,9 @@ def test_rounding_neither_flatters_nor_contradicts(wrong, right, loss):
 def test_classes_and_confusions_are_counted():
     found = sections(judged(list("aaaabbc"), list("aabbbaa")))
     assert [row[:5] for row in cells(found["By class"])[1:]] == [
-        ["c", "1", "–", "0.0%", "0.0%"],
-        ["b", "2", "33.3%", "50.0%", "40.0%"],
         ["a", "4", "50.0%", "50.0%", "50.0%"],
+        ["b", "2", "33.3%", "50.0%", "40.0%"],
+        ["c", "1", "–", "0.0%", "0.0%"],
     ]
     assert cells(found["Confusions"].find(".//table"))[1:] == [
         ["a", "1", "2", "2", ""],
@@ -193,7 +193,7 @@ def test_one_exact_estimate_is_a_page(constant):
 def test_several_labels():
     findings = judged([["a", "b"], ["a"], []], [["a", "c"], ["a"], []])
     found = sections(replace(findings, worst_errors=[Case("line 2", "hi", ["a", "b"], [], None)]))
-    assert "Every label right on 66.7% of 3 test rows" in found
+    assert "Micro F1 of 66.7% on 3 test rows" in found
     assert cells(found["Confusions"].find("details"))[1:] == [["b", "c", "1"]]
     assert "Label a, b Predicted none" in " ".join(words(found["Worst errors"]).split())
 

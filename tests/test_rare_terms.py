@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from texts import tickets
 
 import softmargin
-from softmargin import TextClassifier
+from softmargin import TableRegressor, TextClassifier
 from softmargin._core import text as core
 from softmargin._core.arguments import Supervision
 from softmargin.models.vocabulary import Vocabulary
@@ -155,7 +155,8 @@ def test_the_hash_is_siphash(length, expected):
     assert hashes_of([bytes(range(length)).decode()]).tolist() == [expected]
 
 
-def test_only_a_file_with_hashes_has_version_2():
+def test_a_file_has_version_2_only_if_it_needs_it():
     texts = ["aa bb", "bb aa aa", "cc dd", "dd cc cc"]
-    words, pairs = (TextClassifier(word_ngrams=n).fit(texts, list("xxyy")) for n in (1, 2))
-    assert [stored(model)[8] for model in (words, pairs)] == [1, 2]
+    words, pairs = (TableRegressor(word_ngrams=n).fit(texts, [1, 2, 3, 4]) for n in (1, 2))
+    classifier = TextClassifier(word_ngrams=1).fit(texts, list("xxyy"))
+    assert [stored(model)[8] for model in (words, pairs, classifier)] == [1, 2, 2]

@@ -173,11 +173,11 @@ def test_labels_stay_text():
     assert "<script>" in [cell.text for cell in ElementTree.XML(report._repr_html_()).iter("td")]
 
 
-def test_a_long_report_lists_the_weakest_classes():
+def test_a_long_report_lists_the_classes_with_the_most_errors():
     y = np.arange(1000)
-    report = evaluate_predictions(y, np.where(y == 777, 0, y))
+    report = evaluate_predictions(y, np.where((y == 777) | (y == 5), 888, y))
     assert len(str(report).splitlines()) < 50 < 1000 < len(report.to_text(None).splitlines())
-    assert str(report).split("F1\n")[2].split()[0] == "777"
+    assert str(report).split("errors\n")[2].split()[:18:6] == ["888", "5", "777"]
 
 
 def test_a_report_needs_neither_scikit_learn_nor_matplotlib():
@@ -187,3 +187,19 @@ def test_a_report_needs_neither_scikit_learn_nor_matplotlib():
         "assert not {'sklearn', 'matplotlib'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+GRADES = pd.Series(pd.Categorical(list("cab"), list("cab"), ordered=True))
+
+
+@pytest.mark.parametrize(
+    "order", [[1, 2, 10], ["1 star", "2 stars", "10 stars"], ["low", "Medium", "high"], GRADES]
+)
+def test_ordered_labels_stay_in_order(order):
+    rows = [0, 1, 1, 2, 2, 2]
+    y = order[rows] if order is GRADES else np.array(order)[rows]
+    report = evaluate_predictions(y, np.array(order)[[0, 1, 2, 1, 1, 1]])
+    assert [figures.label for figures in report.classes] == list(order)
+    assert report.confusion_matrix.toarray().tolist() == [[1, 0, 0], [0, 1, 1], [0, 3, 0]]
+    lines = str(report).split("errors\n")[1].splitlines()[:3]
+    assert [line.split()[-1] for line in lines] == ["0", "4", "4"]

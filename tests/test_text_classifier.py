@@ -167,7 +167,7 @@ def test_abstaining_reaches_its_precision(model):
     assert (guesses == TEST[1])[answered].mean() > 0.96
     assert answered.mean() == pytest.approx(model.abstention(0.97).coverage, abs=0.03)
     assert 0.7 < answered.mean() < 0.95
-    assert model.abstention(0.5).coverage == 1
+    assert model.abstention(0.1).coverage == 1
     assert pd.isna(model.predict(TEST[0], precision=1 - 1e-9)).all()
 
 

@@ -22,7 +22,15 @@ def tickets(rows, seed=0, signal=0.15, shares=None):
     return [write([k], rng, signal) for k in classes], NAMES[classes]
 
 
-def tagged(rows, seed=0):
+def alarms(rows, seed=0):
+    """3 % are fraud. Their words are also in a few other rows, so that most flags are wrong."""
+    rng = np.random.default_rng(seed)
+    is_fraud = rng.random(rows) < 0.03
+    texts = [write([0], rng, 0.12 if own else 0.012) for own in is_fraud]
+    return texts, np.where(is_fraud, "fraud", "fine").astype(object)
+
+
+def tagged(rows, seed=0, signal=0.5):
     rng = np.random.default_rng(seed)
     sets = [np.flatnonzero(rng.random(4) < 0.35) for _ in range(rows)]
-    return [write(topics, rng, 0.5) for topics in sets], [list(NAMES[topics]) for topics in sets]
+    return [write(topics, rng, signal) for topics in sets], [list(NAMES[topics]) for topics in sets]

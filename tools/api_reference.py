@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from softmargin.io import Table
-from softmargin.models.decisions import Abstention
 from softmargin.models.explanation import Explanation
 from softmargin.models.features import Term
+from softmargin.models.operating_points import Abstention
 from softmargin.selection import Report, Split
-from softmargin.tuning.tuner import Suspect
+from softmargin.tuning.tuned_model import Suspect
 
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 MODULES = [

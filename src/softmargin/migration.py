@@ -15,10 +15,14 @@ from typing import Any
 # By old module and old name: today's class, or one below that turns itself into today's.
 MOVED = {
     "softmargin.estimators.tuned": {"TableModel": "softmargin.migration:TableModel"},
+    "softmargin.models.decisions": {
+        name: f"softmargin.models.operating_points:{name}"
+        for name in ("Abstention", "PrecisionCurve")
+    },
     "softmargin.training.goals": {"Doubts": "softmargin.tuning.tasks:LabelIssues"},
     "softmargin.training.learning": {
         "Learnt": "softmargin.migration:Learnt",
-        "Suspect": "softmargin.tuning.tuner:Suspect",
+        "Suspect": "softmargin.tuning.tuned_model:Suspect",
     },
     "softmargin.training.search": {"Trial": "softmargin.tuning.search:Trial"},
 }
@@ -29,7 +33,7 @@ REMOVED_MODULES = [f"softmargin.training.{name}" for name in ("goals", "learning
 class Learnt:
     def __setstate__(self, state: dict[str, Any]) -> None:
         state["label_issues"] = state.pop("doubts")
-        _become(self, resolve_name("softmargin.tuning.tuner:TunedModel")(**state))
+        _become(self, resolve_name("softmargin.tuning.tuned_model:TunedModel")(**state))
 
 
 class TableModel:

@@ -3,15 +3,24 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import App, Parameter, validators
+from cyclopts import App, Parameter
 
 import softmargin
-from softmargin.cli.options import Columns, Count, Pins, Positive, Reading, Seed, Storage
+from softmargin.cli.options import (
+    Columns,
+    Count,
+    OperatingPoint,
+    Pins,
+    Positive,
+    Reading,
+    Seed,
+    Storage,
+)
 
 OutputPath = Annotated[Path | None, Parameter(name=["--output", "-o"])]
 FirstIndex = Literal[0, 1] | None
-Fraction = Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1))]
 NO_COLUMNS, NO_PINS, USUAL_READING, USUAL_STORAGE = Columns(), Pins(), Reading(), Storage()
+USUAL_POINT = OperatingPoint()
 
 app = App(
     name="softmargin",
@@ -31,9 +40,12 @@ def train(
     *,
     output: OutputPath = None,
     test: Path | None = None,
+    validation: Path | None = None,
     report: Path | None = None,
+    suspects: Path | None = None,
+    settings_from: Path | None = None,
     json: bool = False,
-    aim: Literal["accuracy", "macro_f1"] = "accuracy",
+    aim: Literal["auto", "accuracy", "macro_f1"] = "auto",
     seed: Seed = 0,
     threads: Count = None,
     max_time: Positive = None,
@@ -53,12 +65,19 @@ def train(
         The model file. By default it is named after the data, in this folder.
     test
         Test on this file, and not on a tenth of the data.
+    validation
+        Choose settings and thresholds on this file, which is not trained on.
     report
         Also write a page with figures, plots, top terms and doubtful rows.
+    suspects
+        Also write the rows that are likely to be mislabelled, as CSV.
+    settings_from
+        An older model, whose settings and columns are used without a search.
     json
         Print the result as JSON.
     aim
-        What tuning maximises for classes; accuracy by default.
+        What tuning maximises for classes. By default accuracy, unless that would neglect a rare
+        class.
     seed
         Seeds the split and the solver.
     threads
@@ -71,7 +90,19 @@ def train(
     from softmargin.cli.cluster import cluster_at
     from softmargin.cli.training import Job, train
 
-    job = Job(data, test, output, report, aim, seed, threads, max_time)
+    job = Job(
+        data,
+        test,
+        validation,
+        settings_from,
+        output,
+        report,
+        suspects,
+        aim,
+        seed,
+        threads,
+        max_time,
+    )
     with cluster_at(scheduler):
         train(job, columns, pins, reading, storage, as_json=json)
 
@@ -86,11 +117,11 @@ def predict(
     keep: list[str] | None = None,
     top_k: Count = None,
     probabilities: bool = False,
-    precision: Fraction = None,
     json: Annotated[bool, Parameter(alias="--jsonl")] = False,
     text: str | None = None,
     first_index: FirstIndex = None,
     threads: Count = None,
+    point: OperatingPoint = USUAL_POINT,
     reading: Reading = USUAL_READING,
 ) -> None:
     """Write a result for each row of a file or of standard input, as CSV.
@@ -109,8 +140,6 @@ def predict(
         Give so many labels, each with its probability.
     probabilities
         Give every class's probability.
-    precision
-        Withhold the labels that are too unsure to reach this precision, such as 0.95.
     json
         Write JSON Lines.
     text
@@ -123,7 +152,7 @@ def predict(
     from softmargin.cli.prediction import Request, predict
     from softmargin.cli.saved import SavedModel
 
-    request = Request(keep or [], top_k, probabilities, precision, json, threads)
+    request = Request(keep or [], top_k, probabilities, point.demands, json, threads)
     predict(SavedModel.read(model, text, first_index), data, output, request, reading)
 
 
@@ -139,6 +168,7 @@ def evaluate(
     json: bool = False,
     first_index: FirstIndex = None,
     threads: Count = None,
+    point: OperatingPoint = USUAL_POINT,
     reading: Reading = USUAL_READING,
 ) -> None:
     """Judge a model on labelled rows.
@@ -166,10 +196,55 @@ def evaluate(
     from softmargin.cli.saved import SavedModel
 
     saved = SavedModel.read(model, text, first_index)
-    evaluate(saved, data, label or [], report, threads, reading, json)
+    evaluate(saved, data, label or [], report, threads, point.demands, reading, json)
 
 
 @app.command(sort_key=4)
+def compare(
+    first: Path,
+    second: Path,
+    data: Path,
+    /,
+    *,
+    output: OutputPath = None,
+    label: list[str] | None = None,
+    text: str | None = None,
+    json: bool = False,
+    first_index: FirstIndex = None,
+    threads: Count = None,
+    reading: Reading = USUAL_READING,
+) -> None:
+    """Tell whether a second model is better than a first, and which answers it changes.
+
+    Parameters
+    ----------
+    first
+        A model file, such as the one in use.
+    second
+        A model file, such as a new one.
+    data
+        Labelled rows that neither was trained on.
+    output
+        Also write every row whose answer changed, as CSV.
+    label
+        The column of labels, if it is not the one that the models were trained on.
+    text
+        Likewise, the column of text.
+    json
+        Print the result as JSON.
+    first_index
+        For a model saved from Python, the svmlight index of its first feature.
+    threads
+        By default, every allowed core.
+    """
+    from softmargin.cli.comparison import compare
+    from softmargin.cli.saved import SavedModel
+
+    models = SavedModel.read(first, text, first_index), SavedModel.read(second, text, first_index)
+    compare(models, data, label or [], output, threads, reading, json)
+
+
+@app.command(sort_key=5)
 def explain(
     model: Path,
     text: str | None = None,
@@ -211,7 +286,7 @@ def explain(
     explain(saved.model, row_of(saved, text, data, row, reading), label, terms, json)
 
 
-@app.command(sort_key=5)
+@app.command(sort_key=6)
 def inspect(model: Path, /, *, terms: Count = None, json: bool = False) -> None:
     """Show what a model reads, how it was made, and its top terms.
 
@@ -229,7 +304,7 @@ def inspect(model: Path, /, *, terms: Count = None, json: bool = False) -> None:
     inspect(model, terms or 5, json)
 
 
-@app.command(sort_key=6)
+@app.command(sort_key=7)
 def split(
     data: Path,
     /,
@@ -258,7 +333,7 @@ def split(
     write_split(data, output or Path(), seed, columns, reading, json)
 
 
-@app.command(sort_key=7)
+@app.command(sort_key=8)
 def export(
     model: Path,
     /,
@@ -285,7 +360,7 @@ def export(
     export(model, output, format, first_index)
 
 
-@app.command(sort_key=8)
+@app.command(sort_key=9)
 def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
     """Print a script that completes these commands in a shell.
 

@@ -8,8 +8,8 @@ from softmargin.cli.options import Reading
 from softmargin.cli.outputs import PAGE, Output, check_outputs
 from softmargin.cli.paths import input_file
 from softmargin.cli.saved import SavedModel
-from softmargin.io.labelled_rows import matching_rows
-from softmargin.selection.judging import judge_file, write_page
+from softmargin.models.answering import Demands
+from softmargin.selection.judging import aim_name, judge_file, write_page
 
 
 def evaluate(
@@ -18,18 +18,17 @@ def evaluate(
     labels: list[str],
     page: Path | None,
     threads: int | None,
+    demands: Demands,
     reading: Reading,
     as_json: bool,
 ) -> None:
     replaced = check_outputs([Output(page, PAGE)], [saved.path, path])
-    format = saved.provenance.label_format
-    format = replace(format, columns=tuple(labels) or format.columns)
-    classes = getattr(saved.model.decision, "classes", ())
-    rows = matching_rows(input_file(path), saved.layout, format, classes, reading.options)
-    findings = judge_file(saved.model, rows, threads, saved.sketch)
+    rows = saved.labelled_rows(input_file(path), labels, reading.options)
+    findings = judge_file(saved.model, rows, threads, saved.sketch, demands=demands)
     assert findings.report
     if page:
-        write_page(page, replace(findings, facts={"Model": saved.path.name}), saved.model)
+        aim = aim_name(saved.model, saved.aim)
+        write_page(page, replace(findings, facts={"Model": saved.path.name}, aim=aim), saved.model)
     say(*findings.notes, *replaced)
     if as_json:
         print_json({"report": findings.report.to_dict(), "notes": findings.notes})

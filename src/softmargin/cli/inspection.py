@@ -103,6 +103,7 @@ def _summary(record: Record) -> tuple[dict[str, Any], Model | None]:
     if tuned is None:
         return facts | {"settings": settings}, model
     return facts | {
+        "aim": tuned.aim,
         "validation_score": tuned.score,
         "settings": tuned.settings,
         "notes": tuned.notes,

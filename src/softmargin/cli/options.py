@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import re
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -11,11 +12,13 @@ from softmargin.system.errors import OptionError
 
 if TYPE_CHECKING:
     from softmargin.io.roles import ColumnChoice
+    from softmargin.models.answering import Demands
 
 Positive = Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1e100))]
 Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1, lt=2**31))]
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
 UNITS = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
+Fraction = Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1))]
 InputFormat = Literal[
     "csv", "jsonl", "parquet", "xlsx", "arff", "svmlight", "fasttext", "prefixed", "folder", "lines"
 ]
@@ -112,8 +115,9 @@ class Pins:
     """One-against-all, pairwise or ranking."""
     loss: Literal["squared_hinge", "hinge"] | None = None
     """A linear classifier's loss."""
-    class_weight: Literal["balanced", "none"] | None = None
-    """Whether every class weighs the same."""
+    class_weight: list[str] | None = None
+    """LABEL=5 weighs a class five times; repeat it for several. balanced makes every class weigh
+    the same, and none every row."""
     punctuation: Annotated[bool | None, Parameter(negative="--no-punctuation")] = None
     """Whether punctuation marks are tokens."""
     word_ngrams: Count = None
@@ -126,4 +130,43 @@ class Pins:
     @property
     def given(self) -> dict[str, Any]:
         given = {name: value for name, value in asdict(self).items() if value is not None}
+        if self.class_weight in (["balanced"], ["none"]):
+            given["class_weight"] = self.class_weight[0]
+        elif self.class_weight:
+            given["class_weight"] = _by_label(self.class_weight, "--class-weight", "5", 1e100)
         return {name: None if value == "none" else value for name, value in given.items()}
+
+
+@Parameter(name="*", group="Operating point")
+@dataclass(frozen=True)
+class OperatingPoint:
+    precision: Fraction = None
+    """Withhold the labels that are too unsure for their class to reach this precision, such as
+    0.95."""
+    recall: list[str] = field(default_factory=list)
+    """LABEL=0.9 gives that label to enough rows to find 90% of its own. Repeat it for several."""
+    allow_empty: bool = False
+    """With several labels a row, give none where none is likely."""
+
+    @property
+    def demands(self) -> Demands:
+        from softmargin.models.answering import Demands
+
+        recall = _by_label(self.recall, "--recall", "0.9", 1)
+        return Demands(self.precision, recall or None, self.allow_empty)
+
+
+def _by_label(pairs: list[str], option: str, example: str, limit: float) -> dict[str, float]:
+    """A label may itself hold an equals sign."""
+    numbers = {}
+    for pair in pairs:
+        label, _, number = pair.rpartition("=")
+        with suppress(ValueError):
+            if label and 0 < float(number) < limit:
+                numbers[label] = float(number)
+                continue
+        bounds = "between 0 and 1" if limit == 1 else "above 0"
+        raise OptionError(
+            f"{option} needs a label and a number {bounds}, as in LABEL={example}, not {pair!r}."
+        )
+    return numbers

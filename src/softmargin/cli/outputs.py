@@ -4,14 +4,16 @@ import errno
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from softmargin.cli.paths import STANDARD
+from softmargin.io.tables import RowWriter
 from softmargin.models.file.container import MAGIC
 from softmargin.system.errors import OptionError
+from softmargin.system.files import replacing
 
 HEAD_BYTES = 2**16
 
@@ -26,6 +28,24 @@ PAGE = FileKind(
     "a report", re.compile(rb"<!DOCTYPE html>.*softmargin report</title>", re.DOTALL).match
 )
 EXPORT = FileKind("an exported model", re.compile(rb"(svm|solver)_type ").match)
+
+
+class CsvKind(NamedTuple):
+    """A list that a command writes beside its main result."""
+
+    name: str
+    columns: tuple[str, ...]
+
+    @property
+    def kind(self) -> FileKind:
+        return FileKind(self.name, re.compile(",".join(self.columns).encode() + b"\r?\n").match)
+
+    def write(self, path: Path, rows: Sequence[Sequence[Any]]) -> list[str]:
+        """Returns notes on the cells that had to be altered."""
+        with replacing(path) as file:
+            writer = RowWriter(file, self.columns)
+            writer.write([[row[at] for row in rows] for at in range(len(self.columns))])
+        return writer.notes
 
 
 class Output(NamedTuple):

@@ -17,7 +17,8 @@ from softmargin.cli.paths import STANDARD, input_file
 from softmargin.cli.saved import SavedModel
 from softmargin.data.inputs import Inputs
 from softmargin.io.tables import RowWriter
-from softmargin.models.decisions import Estimate, ManyLabels, OneLabel, top_classes
+from softmargin.models.answering import Answerer, Demands
+from softmargin.models.decisions import Decision, Estimate, ManyLabels, OneLabel, top_classes
 from softmargin.models.model import Model
 from softmargin.models.outputs import SCORES_AT_A_TIME
 from softmargin.selection.caveats import gap_notes
@@ -33,7 +34,7 @@ class Request(NamedTuple):
     keep: list[str]
     top_k: int | None
     probabilities: bool
-    precision: float | None
+    demands: Demands
     as_json: bool
     threads: int | None
 
@@ -98,12 +99,16 @@ class ResultColumns:
 
     def __init__(self, model: Model, request: Request, as_marks: bool) -> None:
         self._model, self._request, decision = model, request, model.decision
-        self._predict: Any = decision.predict
-        if as_marks and isinstance(decision, ManyLabels):
-            self._predict = lambda *outputs, **least: 1 * decision.marks(*outputs, **least)
         self.names, self.rows_at_a_time = ["label"], 2**16
-        if not (request.top_k or request.probabilities or request.precision):
-            return
+        if request.top_k or request.probabilities or request.demands.has_promises:
+            self._add_probabilities(decision)
+        self._answerer = Answerer(model, request.demands, as_marks=as_marks)
+        if precision := request.demands.precision:
+            coverage = model.abstention(precision).coverage
+            console.say(f"At that precision, {coverage:.0%} of the validation labels were given.")
+
+    def _add_probabilities(self, decision: Decision) -> None:
+        request = self._request
         if isinstance(decision, Estimate):
             raise OptionError("The model estimates a number, which has no probability.")
         if isinstance(decision, OneLabel) and decision.calibration is None:
@@ -112,11 +117,6 @@ class ResultColumns:
             )
         self._labeller: OneLabel | ManyLabels = decision
         self.rows_at_a_time = max(1, SCORES_AT_A_TIME // 16 // len(decision.classes))
-
-        if request.precision:
-            threshold, _, coverage = model.abstention(request.precision)
-            self._predict = partial(self._predict, least_probability=threshold)
-            console.say(f"At that precision, {coverage:.0%} of the validation labels were given.")
         if request.top_k:
             ranks = range(1, min(request.top_k, len(decision.classes)) + 1)
             spread = [f"{name}_{rank}" for rank in ranks for name in ("label", "probability")]
@@ -128,9 +128,10 @@ class ResultColumns:
     def columns(self, rows: Inputs) -> list[Any]:
         request = self._request
         if len(self.names) == 1:
-            return [self._model.map_outputs(rows, request.threads, self._predict).tolist()]
+            return [self._answerer.answer(rows, request.threads).tolist()]
         outputs = self._model.map_outputs(rows, request.threads, lambda outputs: outputs)
-        columns, classes = [self._predict(outputs).tolist()], self._labeller.classes
+        columns = [self._answerer.of_outputs(rows, outputs, request.threads).tolist()]
+        classes = self._labeller.classes
         if request.top_k:
             top = top_classes(self._labeller, outputs, request.top_k)
             labels, chances = classes[top["position"]], top["value"].round(DIGITS)

@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from softmargin.io.layout import Layout
+from softmargin.io.labelled_rows import LabelledRows, matching_rows
+from softmargin.io.layout import Layout, ReadOptions
 from softmargin.io.provenance import Provenance
-from softmargin.models.file.predictor import TUNED_KINDS, read_predictor, read_sketch
+from softmargin.io.streams import File
+from softmargin.models.file.predictor import TUNED_KINDS, read_aim, read_predictor, read_sketch
 from softmargin.models.file.record import open_model
 from softmargin.models.model import Model
 from softmargin.system.errors import OptionError
@@ -21,6 +23,7 @@ class SavedModel:
     is_tuned: bool
     provenance: Provenance
     sketch: NDArray[np.uint32] | None
+    aim: str | None
     text: str | None  # in place of the model's own column
     first_index: int | None
 
@@ -34,7 +37,10 @@ class SavedModel:
         with open_model(path) as record:
             model, is_tuned = read_predictor(record), record.field("kind", str) in TUNED_KINDS
             provenance, sketch = Provenance.read(record, model), read_sketch(record)
-        return cls(path, provenance.spelt(model), is_tuned, provenance, sketch, text, first_index)
+            aim = read_aim(record) if is_tuned else None
+        return cls(
+            path, provenance.spelt(model), is_tuned, provenance, sketch, aim, text, first_index
+        )
 
     @property
     def layout(self) -> Layout:
@@ -44,6 +50,13 @@ class SavedModel:
         if self.text and len(layout.text) != 1:
             raise OptionError("--text is for a model of one column of text.")
         return replace(layout, text=(self.text,), is_text_named=True) if self.text else layout
+
+    def labelled_rows(self, file: File, labels: list[str], reading: ReadOptions) -> LabelledRows:
+        """`labels` are the columns of labels, if they are not the model's own."""
+        format = self.provenance.label_format
+        format = replace(format, columns=tuple(labels) or format.columns)
+        classes = getattr(self.model.decision, "classes", ())
+        return matching_rows(file, self.layout, format, classes, reading)
 
     def svmlight_index(self) -> int:
         """Of the first feature. A guess could shift every column."""

@@ -4,29 +4,42 @@ import time
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from softmargin.cli import console
 from softmargin.cli.options import Columns, Pins, Reading, Storage
-from softmargin.cli.outputs import MODEL, PAGE, Output, check_outputs
+from softmargin.cli.outputs import MODEL, PAGE, CsvKind, Output, check_outputs
 from softmargin.cli.paths import STANDARD, input_file, is_pipe, rereadable, stem_of
 from softmargin.cli.splitting import describe, facts_of
 from softmargin.io.labelled_rows import LabelledRows, matching_rows, rows_to_train_on
+from softmargin.io.layout import Layout
+from softmargin.io.provenance import Provenance
+from softmargin.io.roles import ColumnChoice
+from softmargin.models.file.predictor import TUNED_KINDS
+from softmargin.models.file.record import open_model
 from softmargin.selection.findings import Findings
-from softmargin.selection.holdout import Holdout
+from softmargin.selection.holdout import Holdout, rows_of
 from softmargin.selection.judging import write_page
 from softmargin.system import budget, resources
 from softmargin.system.errors import OptionError
 from softmargin.training.supervision import Supervisor
 from softmargin.tuning import large_file
+from softmargin.tuning.label_issues import MAX_ISSUES
+from softmargin.tuning.records import read_tuned
 from softmargin.tuning.search import Trial
+from softmargin.tuning.tuned_model import TunedModel
+
+SUSPECTS = CsvKind("a list of suspects", ("place", "label", "suggested", "margin", "text"))
 
 
 class Job(NamedTuple):
     data: Path
     test: Path | None
+    validation: Path | None
+    earlier: Path | None  # a model whose settings are used
     output: Path | None
     page: Path | None
+    suspects: Path | None
     aim: str
     seed: int
     threads: int | None
@@ -46,25 +59,30 @@ def _train(
 ) -> None:
     started, threads = time.monotonic(), resources.thread_count(job.threads)
     output = job.output or Path(f"{stem_of(job.data)}.model")
-    if STANDARD in (output, job.page):
-        raise OptionError("The model and the report need the names of files.")
-    outputs = [Output(output, MODEL), Output(job.page, PAGE), Output(STANDARD)]
-    replaced = check_outputs(outputs, [job.data, job.test])
+    if STANDARD in (output, job.page, job.suspects):
+        raise OptionError("The model, the report and the suspects need the names of files.")
+    outputs = [
+        Output(output, MODEL),
+        Output(job.page, PAGE),
+        Output(job.suspects, SUSPECTS.kind),
+        Output(STANDARD),
+    ]
+    replaced = check_outputs(outputs, [job.data, job.test, job.validation])
     with console.progress("Reading"):
-        holdout = Holdout(
-            _source(job, columns, pins, reading, storage), pins.given, job.aim, job.seed, threads
-        )
-        rows, test = holdout.rows, None
+        earlier, named = _earlier(job.earlier, columns.choice)
+        settings = earlier.pins_for(pins.given, is_multilabel=False) if earlier else pins.given
+        source = _source(job, named, settings, reading, storage)
+        rows = rows_of(source)
         resources.check_width(rows.name, rows.layout.width, 16)
-        if job.test:
-            file = input_file(job.test)
-            test = matching_rows(
-                file, rows.layout, rows.label_format, rows.spellings, reading.options
-            )
+        if job.suspects and rows.labelling.is_regression:
+            raise OptionError("--suspects is for classes, not for numbers.")
+        validation, test = (_rows_like(rows, path, reading) for path in (job.validation, job.test))
+        holdout = Holdout(source, pins.given, job.aim, job.seed, threads, validation, earlier)
     facts = {"Rows": f"{holdout.row_count:,}", **facts_of(rows)}
     facts["Split"] = describe(holdout.division, is_tested=not test)
-    if test:
-        facts["Test"] = f"{test.inputs.size:,} rows of {Path(test.name).name}"
+    for name, own in {"Validation": validation, "Test": test}.items():
+        if own:
+            facts[name] = f"{own.inputs.size:,} rows of {Path(own.name).name}"
     console.say(*(f"{name + ':':12}{fact}" for name, fact in facts.items()), *holdout.notes)
 
     supervisor = Supervisor(threads, job.max_time, console.is_watched())
@@ -85,6 +103,8 @@ def _train(
 
     if job.page:
         write_page(job.page, findings, tested.provenance.spelt(tested.tuned.model))
+    if job.suspects:
+        console.say(*_write_suspects(job.suspects, tested.tuned, tested.provenance, rows))
     holdout.save(tested, output)  # last, so that no failure follows it
     _show(findings, output, as_json)
     seconds = time.monotonic() - started
@@ -93,17 +113,58 @@ def _train(
     )
 
 
+def _earlier(path: Path | None, named: ColumnChoice) -> tuple[TunedModel | None, ColumnChoice]:
+    """The older model, whose columns stand in for those that the user has not named."""
+    if path is None:
+        return None, named
+    with open_model(path) as record:
+        if record.field("kind", str) not in TUNED_KINDS:
+            raise OptionError(f"{path} is not a tuned model, so --settings-from cannot use it.")
+        earlier = read_tuned(record)
+        format = Provenance.read(record, earlier.model).label_format
+    if not named.label:
+        separator = named.label_separator or format.separator
+        task = named.task or (format.task if format.task != "classification" else None)
+        named = replace(named, label=format.columns, task=task, label_separator=separator)
+    if earlier.model.features.names and not (named.text or named.features):
+        layout = Layout.of(earlier.model.features)
+        text, features = (
+            [name for name in names if name not in named.ignore]
+            for names in (layout.text, layout.numbers + layout.categories)
+        )
+        named = replace(named, text=text, features=features)
+    return earlier, named
+
+
+def _rows_like(rows: LabelledRows, path: Path | None, reading: Reading) -> LabelledRows | None:
+    if path is None:
+        return None
+    file = input_file(path)
+    return matching_rows(file, rows.layout, rows.label_format, rows.spellings, reading.options)
+
+
+def _write_suspects(
+    path: Path, tuned: TunedModel, provenance: Provenance, rows: LabelledRows
+) -> list[str]:
+    suspects = replace(tuned, model=provenance.spelt(tuned.model)).suspects(MAX_ISSUES)
+    lines = [
+        (rows.place(row), label, suggested, round(margin, 4), rows.excerpt(row))
+        for row, label, suggested, margin in suspects
+    ]
+    return [*SUSPECTS.write(path, lines), f"Wrote {len(lines):,} suspects to {path}."]
+
+
 def _source(
-    job: Job, columns: Columns, pins: Pins, reading: Reading, storage: Storage
+    job: Job, named: ColumnChoice, pins: dict[str, Any], reading: Reading, storage: Storage
 ) -> LabelledRows | large_file.LargeFile:
     """A pipe can be neither measured nor read again, so it has to fit in memory."""
     if is_pipe(job.data) and storage.memory:
         raise OptionError("--memory needs a file, since a pipe cannot be read twice.")
     if not is_pipe(job.data):
-        choices = columns.choice, pins.given, reading.options
+        choices = named, pins, reading.options
         if large := large_file.large_file(job.data, *choices, storage.scratch, job.seed):
             return large
-    return rows_to_train_on(rereadable(job.data), columns.choice, reading.options)
+    return rows_to_train_on(rereadable(job.data), named, reading.options)
 
 
 def _show(findings: Findings, output: Path, as_json: bool) -> None:
@@ -115,12 +176,14 @@ def _show(findings: Findings, output: Path, as_json: bool) -> None:
                 "data": {
                     name.lower().replace(" ", "_"): fact for name, fact in findings.facts.items()
                 },
+                "aim": findings.aim,
                 "settings": findings.settings,
                 "report": report and report.to_dict(),
                 "notes": findings.notes,
             }
         )
-    console.say(f"{'Settings:':12}{console.settings_text(findings.settings)}", "")
+    settings = console.settings_text(findings.settings)
+    console.say(f"{'Aim:':12}{findings.aim}", f"{'Settings:':12}{settings}", "")
     print(
         report or "No row could be held out for a test, so the model's quality is unknown.",
         end="\n\n",

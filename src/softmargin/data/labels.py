@@ -204,6 +204,13 @@ def plain(label: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else label
 
 
+def named(labels: list[Any], most: int = 5) -> str:
+    """For a message."""
+    return ", ".join(f"{plain(label)!r:.50}" for label in labels[:most]) + ", ..." * (
+        len(labels) > most
+    )
+
+
 def is_matrix_of_lists(rows: Any) -> bool:
     """Equally long rows of 0 and 1 mark columns, unless they could list the labels 0 and 1."""
     if not are_all(rows, (list, tuple, np.ndarray)):

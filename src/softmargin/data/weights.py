@@ -1,5 +1,6 @@
 """Weights of rows and classes."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -55,3 +56,28 @@ def balancing_weights(labels: Integers, row_weights: Floats, classes: int) -> Fl
     """Those that give every class with any weight the same total."""
     totals = np.bincount(labels, row_weights, classes)
     return np.asarray(totals[totals > 0].mean() / np.where(totals > 0, totals, np.inf))
+
+
+def weights_of_classes(
+    class_weight: str | Mapping[Any, float] | None,
+    classes: NDArray[Any],
+    labels: Integers,
+    sample_weights: Floats,
+) -> Floats:
+    if not class_weight:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str):
+        return balancing_weights(labels, sample_weights, len(classes))
+    given, names = class_weight, classes.tolist()
+    # A fold may lack a class that has a weight, but then the dict names all the others.
+    if given.keys() - names and set(names) - given.keys():
+        raise ValueError(
+            f"class_weight names {sorted(given.keys() - names, key=str)}, which y does not have, "
+            f"and not {sorted(set(names) - given.keys())}, which it has."
+        )
+    try:
+        weights = np.array([given.get(name, 1) for name in names], np.float64)
+    except (OverflowError, TypeError, ValueError) as error:
+        raise ValueError(f"class_weight must hold finite numbers: {error}.") from None
+    check_weights(weights, "class_weight")
+    return weights

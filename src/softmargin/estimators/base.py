@@ -222,7 +222,10 @@ class Classifying[Fit: (LinearFit, KernelFit)](ClassifierMixin, Estimator[Fit]):
         return scores.accuracy(y, self.predict(X), sample_weight)
 
     def top_k(self, X: Any, k: int = 3) -> tuple[NDArray[Any], Floats]:
-        """Each row's k best classes and their scores, without holding every class's score."""
+        """Each row's k best classes and their scores, without holding every class's score.
+
+        These are scores even with `probability=True`. Tuned models give probabilities here.
+        """
         count, decision = checked_count(k, "k"), self._decision
         top = self._map_outputs(X, lambda outputs: highest(decision.scores(outputs), count))
         return self.classes_[top["position"]], top["value"]

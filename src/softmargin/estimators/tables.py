@@ -22,10 +22,11 @@ from softmargin.io.labelled_rows import times_in
 from softmargin.io.layout import Layout
 from softmargin.io.roles import ColumnChoice, choose_roles
 from softmargin.models.decisions import Estimate
+from softmargin.models.features import Features
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
 from softmargin.tuning.dataset import Dataset, dataset_of
-from softmargin.tuning.tuner import TunedModel
+from softmargin.tuning.tuned_model import TunedModel
 
 KERNEL_SETTINGS = {
     "kernel": AUTO | rules.one_of("linear", "rbf", "poly", "sigmoid"),
@@ -89,9 +90,11 @@ class TableEstimator(Tuned):
             notes.append(f"These columns are not used: {', '.join(map(repr, unused[:20]))}.")
         return replace(data, notes=(*notes, *data.notes))
 
-    def _tune(self, X: Any, y: Any, earlier: TunedModel | None, **others: Any) -> Self:
+    def _tune(
+        self, X: Any, y: Any, earlier: TunedModel | None, validation: Any, **others: Any
+    ) -> Self:
         X = _as_table(X)
-        super()._tune(X, y, earlier, **others)
+        super()._tune(X, y, earlier, validation, **others)
         self._width = X.shape[1] if isinstance(X, np.ndarray) and X.ndim == 2 else 0
         return self
 
@@ -105,17 +108,21 @@ class TableEstimator(Tuned):
 
     def _inputs(self, X: Any) -> Inputs:
         features, X = self._fitted.model.features, _as_table(X)
+        if self._width and isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != self._width:
+            raise ValueError(f"X has {X.shape[1]} columns, but the model reads {self._width}.")
+        rows = self._read(X, features)
+        if rows.size >= MIN_ROWS_TO_WARN and features.names:
+            _warn_of_lost_columns(features.gaps(rows), rows.size)
+        return rows
+
+    def _read(self, X: Any, features: Features) -> Inputs:
+        X = _as_table(X)
         columns = columns_in(X) if features.names and not sparse.issparse(X) else None
         if columns is None:
             return features.rows(X)
-        if self._width and isinstance(X, np.ndarray) and len(columns) != self._width:
-            raise ValueError(f"X has {len(columns)} columns, but the model reads {self._width}.")
         if absent := [name for name in features.names if name not in columns]:
             raise ValueError(f"The model reads a table's columns, and {absent} are not there.")
-        rows = Layout.of(features).inputs(frame_table({n: columns[n] for n in features.names}))
-        if rows.size >= MIN_ROWS_TO_WARN:
-            _warn_of_lost_columns(features.gaps(rows), rows.size)
-        return rows
+        return Layout.of(features).inputs(frame_table({n: columns[n] for n in features.names}))
 
     def _recorded_attributes(self) -> list[str]:
         return [*super()._recorded_attributes(), "_width"]
@@ -194,7 +201,7 @@ class TableClassifier(TableEstimator):
         *,
         text: Sequence[str] | None = None,
         features: Sequence[str] | None = None,
-        aim: str = "accuracy",
+        aim: str = "auto",
         kernel: str = "auto",
         C: float | str = "auto",
         gamma: float | str = "auto",
@@ -202,7 +209,7 @@ class TableClassifier(TableEstimator):
         coef0: float | str = "auto",
         multi_class: str = "auto",
         loss: str = "auto",
-        class_weight: str | None = "auto",
+        class_weight: str | Mapping[Any, float] | None = "auto",
         punctuation: bool | str = "auto",
         word_ngrams: int | str = "auto",
         characters: str | None = "auto",

@@ -1,5 +1,6 @@
 """A classifier of raw text that chooses its own settings."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from softmargin.estimators.tuned import AIM, AUTO, CLASSIFIER_SETTINGS, SETTINGS
 from softmargin.models.file.record import Record
 from softmargin.models.text_features import fields_of
 from softmargin.tuning.dataset import Dataset, dataset_of
-from softmargin.tuning.tuner import TunedModel
+from softmargin.tuning.tuned_model import TunedModel
 
 
 class TextClassifier(Tuned):
@@ -23,8 +24,9 @@ class TextClassifier(Tuned):
 
     Parameters
     ----------
-    aim : {"accuracy", "macro_f1"}, default="accuracy"
-        What the search maximises. With lists of labels, "accuracy" stands for micro-F1.
+    aim : {"auto", "accuracy", "macro_f1"}, default="auto"
+        What tuning maximises. "macro_f1" also tunes the decision threshold. "auto" is accuracy,
+        unless that would neglect a rare class. With lists of labels, accuracy means micro-F1.
     punctuation : bool or "auto"
         Whether punctuation marks are tokens.
     word_ngrams : int or "auto"
@@ -39,8 +41,9 @@ class TextClassifier(Tuned):
         "ranking" is one machine for all classes; the others are one-against-all.
     C : float or "auto"
         The cost of slack.
-    class_weight : "balanced", None or "auto"
-        "balanced" gives every class the same total weight.
+    class_weight : dict, "balanced", None or "auto"
+        A weight for each class, and 1 for one that a dict lacks. "balanced" gives every class the
+        same total weight.
     random_state : int, RandomState or None, default=None
         Seeds the validation rows and the solver. None is a fixed seed.
     n_jobs : int or None, default=None
@@ -54,6 +57,8 @@ class TextClassifier(Tuned):
     ----------
     classes_ : ndarray
         The sorted labels.
+    aim_ : str
+        The aim that it was tuned for.
     settings_ : dict
         The eight settings from `punctuation` to `class_weight`, as chosen or pinned.
     trials_ : list of dict
@@ -61,7 +66,8 @@ class TextClassifier(Tuned):
     validation_score_ : float or None
         The chosen settings' aim. They were chosen on the same rows, so it is no test score.
     notes_ : list of str
-        What was left out or cut short, for the size of the data.
+        What you should know: what was left out or cut short, why the aim is macro-F1, and whether
+        the model is no better than a constant or never predicts some class.
     thresholds_ : ndarray
         Only with lists of labels: the score above which each label is given.
     converged_ : bool
@@ -76,7 +82,7 @@ class TextClassifier(Tuned):
     def __init__(
         self,
         *,
-        aim: str = "accuracy",
+        aim: str = "auto",
         punctuation: bool | str = "auto",
         word_ngrams: int | str = "auto",
         characters: str | None = "auto",
@@ -84,7 +90,7 @@ class TextClassifier(Tuned):
         weighting: str = "auto",
         loss: str = "auto",
         C: float | str = "auto",
-        class_weight: str | None = "auto",
+        class_weight: str | Mapping[Any, float] | None = "auto",
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
         max_time: float | None = None,

@@ -3,7 +3,7 @@
 import sys
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -20,6 +20,7 @@ from softmargin.data.labels import (
     Labelling,
     as_numbers,
     check_rows,
+    has_sets,
     read_labelling,
     read_like,
     read_truth,
@@ -30,18 +31,21 @@ from softmargin.estimators.base import seed_of
 from softmargin.estimators.saving import Savable
 from softmargin.migration import moved_from
 from softmargin.models import explanation, metrics
-from softmargin.models.decisions import Abstention, Estimate, ManyLabels, OneLabel, top_classes
+from softmargin.models.answering import Answerer, Demands
+from softmargin.models.decisions import Estimate, ManyLabels, OneLabel, top_classes
 from softmargin.models.explanation import Explanation
-from softmargin.models.features import Term
+from softmargin.models.features import Features, Term
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
+from softmargin.models.operating_points import Abstention
 from softmargin.system.resources import thread_count
 from softmargin.training.supervision import Supervisor
-from softmargin.tuning.dataset import Dataset
+from softmargin.tuning.dataset import Dataset, with_validation
 from softmargin.tuning.folds import Division
 from softmargin.tuning.records import read_tuned, tuned_record
 from softmargin.tuning.search import Trial
-from softmargin.tuning.tuner import Suspect, TunedModel, Tuner
+from softmargin.tuning.tuned_model import Suspect, TunedModel
+from softmargin.tuning.tuner import Tuner
 
 AUTO = rules.one_of("auto")
 SETTINGS = {
@@ -54,9 +58,9 @@ SETTINGS = {
 }
 CLASSIFIER_SETTINGS = {
     "loss": AUTO | rules.one_of("squared_hinge", "hinge", "ranking"),
-    "class_weight": AUTO | rules.one_of("balanced") | rules.NONE,
+    "class_weight": AUTO | rules.CLASSIFIER["class_weight"],
 }
-AIM = rules.one_of("accuracy", "macro_f1")
+AIM = AUTO | rules.one_of("accuracy", "macro_f1")
 CONTROLS = {"random_state": rules.SEED} | {
     name: rules.COMMON[name] for name in ("n_jobs", "max_time", "verbose")
 }
@@ -85,13 +89,17 @@ class Tuned(Savable, ABC):
         *,
         groups: Any = None,
         time: Any = None,
+        validation: tuple[Any, Any] | None = None,
     ) -> Self:
         """Choose the settings on validation rows, then train on every row.
 
         Weights are relative to each other. The rows of a group, like copies of a row, are never on
-        both sides of the validation. With `time`, it is on late rows.
+        both sides of the validation. With `time`, it is on late rows. `validation` is your own
+        (X, y) to validate on, which is not trained on.
         """
-        return self._tune(X, y, None, sample_weight=sample_weight, groups=groups, time=time)
+        return self._tune(
+            X, y, None, validation, sample_weight=sample_weight, groups=groups, time=time
+        )
 
     def refit(
         self,
@@ -101,26 +109,37 @@ class Tuned(Savable, ABC):
         *,
         groups: Any = None,
         time: Any = None,
+        validation: tuple[Any, Any] | None = None,
     ) -> Self:
         """As `fit`, but with `settings_` for all that is "auto". Give it old rows and new."""
         earlier = self._fitted
-        return self._tune(X, y, earlier, sample_weight=sample_weight, groups=groups, time=time)
+        return self._tune(
+            X, y, earlier, validation, sample_weight=sample_weight, groups=groups, time=time
+        )
 
-    def predict(self, X: Any, *, precision: float | None = None) -> Any:
+    def predict(
+        self,
+        X: Any,
+        *,
+        precision: float | None = None,
+        recall: Mapping[Any, float] | None = None,
+        allow_empty: bool = False,
+    ) -> Any:
         """An array of each row's label or estimate, or several labels in the form that `fit` got.
 
-        With `precision`, a label that falls short of `abstention(precision).threshold` is
-        withheld: it becomes None, or is left out of its list.
+        With `precision`, a label that is too unsure for its class to reach it is withheld: it
+        becomes None, or is left out of its list. `recall` maps a label to the share of its rows
+        that must be found. `allow_empty` lets a list of labels be empty, though none was in `fit`.
         """
-        decision = self._fitted.model.decision
-        least = None if precision is None else self.abstention(precision).threshold
-        if isinstance(decision, ManyLabels):
-            if decision.is_matrix:
-                return 1 * self._map_outputs(X, partial(decision.marks, least_probability=least))
-            return self._map_outputs(X, partial(decision.predict, least_probability=least)).tolist()
-        if least is None:
+        model = self._fitted.model
+        decision = model.decision
+        is_plain = precision is None and recall is None and not allow_empty
+        if is_plain and not isinstance(decision, ManyLabels):
             return self._map_outputs(X, decision.predict)
-        return self._map_outputs(X, partial(self._labeller.predict, least_probability=least))
+        as_marks = isinstance(decision, ManyLabels) and decision.is_matrix
+        answerer = Answerer(model, Demands(precision, recall, allow_empty), as_marks=as_marks)
+        answers = answerer.answer(self._inputs(X), self.n_jobs)
+        return answers.tolist() if isinstance(decision, ManyLabels) and not as_marks else answers
 
     @available_if(_has_classes)
     def decision_function(self, X: Any) -> Floats:
@@ -134,15 +153,18 @@ class Tuned(Savable, ABC):
         return self._map_outputs(X, self._labeller.probabilities)
 
     def top_k(self, X: Any, k: int = 3) -> tuple[NDArray[Any], Floats]:
-        """Each row's k most probable labels, and their probabilities, the highest first."""
+        """Each row's k most probable labels, and their probabilities, the highest first.
+
+        `LinearSVC`, `SVC` and `NuSVC` give scores here, not probabilities.
+        """
         top = self._map_outputs(
             X, partial(top_classes, self._labeller, count=rules.checked_count(k, "k"))
         )
         return self.classes_[top["position"]], top["value"]
 
-    def abstention(self, precision: float) -> Abstention:
-        """The threshold for `predict(X, precision=precision)`, and its precision and coverage."""
-        return self._fitted.model.abstention(precision)
+    def abstention(self, precision: float, label: Any = None) -> Abstention:
+        """What `predict(X, precision=precision)` gave on validation rows, in all or for a label."""
+        return self._fitted.model.abstention(precision, label)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy, micro-F1 for lists of labels, or R² for estimates."""
@@ -158,7 +180,7 @@ class Tuned(Savable, ABC):
         return score(truth, predicted, weights)
 
     def explain(self, row: Any, label: Any = None) -> Explanation:
-        """The terms that make up one text's score for a label, by default the most probable.
+        """The terms that make up one text's score for a label, by default the predicted one.
 
         For a model of several columns, `row` maps their names to values.
         """
@@ -182,6 +204,10 @@ class Tuned(Savable, ABC):
     @property
     def classes_(self) -> NDArray[Any]:
         return self._labeller.classes
+
+    @property
+    def aim_(self) -> str:
+        return self._fitted.aim or getattr(self, "aim", "r2")
 
     @property
     def settings_(self) -> dict[str, Any]:
@@ -240,7 +266,10 @@ class Tuned(Savable, ABC):
         return self._fit.model.map_outputs(self._inputs(X), self.n_jobs, function)
 
     def _inputs(self, X: Any) -> Inputs:
-        return self._fitted.model.features.rows(X)
+        return self._read(X, self._fitted.model.features)
+
+    def _read(self, X: Any, features: Features) -> Inputs:
+        return features.rows(X)
 
     def _inputs_and_sketch(self, X: Any) -> tuple[Inputs, NDArray[np.uint32] | None]:
         return self._inputs(X), self._fitted.sketch
@@ -251,23 +280,31 @@ class Tuned(Savable, ABC):
     ) -> Dataset:
         """`others` are for `dataset_of`."""
 
-    def _tune(self, X: Any, y: Any, earlier: TunedModel | None, **others: Any) -> Self:
+    def _tune(
+        self, X: Any, y: Any, earlier: TunedModel | None, validation: Any, **others: Any
+    ) -> Self:
         self._check_parameters()
         threads, seed = thread_count(self.n_jobs), seed_of(self.random_state)
         aim = getattr(self, "aim", "r2")
         supervisor = Supervisor(threads, self.max_time, bool(self.verbose))
         labelling = read_labelling(y, is_regression=self._is_regression)
         _warn_of_joined_labels(labelling)
+        aim = earlier.aim_for(aim) if earlier else aim
         data = self._dataset(X, labelling, earlier, aim=aim, threads=threads, **others)
+        if validation is not None:
+            if not (isinstance(validation, tuple | list) and len(validation) == 2):
+                raise ValueError("validation must be a pair (X, y).")
+            inputs, own = self._read(validation[0], data.outline), read_labelling(validation[1])
+            data = with_validation(data, inputs, own.targets, threads)
         pins = {
             name: value for name in self._settings if not AUTO.allows(value := getattr(self, name))
         }
         if earlier:
-            pins = earlier.pins_for(data.task, pins)
+            pins = earlier.pins_for(pins, is_multilabel=has_sets(labelling.targets))
         tuner = Tuner(data, Division(data, seed), pins, supervisor, seed, self._report)
         fit = tuner.train(np.arange(data.inputs.size), supervisor)
         if self.verbose:
-            print(*fit.notes, f"Chose {fit.settings}", sep="\n", file=sys.stderr)
+            print(*fit.notes, f"Chose {fit.settings} for {fit.aim}", sep="\n", file=sys.stderr)
         if fit.shortfall:
             warnings.warn(fit.shortfall, ConvergenceWarning, stacklevel=3)
         self._fit = fit

@@ -11,11 +11,11 @@ from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
-from softmargin._core.arguments import Floats, Integers
+from softmargin._core.arguments import Integers
 from softmargin.data.documents import is_missing
 from softmargin.data.labels import are_classes, encode, has_sets, read_targets
 from softmargin.data.matrices import checked_matrix
-from softmargin.data.weights import balancing_weights, check_weights, checked_sample_weights
+from softmargin.data.weights import checked_sample_weights, weights_of_classes
 from softmargin.training.data import TrainingRows
 
 ClassWeight = Mapping[Any, float] | str | None
@@ -101,7 +101,7 @@ def with_classes(
         raise ValueError(
             f"Training needs at least 2 classes, but y has only 1 class: {classes[0]}."
         )
-    class_weights = _class_weights(class_weight, classes, labels, rows.sample_weights)
+    class_weights = weights_of_classes(class_weight, classes, labels, rows.sample_weights)
     data = replace(rows, labels=labels, classes=classes, class_weights=class_weights)
     if np.count_nonzero(data.has_rows) < 2:
         raise ValueError(
@@ -161,25 +161,3 @@ def _labels(y: ArrayLike | None, rows: int) -> NDArray[Any]:
     if kind not in ("binary", "multiclass"):
         raise ValueError(f"Unknown label type: {kind}. A classifier needs discrete classes in y.")
     return column
-
-
-def _class_weights(
-    class_weight: ClassWeight, classes: NDArray[Any], labels: Integers, sample_weights: Floats
-) -> Floats:
-    if not class_weight:
-        return np.ones(len(classes))
-    if isinstance(class_weight, str):
-        return balancing_weights(labels, sample_weights, len(classes))
-    given, names = class_weight, classes.tolist()
-    # A fold may lack a class that has a weight, but then the dict names all the others.
-    if given.keys() - names and set(names) - given.keys():
-        raise ValueError(
-            f"class_weight names {sorted(given.keys() - names, key=str)}, which y does not have, "
-            f"and not {sorted(set(names) - given.keys())}, which it has."
-        )
-    try:
-        weights = np.array([given.get(name, 1) for name in names], np.float64)
-    except (OverflowError, TypeError, ValueError) as error:
-        raise ValueError(f"class_weight must hold finite numbers: {error}.") from None
-    check_weights(weights, "class_weight")
-    return weights

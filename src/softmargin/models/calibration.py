@@ -1,4 +1,4 @@
-"""Probabilities from scores, such that the predicted class is always the most probable."""
+"""Probabilities from scores. Without offsets, the class with the highest is the most probable."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -35,10 +35,11 @@ class Evidence:
 class Calibration:
     factors: Floats  # positive, one for each feature
     is_possible: NDArray[np.bool_]  # by class
+    offsets: Floats | None = None  # by class
 
     def log_probabilities(self, evidence: Evidence, threads: int = 1) -> Floats:
-        """The log softmax of the factors times the evidence's `features`."""
-        return base.log_probabilities(
+        """The log softmax of the factors times the evidence's `features`, plus the offsets."""
+        logarithms = base.log_probabilities(
             Matrix.of(np.asarray(evidence.scores, np.float64)),
             Matrix.of(np.asarray(evidence.margins, np.float64)),
             KNOTS,
@@ -47,3 +48,7 @@ class Calibration:
             self.is_possible,
             Supervision(threads),
         )
+        if self.offsets is not None:
+            logarithms += self.offsets - self.offsets.max()
+            logarithms -= np.log(np.exp(logarithms).sum(axis=1, keepdims=True))
+        return logarithms

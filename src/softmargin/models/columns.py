@@ -32,6 +32,9 @@ class Number:
     def gaps(self, values: Floats) -> list[tuple[str, int]]:
         return [("missing", int(np.isnan(values).sum()))]
 
+    def knows(self, values: Floats) -> NDArray[np.bool_]:
+        return ~np.isnan(values)
+
     def encode(self, values: Floats) -> tuple[NDArray[np.intp], Floats]:
         """Each row's feature, counted from the column's first, and its value."""
         is_absent = np.isnan(values)
@@ -62,6 +65,9 @@ class Category:
         is_missing = values == ""
         is_unseen = (self._positions_of(values) < 0) & ~is_missing
         return [("missing", int(is_missing.sum())), ("unseen", int(is_unseen.sum()))]
+
+    def knows(self, values: NDArray[np.object_]) -> NDArray[np.bool_]:
+        return np.asarray((self._positions_of(values) >= 0) & (values != ""))
 
     def encode(self, values: NDArray[np.object_]) -> tuple[NDArray[np.intp], Floats]:
         found = self._positions_of(values)

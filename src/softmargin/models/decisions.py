@@ -1,17 +1,20 @@
 """From machines' outputs to answers: one label, several, or a number."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from softmargin._core.arguments import Floats
 from softmargin.data.labels import TaskName
+from softmargin.migration import moved_from
 from softmargin.models.calibration import Calibration, Evidence
 from softmargin.models.outputs import class_scores, evidence_of, highest, output_count
 
 Marks = NDArray[np.bool_]  # rows × classes
+LABEL_KNOTS = np.linspace(-1.5, 1, 11)
+__getattr__ = moved_from(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,8 @@ class OneLabel:
     classes: NDArray[Any]
     calibration: Calibration | None
     pairwise: bool = False
+    # By output: what was added to the intercepts to move the decision, but not the probabilities.
+    shifts: Floats | None = None
 
     task: ClassVar[TaskName] = "classification"
 
@@ -31,8 +36,13 @@ class OneLabel:
     def scores(self, outputs: Floats) -> Floats:
         return class_scores(outputs, len(self.classes), self.pairwise)
 
+    def shifted(self, outputs: Floats) -> Floats:
+        """The outputs, or the intercepts, of machines as they were trained."""
+        return outputs if self.shifts is None else outputs + self.shifts
+
     def evidence(self, outputs: Floats) -> Evidence:
-        return evidence_of(outputs, len(self.classes), self.pairwise)
+        unshifted = outputs if self.shifts is None else outputs - self.shifts
+        return evidence_of(unshifted, len(self.classes), self.pairwise)
 
     def log_probabilities(self, outputs: Floats, threads: int = 1) -> Floats:
         if self.calibration is None:
@@ -48,17 +58,16 @@ class OneLabel:
         winners = self.scores(outputs).argmax(axis=1)
         return np.asarray(winners[:, None] == np.arange(len(self.classes)))
 
-    def predict(self, outputs: Floats, least_probability: float | None = None) -> NDArray[Any]:
-        labels: NDArray[Any] = self.classes.take(self.scores(outputs).argmax(axis=1))
-        if least_probability is not None:
-            labels = labels.astype(object)
-            labels[self.probabilities(outputs).max(axis=1) < least_probability] = None
-        return labels
+    def predict(self, outputs: Floats) -> NDArray[Any]:
+        return np.asarray(self.classes.take(self.scores(outputs).argmax(axis=1)))
 
 
 @dataclass(frozen=True, eq=False)
 class ManyLabels:
-    """An output for each label. Its probability is the logistic of slope · output + offset."""
+    """An output for each label. Its log odds rise with the output s, piece by piece:
+
+    offset + slope · s + Σ_j bends[j] · max(s − LABEL_KNOTS[j], 0)
+    """
 
     classes: NDArray[Any]
     thresholds: Floats
@@ -66,6 +75,7 @@ class ManyLabels:
     slope: float
     offset: float
     is_matrix: bool = False  # whether the labels came as a 0/1 matrix
+    bends: Floats | None = None
 
     task: ClassVar[TaskName] = "multilabel"
 
@@ -77,18 +87,22 @@ class ManyLabels:
         return outputs
 
     def probabilities(self, outputs: Floats) -> Floats:
-        return np.exp(-np.logaddexp(0, -(self.slope * outputs + self.offset)))
+        logits = self.slope * outputs + self.offset
+        if self.bends is not None:
+            knots = np.append(LABEL_KNOTS, 1e6)
+            logits += np.interp(outputs, knots, (knots[:, None] - LABEL_KNOTS).clip(0) @ self.bends)
+        return np.exp(-np.logaddexp(0, -logits))
 
-    def marks(self, outputs: Floats, least_probability: float | None = None) -> Marks:
+    def marks(self, outputs: Floats) -> Marks:
         marks = outputs > self.thresholds
         marks[np.arange(len(marks)), outputs.argmax(axis=1)] |= self.needs_one
-        if least_probability is not None:
-            marks &= self.probabilities(outputs) >= least_probability
         return marks
 
-    def predict(self, outputs: Floats, least_probability: float | None = None) -> NDArray[Any]:
+    def predict(self, outputs: Floats) -> NDArray[Any]:
+        return self.lists(self.marks(outputs))
+
+    def lists(self, marks: Marks) -> NDArray[Any]:
         """A list of labels for each row."""
-        marks = self.marks(outputs, least_probability)
         rows, columns = marks.nonzero()
         lists = np.fromiter(([] for _ in marks), object, len(marks))
         for row, label in zip(rows.tolist(), self.classes[columns].tolist(), strict=True):
@@ -114,43 +128,3 @@ def top_classes(decision: OneLabel | ManyLabels, outputs: Floats, count: int) ->
     top = highest(outputs if isinstance(decision, ManyLabels) else probabilities, count)
     top["value"] = np.take_along_axis(probabilities, top["position"], 1)
     return top
-
-
-class Abstention(NamedTuple):
-    """What to expect from giving only the labels whose probability reaches the threshold.
-
-    Attributes
-    ----------
-    threshold : float
-        It is infinite if no threshold assures the precision that was asked for.
-    precision : float
-        Of those labels, on validation rows.
-    coverage : float
-        Their share of the labels that would be given otherwise.
-    """
-
-    threshold: float
-    precision: float
-    coverage: float
-
-
-@dataclass(frozen=True, eq=False)
-class PrecisionCurve:
-    """Abstentions on validation rows, by falling threshold."""
-
-    thresholds: Floats
-    precisions: Floats
-    coverages: Floats
-    assured: Floats  # each precision less about one standard error
-
-    def abstention(self, precision: float) -> Abstention:
-        """The widest that assures the precision, or else one that gives no label."""
-        if not 0 < precision < 1:
-            raise ValueError(f"precision must lie between 0 and 1, but is {precision!r}.")
-        if not len(enough := np.flatnonzero(self.assured >= precision)):
-            return Abstention(np.inf, np.nan, 0.0)
-        last = enough[-1]
-        threshold = float(self.thresholds[last])
-        if last == len(self.assured) - 1:  # No row was less sure, so go by the calibration.
-            threshold = min(threshold, precision)
-        return Abstention(threshold, float(self.precisions[last]), float(self.coverages[last]))

@@ -80,6 +80,21 @@ class Features:
             gaps.update({(column.name, k): n for k, n in column.gaps(rows.cells[column.name])})
         return +gaps
 
+    def blind_rows(self, rows: Inputs, supervision: Supervision) -> NDArray[np.intp]:
+        """Those that have no term, value or entry that the model knows."""
+        if rows.matrix:
+            offsets = rows.matrix.offsets
+            return np.flatnonzero([] if offsets is None else np.diff(offsets) == 0)
+        is_known = np.zeros(rows.size, bool)
+        for column in self.columns:
+            is_known |= column.knows(rows.cells[column.name])
+        blind = np.flatnonzero(~is_known)
+        for block in self.text.blocks if self.text else ():
+            if len(blind):
+                texts = rows.fields[block.field]
+                blind = blind[~block.knows([texts[row] for row in blind], supervision)]
+        return blind
+
     def matrix(self, rows: Inputs, supervision: Supervision) -> Matrix:
         text = self.text.matrix(rows.fields, supervision) if self.text else None
         return rows.matrix or self.beside(text, rows.cells)

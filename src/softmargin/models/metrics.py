@@ -10,7 +10,7 @@ from softmargin._core.arguments import Floats
 from softmargin.data.weights import mean_square, weighted_mean
 
 
-def accuracy(truth: NDArray[Any], predicted: NDArray[Any], weights: Floats | None) -> float:
+def accuracy(truth: NDArray[Any], predicted: Any, weights: Floats | None) -> float:
     return weighted_mean(truth == predicted, weights)
 
 
@@ -39,6 +39,13 @@ def micro_f1(truth: NDArray[Any], predicted: NDArray[Any], weights: Floats | Non
         np.fromiter(map(len, sets), np.float64) for sets in (truth & predicted, truth | predicted)
     )
     return float(f1(weighted_mean(hits, weights), weighted_mean(hits + sizes, weights)))
+
+
+def best_constant_labels(counts: Floats, rows: float) -> NDArray[np.bool_]:
+    """The commonest labels, as many as give the best micro-F1 if every row gets them."""
+    order = np.argsort(-counts, kind="stable")
+    merits = f1(counts[order].cumsum(), counts.sum() + rows * np.arange(1, len(counts) + 1))
+    return np.isin(np.arange(len(counts)), order[: merits.argmax() + 1])
 
 
 def wilson_interval(rate: Any, rows: Any, deviations: float) -> tuple[Any, Any]:

@@ -1,6 +1,6 @@
 """Features, machines and a decision, which together answer for raw rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -11,14 +11,17 @@ from numpy.typing import NDArray
 from softmargin._core import text
 from softmargin._core.arguments import Floats, Matrix, Supervision
 from softmargin.data.inputs import Inputs
-from softmargin.models.decisions import Abstention, Decision, OneLabel, PrecisionCurve
+from softmargin.data.spellings import ByValue
+from softmargin.models.decisions import Decision, Estimate, OneLabel
 from softmargin.models.features import Features
 from softmargin.models.machines import LinearMachines, Machines
+from softmargin.models.operating_points import Abstention, Curves
 from softmargin.models.outputs import scores_at_a_time
 from softmargin.system.resources import thread_count
 
 ONE_THREAD = Supervision()
 ROWS_AT_A_TIME = 2**16  # whose features are built
+FEW_ROWS = 8  # Counting the cores would take longer than scoring them.
 OfOutputs = Callable[[Floats], NDArray[Any]]
 
 
@@ -27,19 +30,25 @@ class Model:
     features: Features
     machines: Machines
     decision: Decision
-    curve: PrecisionCurve | None = None
+    curve: Curves | None = None
 
     def map_outputs(self, rows: Inputs, n_jobs: int | None, function: OfOutputs) -> NDArray[Any]:
         """Apply a function to the rows' outputs, a bounded number at a time."""
-        if rows.size <= 8:  # Counting the cores would take longer than scoring.
+        if rows.size <= FEW_ROWS:
             return function(self._outputs(rows, ONE_THREAD))
-        supervision = Supervision(thread_count(n_jobs))
-        return _map_chunks(
-            function,
-            lambda start, stop: self._outputs(rows.take(slice(start, stop)), supervision),
-            rows.size,
-            min(_chunk_size(self.machines), ROWS_AT_A_TIME),
-        )
+        return np.concatenate([function(outputs) for _, outputs in self.chunks(rows, n_jobs)])
+
+    def chunks(self, rows: Inputs, n_jobs: int | None) -> Iterator[tuple[Inputs, Floats]]:
+        """Parts of the rows, each with its outputs. There is at least one."""
+        step = min(_chunk_size(self.machines), ROWS_AT_A_TIME)
+        supervision = self.supervision(rows, n_jobs)
+        for start in range(0, rows.size or 1, step):
+            part = rows if rows.size <= step else rows.take(slice(start, start + step))
+            yield part, self._outputs(part, supervision)
+
+    @staticmethod
+    def supervision(rows: Inputs, n_jobs: int | None) -> Supervision:
+        return ONE_THREAD if rows.size <= FEW_ROWS else Supervision(thread_count(n_jobs))
 
     @property
     def is_pairwise(self) -> bool:
@@ -52,10 +61,28 @@ class Model:
         is_text_alone = self.features.text is not None and not self.features.columns
         return has_class_scores and is_text_alone and isinstance(self.machines, LinearMachines)
 
-    def abstention(self, precision: float) -> Abstention:
+    @property
+    def tuned_curves(self) -> Curves:
         if self.curve is None:
-            raise ValueError("Only a classifier that was tuned on validation rows can abstain.")
-        return self.curve.abstention(precision)
+            raise ValueError(
+                "Only a classifier that was tuned on validation rows can keep to a precision or a "
+                "recall."
+            )
+        return self.curve
+
+    def abstention(self, precision: float, label: Any = None) -> Abstention:
+        curves = self.tuned_curves
+        return curves.abstention(precision, None if label is None else self.position_of(label))
+
+    def position_of(self, label: Any) -> int:
+        if (position := self._positions.get(label)) is None:
+            raise ValueError(f"{label!r:.50} is not one of the model's classes.")
+        return int(position)
+
+    @cached_property
+    def _positions(self) -> ByValue[int]:
+        labels = [] if isinstance(self.decision, Estimate) else self.decision.classes.tolist()
+        return ByValue({label: position for position, label in enumerate(labels)})
 
     def _outputs(self, rows: Inputs, supervision: Supervision) -> Floats:
         if self._text_scorer:
@@ -81,19 +108,9 @@ def map_matrix(machines: Machines, function: OfOutputs, x: Matrix, threads: int)
     """As `Model.map_outputs`, for rows that are features already."""
     if x.shape[0] <= (step := _chunk_size(machines)):
         return function(machines.scores(x, threads))
-    return _map_chunks(
-        function,
-        lambda start, stop: machines.scores(x.rows(start, stop), threads),
-        x.shape[0],
-        step,
-    )
+    parts = (x.rows(start, start + step) for start in range(0, x.shape[0], step))
+    return np.concatenate([function(machines.scores(part, threads)) for part in parts])
 
 
 def _chunk_size(machines: Machines) -> int:
     return max(1, scores_at_a_time() // len(machines.intercepts))
-
-
-def _map_chunks(
-    function: OfOutputs, outputs: Callable[[int, int], Floats], rows: int, step: int
-) -> NDArray[Any]:
-    return np.concatenate([function(outputs(at, at + step)) for at in range(0, rows, step)])

@@ -47,6 +47,16 @@ def class_scores(outputs: Floats, classes: int, pairwise: bool) -> Floats:
     return base.votes(outputs, classes) if pairwise else outputs
 
 
+def output_shifts(shifts: Floats, pairwise: bool) -> Floats:
+    """What to add to the outputs, so that each class gains its shift against every other."""
+    if len(shifts) == 2:
+        return np.diff(shifts)
+    if not pairwise:
+        return shifts
+    first, second = np.triu_indices(len(shifts), 1)
+    return np.asarray(shifts[first] - shifts[second])
+
+
 def evidence_of(outputs: Floats, classes: int, pairwise: bool) -> Evidence:
     scores = class_scores(outputs, classes, pairwise)
     if not pairwise:

@@ -30,6 +30,14 @@ class Block:
     def family(self) -> text.Family:
         return text.Family(self.analysis, None, self.vocabulary.index, None)
 
+    def knows(self, texts: list[str], supervision: Supervision) -> NDArray[np.bool_]:
+        """Whether each text has a term that is more than punctuation and spaces."""
+        bags, _ = self.family().count(texts, as_text, True, False, supervision)
+        x = text.weigh([(bags, self.weighting)], np.float32, supervision)
+        assert x.offsets is not None
+        is_telling = self.vocabulary.has_letters[x.indices] & (x.values > 0)
+        return np.asarray(np.diff(np.append(0, is_telling.cumsum())[x.offsets]) > 0)
+
     def terms_at(self, columns: NDArray[np.integer], row: TextFields | None) -> list[str]:
         """A hashed term can be named only from a row that has it."""
         own_terms = self.family().terms(row[self.field][0]) if row else []

@@ -1,5 +1,6 @@
 """Terms and their columns, without a Python object for each."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +14,7 @@ from softmargin._core import text
 END_OF_TERM = 0xFF  # never part of UTF-8
 # Of the rules and tables that turn text into terms. A saved model needs those it was fitted with.
 TOKENIZER_VERSION = 1
+LETTERS = ("L", "M", "N", "So")  # Unicode's categories, with digits and emoji
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,18 @@ class Vocabulary:
     @cached_property
     def columns(self) -> dict[str, int]:
         return dict(zip(self.terms(), range(self.named), strict=True))
+
+    @cached_property
+    def has_letters(self) -> NDArray[np.bool_]:
+        """For each term. A hashed one is taken to have some."""
+        # Each END_OF_TERM becomes a surrogate, which is no letter.
+        characters = self.joined.tobytes().decode(errors="surrogateescape")
+        codes = np.array([characters]).view(np.uint32)
+        is_letter = np.bincount(codes) > 0
+        present = map(chr, np.flatnonzero(is_letter).tolist())
+        is_letter[is_letter] = [unicodedata.category(c).startswith(LETTERS) for c in present]
+        letters = is_letter[codes].cumsum(dtype=np.int64)[codes == 0xDC00 + END_OF_TERM]
+        return np.append(np.diff(letters, prepend=0) > 0, np.ones(len(self.hashes), bool))
 
     def terms(self) -> list[str]:
         return text.split_terms(self.joined)

@@ -1,17 +1,24 @@
 """Judging a fitted model on rows that it has not seen."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from softmargin.data.documents import columns_in, documents_in
 from softmargin.data.duplicates import input_keys
-from softmargin.data.labels import Targets, TaskName, has_sets, read_truth
+from softmargin.data.labels import Targets, TaskName, has_sets, read_targets, read_truth
+from softmargin.data.spellings import ByValue
+from softmargin.data.weights import given_weights
+from softmargin.models.answering import Demands
+from softmargin.models.outputs import highest
 from softmargin.selection.caveats import seen_notes
+from softmargin.selection.classes import RANKS
+from softmargin.selection.ordering import declared_order
+from softmargin.selection.promises import with_promises
 from softmargin.selection.report import Report
 from softmargin.selection.scoring import Loss, evaluate_predictions
 
@@ -26,6 +33,9 @@ def evaluate(
     sample_weight: ArrayLike | None = None,
     sample_weight_train: ArrayLike | None = None,
     loss: Loss | None = None,
+    precision: float | None = None,
+    recall: Mapping[Any, float] | None = None,
+    allow_empty: bool = False,
 ) -> Report:
     """A `Report` of the test loss with a 95 % interval, a baseline, and figures for each class.
 
@@ -42,20 +52,31 @@ def evaluate(
         Losses and rates are weighted. Counts of rows are not.
     loss : "squared" or "absolute", optional
         For regression; squared by default. Classes are judged by the zero-one loss.
+    precision, recall, allow_empty : optional
+        As in a tuned model's `predict`. The report's `promises` say whether these rows get the
+        precision and the recall.
     """
     if X_train is not None and y_train is None:
         raise ValueError("X_train can be used only with its labels: pass y_train.")
     X, X_train = (list(rows) if isinstance(rows, Iterator) else rows for rows in (X, X_train))
-    answers = model.predict(X)
+    # The losses are those of the answers before any is withheld.
+    options = {name: v for name, v in {"recall": recall, "allow_empty": allow_empty}.items() if v}
+    demands, last_step = Demands(precision, recall), getattr(model, "steps", [(None, model)])[-1][1]
+    if (options or demands.has_promises) and not hasattr(last_step, "abstention"):
+        raise ValueError(
+            "precision, recall and allow_empty need a tuned model, such as TextClassifier."
+        )
+    answers = model.predict(X, **options)
+    is_matrix = len(getattr(answers, "shape", ())) == 2
     truth = read_truth(y, model, answers)
     if X_train is None and hasattr(model, "_inputs_and_sketch"):
         for note in seen_notes(*model._inputs_and_sketch(X)):
             warnings.warn(note, stacklevel=2)
-    return evaluate_predictions(
+    report = evaluate_predictions(
         truth,
         answers,
         y_train=None if y_train is None else read_truth(y_train, model, answers, "y_train"),
-        predicted_train=None if X_train is None else model.predict(X_train),
+        predicted_train=None if X_train is None else model.predict(X_train, **options),
         input_keys=None
         if X_train is None
         else input_keys(_read_part(model, X), _read_part(model, X_train)),
@@ -63,7 +84,32 @@ def evaluate(
         sample_weight_train=sample_weight_train,
         loss=loss,
         task=_task(model, truth),
+        ranked=_ranked(model, X, as_positions=is_matrix) if has_sets(truth) else None,
+        order=declared_order(y),
     )
+    if not demands.has_promises:
+        return report
+    given = answers if precision is None else model.predict(X, precision=precision, **options)
+    if recall and is_matrix:
+        places = ByValue({label: at for at, label in enumerate(model.classes_.tolist())})
+        demands = demands._replace(recall={places.get(k): rate for k, rate in recall.items()})
+    predicted, weights = (
+        read_targets(answers, "predicted"),
+        given_weights(sample_weight, len(truth)),
+    )
+    return with_promises(report, truth, predicted, given, demands, weights)
+
+
+def _ranked(model: Any, X: Any, *, as_positions: bool) -> NDArray[Any] | None:
+    """Each row's best labels, if the model can rank them."""
+    if hasattr(model, "top_k"):
+        best: NDArray[Any] = model.top_k(X, max(RANKS))[0]
+        places = {label: at for at, label in enumerate(model.classes_.tolist())}
+        return np.vectorize(places.get)(best) if as_positions else best
+    if not (as_positions and hasattr(model, "decision_function")):
+        return None
+    scores = np.asarray(model.decision_function(X))
+    return highest(scores, max(RANKS))["position"] if scores.ndim == 2 else None
 
 
 def _task(model: Any, truth: Targets) -> TaskName | None:

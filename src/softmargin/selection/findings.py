@@ -1,8 +1,11 @@
 """What `train` and `evaluate` found, for the terminal, for JSON and for the page."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from softmargin._core.arguments import Floats
@@ -20,12 +23,21 @@ class Case(NamedTuple):
     probability: float | None  # of what was predicted
 
 
+class Ranking(NamedTuple):
+    """How sure the model is of each of some cases, and which of them are true."""
+
+    sureness: Floats
+    is_true: NDArray[np.bool_]
+
+
 class Answers(NamedTuple):
     """For each test row."""
 
     truth: NDArray[Any]
     predicted: NDArray[Any]
     confidence: Floats | None  # the predicted class's probability, with one class a row
+    top_labels: Ranking | None = None  # each row's few most probable, with several labels a row
+    rare_classes: Mapping[Any, Ranking] = MappingProxyType({})
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,16 +12,17 @@ from softmargin.io.labelled_rows import LabelledRows
 from softmargin.io.provenance import Provenance
 from softmargin.models.file.writing import write_model
 from softmargin.selection.findings import Case, Findings
-from softmargin.selection.judging import MAX_CASES, Training, judge, judge_file
+from softmargin.selection.judging import MAX_CASES, Training, aim_name, judge, judge_file
 from softmargin.training.supervision import Supervisor
-from softmargin.tuning.dataset import dataset_of_file
+from softmargin.tuning.dataset import dataset_of_file, with_validation
 from softmargin.tuning.disk_tuner import DiskTuner, linear_pins
 from softmargin.tuning.folds import Division
 from softmargin.tuning.large_file import LargeFile
 from softmargin.tuning.pins import checked_pins
 from softmargin.tuning.records import read_tuned, tuned_record
 from softmargin.tuning.search import Trial
-from softmargin.tuning.tuner import TunedModel, Tuner
+from softmargin.tuning.tuned_model import TunedModel
+from softmargin.tuning.tuner import Tuner
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,19 +42,33 @@ class Holdout:
         aim: str,
         seed: int,
         threads: int,
+        validation: LabelledRows | None = None,
+        earlier: TunedModel | None = None,
     ) -> None:
+        """An `earlier` model's settings stand in for the search."""
         self._large = source if isinstance(source, LargeFile) else None
-        self.rows = source.sample if isinstance(source, LargeFile) else source
+        self.rows = rows_of(source)
         self.row_count = self._large.rows if self._large else self.rows.inputs.size
-        self._pins = linear_pins(self._large, pins) if self._large else pins
+        self._pins = self._settings = linear_pins(self._large, pins) if self._large else pins
         self._aim, self._seed = aim, seed
-        self._data = dataset_of_file(self.rows, aim, threads)
+        if earlier:
+            is_multilabel = self.rows.label_format.task == "multilabel"
+            self._settings = earlier.pins_for(self._pins, is_multilabel=is_multilabel)
+        self._data = dataset_of_file(self.rows, earlier.aim_for(aim) if earlier else aim, threads)
+        if validation:
+            targets = validation.labelling.targets
+            self._data = with_validation(self._data, validation.inputs, targets, threads)
         self.division = Division(self._data, seed)
-        self.notes = [*self.rows.notes, *self._data.notes, *self.division.notes]
+        self.notes = [
+            *self.rows.notes,
+            *(validation.notes if validation else ()),
+            *self._data.notes,
+            *self.division.notes,
+        ]
 
     def tune(self, supervisor: Supervisor, on_trial: Callable[[Trial], None]) -> Tuner:
         stage = supervisor.for_stage(0.7)
-        return Tuner(self._data, self.division, self._pins, stage, self._seed, on_trial)
+        return Tuner(self._data, self.division, self._settings, stage, self._seed, on_trial)
 
     def finish(
         self,
@@ -91,7 +106,7 @@ class Holdout:
             data=name,
             notes=list(dict.fromkeys([*self.notes, *tuned.notes, *findings.notes])),
             settings=tuned.settings,
-            aim=self._aim_name,
+            aim=aim_name(tuned.model, tuned.aim),
             trials=list(tuned.trials),
             suspects=suspects,
         )
@@ -112,6 +127,8 @@ class Holdout:
                 parameters.pop(name, None)
         else:
             parameters["aim"] = self._aim
+            if isinstance(parameters.get("class_weight"), dict):  # with the classes' own types
+                parameters["class_weight"] = tuned.settings["class_weight"]
         outcome = {"rows": self.row_count, "test_loss": report and report.loss}
         state = {"source": tested.provenance.record() | outcome} | tuned_record(tuned)
         write_model(path, kind, parameters, state, read_tuned)
@@ -120,11 +137,6 @@ class Holdout:
         inputs, targets = self.rows.inputs, self.rows.labelling.targets
         return Training(inputs.take(rows), targets[rows], self._data.keys[rows])
 
-    @property
-    def _aim_name(self) -> str:
-        task = self.rows.label_format.task
-        if task == "regression":
-            return "R²"
-        if self._aim != "accuracy":
-            return "macro-F1"
-        return "micro-F1" if task == "multilabel" else "accuracy"
+
+def rows_of(source: LabelledRows | LargeFile) -> LabelledRows:
+    return source.sample if isinstance(source, LargeFile) else source

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,17 +11,21 @@ from numpy.typing import NDArray
 from softmargin._core.arguments import Floats, Longs
 from softmargin.data.duplicates import key_numbers, row_keys
 from softmargin.data.inputs import Inputs
-from softmargin.data.labels import Targets, aligned, plain, read_targets
+from softmargin.data.labels import Targets, aligned, plain
 from softmargin.io.labelled_rows import LabelledRows
 from softmargin.models import explanation
-from softmargin.models.decisions import Estimate, OneLabel, top_classes
+from softmargin.models.answering import Answerer, Demands
+from softmargin.models.decisions import Estimate
 from softmargin.models.model import Model
 from softmargin.selection import caveats
-from softmargin.selection.findings import Answers, Case, Findings
+from softmargin.selection.answers import answers_of
+from softmargin.selection.findings import Case, Findings
+from softmargin.selection.promises import with_promises
 from softmargin.selection.scoring import evaluate_predictions
 from softmargin.system.files import replacing
 
 MAX_CASES, TOP_TERMS = 25, 10
+NO_DEMANDS = Demands()
 
 
 class Training(NamedTuple):
@@ -39,9 +42,10 @@ def judge_file(
     threads: int | None,
     sketch: NDArray[np.uint32] | None,
     training: Training | None = None,
+    demands: Demands = NO_DEMANDS,
 ) -> Findings:
     """On all its rows, with notes on how they differ from those of training."""
-    findings = judge(model, data, np.arange(data.inputs.size), threads, training)
+    findings = judge(model, data, np.arange(data.inputs.size), threads, training, demands)
     assert findings.answers
     notes = [*data.notes, *_caveats(model, data.inputs, findings.answers.truth, sketch)]
     return replace(findings, notes=notes)
@@ -57,12 +61,17 @@ def _caveats(
 
 
 def judge(
-    model: Model, data: LabelledRows, rows: Longs, threads: int | None, training: Training | None
+    model: Model,
+    data: LabelledRows,
+    rows: Longs,
+    threads: int | None,
+    training: Training | None,
+    demands: Demands = NO_DEMANDS,
 ) -> Findings:
     inputs, decision = data.inputs.take(rows), model.decision
-    answers, confidence = _answers(model, inputs, threads)
-    predicted = read_targets(answers, "the predictions")
     truth = _in_terms_of(model, data.labelling.targets[rows])
+    answers, ranked = answers_of(model, inputs, truth, threads, demands._replace(precision=None))
+    predicted, confidence = answers.predicted, answers.confidence
     of_training: dict[str, Any] = {}
     if training:
         of_training = {
@@ -70,7 +79,12 @@ def judge(
             "predicted_train": model.map_outputs(training.inputs, threads, decision.predict),
             "input_keys": key_numbers(row_keys(inputs)[1], training.keys),
         }
-    report = evaluate_predictions(truth, predicted, task=decision.task, **of_training)
+    report = evaluate_predictions(
+        truth, predicted, task=decision.task, ranked=ranked, **of_training
+    )
+    if demands.has_promises:
+        given = Answerer(model, demands).answer(inputs, threads)
+        report = with_promises(report, truth, predicted, given, demands)
 
     badness = _badness(truth, predicted, confidence, decision.task)
     worst = [
@@ -87,9 +101,17 @@ def judge(
     return Findings(
         data=Path(data.name).name,
         report=report,
-        answers=Answers(truth, predicted, confidence),
+        answers=answers,
         worst_errors=worst,
     )
+
+
+def aim_name(model: Model, aim: str | None) -> str:
+    if model.decision.task == "regression":
+        return "R²"
+    if aim == "macro_f1":
+        return "macro-F1"
+    return "micro-F1" if model.decision.task == "multilabel" else "accuracy"
 
 
 def write_page(path: Path, findings: Findings, model: Model) -> None:
@@ -98,15 +120,6 @@ def write_page(path: Path, findings: Findings, model: Model) -> None:
     terms = explanation.top_terms(model, TOP_TERMS) if explanation.can_explain(model) else {}
     with replacing(path) as file:
         file.write(render(replace(findings, top_terms=terms)).encode(errors="backslashreplace"))
-
-
-def _answers(model: Model, rows: Inputs, threads: int | None) -> tuple[NDArray[Any], Floats | None]:
-    """The predictions and, for a calibrated model of one class a row, their probabilities."""
-    decision = model.decision
-    if not (isinstance(decision, OneLabel) and decision.calibration):
-        return model.map_outputs(rows, threads, decision.predict), None
-    best = model.map_outputs(rows, threads, partial(top_classes, decision, count=1))[:, 0]
-    return decision.classes[best["position"]], best["value"]
 
 
 def _in_terms_of(model: Model, targets: Targets) -> Targets:

@@ -17,6 +17,7 @@ class Baseline:
     prediction: Any
     source: Literal["training", "test"]  # whose labels chose it
     loss: float
+    metrics: dict[str, float | None] | None = None  # of the commonest labels, for lists
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,19 @@ class ClassFigures:
     precision: float | None  # None if the class is never predicted
     recall: float | None  # None if no test row has it
     f1: float
+    errors: int | None = None  # its rows that were missed, and other rows that got it
+
+
+@dataclass(frozen=True)
+class Promise:
+    """A precision or a recall that was asked for."""
+
+    measure: str
+    label: Any  # None for all classes together
+    asked: float
+    delivered: float | None
+    rows: int  # that it was measured on
+    is_kept: bool  # unless its 95 % interval lies under what was asked
 
 
 @dataclass(frozen=True)
@@ -62,21 +76,30 @@ class Report:
     baseline : Baseline
         The best constant `prediction`, its `rule` (the commonest class or set of labels, the mean
         or the median) and its test `loss`. `source` says whether training or test labels chose it.
+        For lists, its `metrics` are those of giving every row the commonest labels.
     metrics : dict
-        Accuracy and macro F1; micro and macro F1 for lists; RMSE, MAE and R² for regression.
+        Accuracy and macro F1; for lists, micro F1, precision at 1, 3 and 5, and macro F1; RMSE,
+        MAE and R² for regression. With `precision`, also the "precision" and "coverage".
     training_loss : float or None
         Only with the training rows.
     repeats : Repeats or None
         Likewise: the test `rows` whose input also occurs in training, the `memorised` ones that
         have the same answer there, and the `loss_on_new_rows`.
     classes : list of ClassFigures
-        The `label`, `rows`, `precision`, `recall` and `f1` of each class that occurs or is
-        predicted. An undefined rate is None.
+        The `label`, `rows`, `precision`, `recall`, `f1` and `errors` of each class that occurs or
+        is predicted. An undefined rate is None. With `precision`, a withheld label counts as
+        missed here, and only here.
     confusions : list of Confusion
         The 100 commonest pairs of true `label` and `predicted` class, with their `rows`. For
         lists, a missed label is paired with each wrong one of its row.
     confusion_matrix : sparse matrix or None
         Rows by true and predicted class, both in the order of `classes`.
+    is_ordered : bool
+        Whether `classes` run from lowest to highest, as ratings do. They then print in that order.
+    promises : tuple of Promise
+        Only with `precision` or `recall`: each `measure` and `label`, what was `asked`, what was
+        `delivered` on how many `rows`, and whether it `is_kept` within the sampling error. A label
+        of None stands for all that were held to the precision.
     """
 
     task: TaskName
@@ -91,6 +114,8 @@ class Report:
     classes: list[ClassFigures] = field(default_factory=list)
     confusions: list[Confusion] = field(default_factory=list)
     confusion_matrix: sparse.csr_array[Any] | None = None
+    is_ordered: bool = False
+    promises: tuple[Promise, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the confusion matrix, in types that JSON can hold."""
@@ -98,7 +123,7 @@ class Report:
         return {name: _plain(getattr(self, name)) for name in names}
 
     def to_text(self, most_classes: int | None = rendering.MAX_CLASSES) -> str:
-        """Where there are more classes, those with the lowest F1 are listed. None lists all."""
+        """Where there are more classes, those with the most errors are listed. None lists all."""
         return rendering.as_text(rendering.tables(self, most_classes))
 
     def to_html(self, most_classes: int | None = rendering.MAX_CLASSES) -> str:

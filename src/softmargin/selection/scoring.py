@@ -1,11 +1,12 @@
 """From labels and predictions to a report."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse, special
+from scipy import special
 
 from softmargin import losses
 from softmargin._core.arguments import Floats
@@ -15,7 +16,6 @@ from softmargin.data.labels import (
     TaskName,
     as_numbers,
     check_rows,
-    encode,
     flatten,
     has_fractions,
     has_sets,
@@ -26,13 +26,14 @@ from softmargin.data.labels import (
 )
 from softmargin.data.weights import given_weights, mean_square, weighted_mean
 from softmargin.models import metrics
-from softmargin.selection.report import Baseline, ClassFigures, Confusion, Repeats, Report
+from softmargin.selection import classes
+from softmargin.selection.ordering import declared_order
+from softmargin.selection.report import Baseline, Repeats, Report
 
 Loss = Literal["zero_one", "squared", "absolute"]
 Weights = Floats | None
 
 QUANTILE = 0.975  # of a two-sided 95 % interval
-CONFUSIONS_KEPT = 100
 
 
 def evaluate_predictions(
@@ -46,6 +47,8 @@ def evaluate_predictions(
     sample_weight_train: ArrayLike | None = None,
     loss: Loss | None = None,
     task: TaskName | None = None,
+    ranked: ArrayLike | None = None,
+    order: Sequence[Any] | None = None,
 ) -> Report:
     """`evaluate` for predictions that are already made.
 
@@ -62,29 +65,37 @@ def evaluate_predictions(
         count of repeated rows, and needs `y_train`.
     task : "classification", "regression" or "multilabel", optional
         Settles whether whole numbers in y are classes.
+    ranked : array of rows × labels, optional
+        With lists of labels: each row's best labels, the best first. It adds precision at 1, 3
+        and 5.
+    order : sequence, optional
+        The classes from lowest to highest. By default, that of y's ordered categories, or of a few
+        labels such as 1 to 5, or "low" to "high".
     """
     truth = read_targets(y, "y")
     guesses = read_like(truth, predicted, "predicted")
     check_rows(truth, len(guesses), "predicted")
     weights = given_weights(sample_weight, len(truth))
     task, loss = _task_and_loss(truth, guesses, task, loss)
-    row_losses = _row_losses(loss, truth, guesses)
+    row_losses = losses_by_row(loss, truth, guesses)
 
     training_loss, repeats = None, None
     if y_train is not None:
         known = read_like(truth, y_train, "y_train")
         known_weights = given_weights(sample_weight_train, len(known))
-        rule, constant = _best_constant(loss, known, known_weights)
         if predicted_train is not None:
-            training_loss = weighted_mean(_row_losses(loss, known, predicted_train), known_weights)
+            training_loss = weighted_mean(
+                losses_by_row(loss, known, predicted_train), known_weights
+            )
         if input_keys is not None:
             repeats = _repeats(input_keys, truth, known, row_losses, weights)
     elif any(given is not None for given in (predicted_train, input_keys, sample_weight_train)):
         raise ValueError("The training rows can be used only with their labels: pass y_train.")
     else:
-        rule, constant = _best_constant(loss, truth, weights)
+        known, known_weights = truth, weights
+    rule, constant = _best_constant(loss, known, known_weights)
     baseline_loss = weighted_mean(
-        _row_losses(loss, truth, np.broadcast_to(constant, len(truth))), weights
+        losses_by_row(loss, truth, np.broadcast_to(constant, len(truth))), weights
     )
     source: Literal["training", "test"] = "test" if y_train is None else "training"
 
@@ -101,7 +112,14 @@ def evaluate_predictions(
     )
     if task == "regression":
         return replace(report, metrics=_regression_metrics(truth, guesses, weights))
-    return _with_classes(report, truth, guesses, weights)
+    if task == "multilabel":
+        usual = classes.commonest_labels_metrics(truth, weights, known, known_weights)
+        report = replace(report, baseline=replace(report.baseline, metrics=usual))
+        if ranked is not None:
+            check_rows(truth, len(best := np.asarray(ranked)), "ranked")
+            report = replace(report, metrics=classes.precisions_at_k(truth, best, weights))
+    order = declared_order(y) if order is None else order
+    return classes.with_classes(report, classes.Tally(truth, flatten(guesses), weights, order))
 
 
 def _task_and_loss(
@@ -121,7 +139,7 @@ def _task_and_loss(
     return task, loss or options[0]
 
 
-def _row_losses(loss: Loss, truth: Targets, guesses: Any) -> Floats:
+def losses_by_row(loss: Loss, truth: Targets, guesses: Any) -> Floats:
     return np.asarray(getattr(losses, loss)(truth, guesses, per_row=True))
 
 
@@ -200,57 +218,3 @@ def _regression_metrics(
         "mean_absolute_error": weighted_mean(np.abs(errors, out=errors), weights),
         "r2": metrics.r_squared(numbers, estimates, weights),
     }
-
-
-def _with_classes(report: Report, truth: Targets, guesses: Targets, weights: Weights) -> Report:
-    (true_rows, true_labels), (guess_rows, guess_labels) = flatten(truth), flatten(guesses)
-    classes, codes = encode(np.concatenate([true_labels, guess_labels]))
-    names = [plain(name) for name in classes]
-    true_codes, guess_codes = np.split(codes, [len(true_labels)])
-    shape = len(truth), len(names)
-    is_true, is_guessed = (
-        sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)
-        for rows, columns in ((true_rows, true_codes), (guess_rows, guess_codes))
-    )
-    actual, claimed, hits = (
-        np.asarray(marks.sum(axis=0) if weights is None else weights @ marks).tolist()
-        for marks in (is_true, is_guessed, is_true * is_guessed)
-    )
-    counts = np.bincount(true_codes, minlength=len(names)).tolist()
-    figures = [
-        ClassFigures(name, rows, _ratio(hit, said), _ratio(hit, had), _f1(hit, said, had))
-        for name, rows, hit, said, had in zip(names, counts, hits, claimed, actual, strict=True)
-    ]
-    macro_f1 = _ratio(sum(item.f1 for item in figures), len(figures))
-    if report.task == "multilabel":
-        overall = {"micro_f1": _f1(sum(hits), sum(claimed), sum(actual)), "macro_f1": macro_f1}
-        # A label that a row missed is confused with each that it got wrongly.
-        matrix = (is_true > is_guessed).T.astype(np.intp) @ (is_guessed > is_true)
-    else:
-        overall = {"accuracy": 1 - report.loss, "macro_f1": macro_f1}
-        matrix = (is_true.T @ is_guessed).astype(np.intp)
-    cells = sparse.csr_array(matrix)
-    return replace(
-        report,
-        metrics=overall,
-        classes=figures,
-        confusions=_top_confusions(cells, names),
-        confusion_matrix=cells,
-    )
-
-
-def _ratio(part: float, whole: float) -> float | None:
-    return part / whole if whole else None
-
-
-def _f1(hits: float, claimed: float, actual: float) -> float:
-    return float(metrics.f1(hits, claimed + actual))
-
-
-def _top_confusions(matrix: sparse.csr_array[Any], names: list[Any]) -> list[Confusion]:
-    cells = matrix.tocoo()
-    order = np.lexsort((cells.col, cells.row, -cells.data))
-    top = order[(cells.row != cells.col)[order]][:CONFUSIONS_KEPT]
-    return [
-        Confusion(names[cells.row[at]], names[cells.col[at]], int(cells.data[at])) for at in top
-    ]

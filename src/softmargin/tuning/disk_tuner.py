@@ -12,7 +12,6 @@ from softmargin._core.arguments import Longs, Matrix, Supervision
 from softmargin.data import duplicates
 from softmargin.data.duplicates import Keys
 from softmargin.data.spellings import ByValue
-from softmargin.data.weights import balancing_weights
 from softmargin.io.labelled_rows import groups_in
 from softmargin.io.tables import Table
 from softmargin.models.decisions import Estimate, ManyLabels
@@ -26,8 +25,10 @@ from softmargin.training.thinning import THINNED, thinning_notes
 from softmargin.tuning.folds import Division
 from softmargin.tuning.large_file import LargeFile
 from softmargin.tuning.machine_plan import MachineChoice
+from softmargin.tuning.tasks import Classification
 from softmargin.tuning.text_plan import Recipe, affords_characters
-from softmargin.tuning.tuner import TunedModel, Tuner
+from softmargin.tuning.tuned_model import TunedModel
+from softmargin.tuning.tuner import Tuner
 
 
 def linear_pins(file: LargeFile, pins: dict[str, Any]) -> dict[str, Any]:
@@ -50,7 +51,7 @@ class DiskTuner:
         on_progress: Callable[[int], None],
     ) -> None:
         self._file, self._tuned = file, tuner.train(division.known, supervisor)
-        model = self._tuned.model
+        self._tuner, model = tuner, self._tuned.model
         assert isinstance(model.machines, LinearMachines)
         self._tuned = replace(self._tuned, model=replace(model, machines=_emptied(model.machines)))
         chosen = self._tuned.settings
@@ -78,7 +79,7 @@ class DiskTuner:
             )
         return replace(
             self._tuned,
-            model=replace(self._tuned.model, machines=fit.machines),
+            model=replace(self._tuned.model, machines=self._tuner.shifted(fit.machines)),
             notes=[*(note for note in self._tuned.notes if not note.endswith(THINNED)), *notes],
             sketch=self._sketch,
             shortfall=None if fit.convergence.converged else fit.convergence.shortfall(),
@@ -124,9 +125,9 @@ class DiskTuner:
                 label_sets=Matrix.of(sets),
             )
         labels = np.array([places.get(target) for target in targets], np.int32)[codes]
-        weights = np.ones(count)
-        if self._tuned.settings["class_weight"] == "balanced":
-            weights = balancing_weights(labels, data.sample_weights, count)
+        task, class_weight = self._tuner.task, self._tuned.settings["class_weight"]
+        assert isinstance(task, Classification)
+        weights = task.class_weights(labels, data.sample_weights, class_weight)
         return replace(data, labels=labels, classes=decision.classes, class_weights=weights)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softmargin._core.arguments import Longs, Matrix
+from softmargin._core.arguments import Longs, Matrix, Supervision
 from softmargin.data.spellings import value_of
 from softmargin.models.columns import Category, Number
 from softmargin.models.features import Features
@@ -22,7 +22,7 @@ LENGTH_BESIDE_TEXT = 0.5  # of all other columns together; the text has 1
 class FeatureBuilder:
     def __init__(self, data: Dataset, threads: int) -> None:
         self._inputs, self._text_columns = data.inputs, data.text_columns
-        self._copies = data.copies
+        self._copies, self._validation, self._threads = data.copies, data.validation, threads
         self.corpus = Corpus(data.inputs.fields, data.text_keys.view(np.int64), data.task, threads)
 
     def fit(self, terms: TermChoice | None, rows: Longs) -> Features:
@@ -47,7 +47,10 @@ class FeatureBuilder:
 
     def matrices(self, terms: TermChoice | None, fold: Fold) -> tuple[Matrix, Matrix]:
         features = self.fit(terms, fold.train)
-        return self.matrix(features, fold.train), self.matrix(features, fold.held_out)
+        x = self.matrix(features, fold.train)
+        if self._validation:
+            return x, features.matrix(self._validation.inputs, Supervision(self._threads))
+        return x, self.matrix(features, fold.held_out)
 
 
 def _category(name: str, values: NDArray[Any], size: float) -> Category:

@@ -5,6 +5,7 @@ whether it was tested.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +13,11 @@ from numpy.typing import NDArray
 
 from softmargin._core.arguments import Longs
 from softmargin.data.groups import group_numbers
+from softmargin.data.labels import named
 from softmargin.data.splits import LEFT_OUT, assign_parts
 from softmargin.system.budget import memory_budget
 from softmargin.tuning.dataset import Dataset
-from softmargin.tuning.tasks import Task
+from softmargin.tuning.tasks import Task, Truth
 
 TEST_FRACTION, FOLDS = 0.1, 5
 ENOUGH_ROWS = 1500  # held out; further folds are not worth their time
@@ -26,20 +28,22 @@ TEST = -2  # Parts from 1 up are validated on, and part 0 never is.
 
 class Fold(NamedTuple):
     train: Longs
-    held_out: Longs
+    held_out: Longs  # among the user's own validation rows, if there are any
 
 
 class Division:
     """The held-out rows are the latest if there are times, and else a stratified random choice."""
 
     def __init__(self, data: Dataset, seed: int) -> None:
-        self._data, self.notes = data, list[str]()
+        self._data, self._seed, self.notes = data, seed, list[str]()
         by_time = self._by_time()
         self.is_by_time = by_time is not None
-        self._parts = self._at_random(seed) if by_time is None else by_time
+        self._parts = self._at_random() if by_time is None else by_time
         self.known = np.flatnonzero(self._parts >= 0)  # all that a tested model trains on
-        folds = [self._fold(part) for part in range(1, self._parts.max() + 1)]
-        self.folds = [f for f in folds if len(f.held_out) and data.task.can_train(f.train)]
+        self.folds = self._folds(self._parts)
+        if data.validation:
+            train = self.known if data.task.can_train(self.known) else np.arange(len(self._parts))
+            self.folds = [Fold(train, np.arange(data.validation.inputs.size))]
         self.test = self._once(self._fresh(self._parts == TEST, self.known))
         self.notes += self._caveats()
 
@@ -47,11 +51,36 @@ class Division:
     def method(self) -> str:
         return "by time, with the latest rows held out" if self.is_by_time else "at random"
 
+    def truth(self, folds: list[Fold]) -> Truth:
+        data = self._data
+        return data.validation.truth if data.validation else data.truth(held_out_rows(folds))
+
+    def further_folds(self, times: float) -> list[Fold]:
+        """Of the rows that `folds` always train on, to hold out up to so many `times` as many."""
+        if self.is_by_time or self._data.validation or not self.folds or times <= 1:
+            return []
+        held_out = len(held_out_rows(self.folds))
+        most = min(MAX_SCORES // self._data.task.outputs, self._affordable_rows)
+        each = held_out / len(self.folds)
+        wanted = min(np.ceil(held_out * (times - 1) / each), (most - held_out) // each)
+        firsts, places, groups = self._units
+        unused = np.flatnonzero(self._parts[firsts] == 0)
+        strata, parts = (
+            self._data.task.split_strata[firsts[unused]],
+            self._parts[firsts].clip(max=0),
+        )
+        shares = [1] * max(1, round(len(unused) / each))
+        parts[unused] = 1 + assign_parts(strata, shares, groups=groups[unused], seed=self._seed)
+        count = int(min(wanted, FOLDS - len(self.folds)))
+        return self._folds(np.where(parts > count, 0, parts)[places]) if count > 0 else []
+
     def three_parts(self) -> tuple[Longs, Longs, Longs]:
         """The first fold's training and validation rows, and the test rows, copies included."""
+        test = self._fresh(self._parts == TEST, self.known)
+        if self._data.validation:
+            return *self.folds[0], test
         train = np.flatnonzero((self._parts >= 0) & (self._parts != 1))
-        validation = self._fresh(self._parts == 1, train)
-        return train, validation, self._fresh(self._parts == TEST, self.known)
+        return train, self._fresh(self._parts == 1, train), test
 
     def _validation_fraction(self, rows: int) -> float:
         most = min(MAX_ROWS, MAX_SCORES // self._data.task.outputs, self._affordable_rows)
@@ -86,8 +115,13 @@ class Division:
         )
         return None
 
-    def _at_random(self, seed: int) -> Longs:
-        """Only distinct rows are dealt out, since a row with copies is judged once."""
+    def _at_random(self) -> Longs:
+        firsts, places, groups = self._units
+        return self._dealt(self._data.task.split_strata[firsts], groups, self._seed)[places]
+
+    @cached_property
+    def _units(self) -> tuple[Longs, Longs, Longs]:
+        """The distinct rows, which alone are dealt out; each row's place in them; their groups."""
         data = self._data
         groups = units = data.copies
         if data.groups is not None:
@@ -95,7 +129,7 @@ class Division:
             if np.bincount(groups).max() > len(groups) / FOLDS:  # Copies have chained the groups.
                 groups, units = data.groups, np.arange(len(groups))
         _, firsts, places = np.unique(units, return_index=True, return_inverse=True)
-        return self._dealt(data.task.split_strata[firsts], groups[firsts], seed)[places]
+        return firsts, places, groups[firsts]
 
     def _dealt(self, strata: NDArray[np.integer], groups: Longs, seed: int) -> Longs:
         parts = TEST * assign_parts(
@@ -111,9 +145,12 @@ class Division:
         parts[known] = assign_parts(strata[known], shares, groups=groups[known], seed=seed)
         return parts
 
-    def _fold(self, part: int) -> Fold:
-        train = np.flatnonzero((self._parts >= 0) & (self._parts != part))
-        return Fold(train, self._once(self._fresh(self._parts == part, train)))
+    def _folds(self, parts: Longs) -> list[Fold]:
+        folds = []
+        for part in range(1, parts.max() + 1):
+            train = np.flatnonzero((parts >= 0) & (parts != part))
+            folds.append(Fold(train, self._once(self._fresh(parts == part, train))))
+        return [f for f in folds if len(f.held_out) and self._data.task.can_train(f.train)]
 
     def _fresh(self, is_held_out: NDArray[np.bool_], train: Longs) -> Longs:
         """The held-out rows of which training has no copy."""
@@ -132,8 +169,7 @@ class Division:
         task = self._data.task
         early = np.flatnonzero(self._parts == 0)
         if self.is_by_time and len(late := task.classes_absent_from(early)):
-            names = ", ".join(f"{name!r:.50}" for name in late[:5]) + ", ..." * (len(late) > 5)
-            yield f"{len(late):,} classes first occur after the training part: {names}."
+            yield f"{len(late):,} classes first occur after the training part: {named(late)}."
 
 
 def held_out_rows(folds: list[Fold]) -> Longs:

@@ -111,6 +111,11 @@ class MachinePlan:
             self.free.remove("kernel")
             self.notes.append("An RBF kernel was not tried, as its scores would not fit in memory.")
 
+    @property
+    def probes(self) -> list[MachineChoice]:
+        """First trials, which show how well a model can do."""
+        return [self.start, self._kernel][: 1 + ("kernel" in self.free)]
+
     def choose(self, search: Search) -> MachineChoice:
         best = self._tuned(self.start, search)
         if "kernel" in self.free:

@@ -7,12 +7,12 @@ import numpy as np
 from softmargin.models.decisions import Estimate
 from softmargin.models.file import model_pieces
 from softmargin.models.file.container import Fields
-from softmargin.models.file.predictor import read_sketch
+from softmargin.models.file.predictor import read_aim, read_sketch
 from softmargin.models.file.record import Record
 from softmargin.models.file.values import parameters_record, read_value
 from softmargin.tuning.search import Trial
 from softmargin.tuning.tasks import LabelIssues
-from softmargin.tuning.tuner import TunedModel
+from softmargin.tuning.tuned_model import TunedModel
 
 
 def tuned_record(tuned: TunedModel) -> Fields:
@@ -26,6 +26,7 @@ def tuned_record(tuned: TunedModel) -> Fields:
             "doubts": tuned.label_issues._asdict(),
             "shortfall": tuned.shortfall,
             "sketch": tuned.sketch,
+            "aim": tuned.aim,
         }
     }
 
@@ -46,6 +47,7 @@ def read_tuned(record: Record) -> TunedModel:
         _read_label_issues(training["doubts"], classes),
         training.field("shortfall", str) if "shortfall" in training else None,
         read_sketch(record),
+        read_aim(record),
     )
 
 

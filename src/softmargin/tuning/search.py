@@ -31,11 +31,6 @@ class Outcome(NamedTuple):
     verdict: Verdict
     least_weight: float = 0  # of the machines, if they were pruned
 
-    def beats(self, other: Outcome, standard_errors: float) -> bool:
-        differences = self.verdict.credits - other.verdict.credits
-        noise = differences.std() / np.sqrt(len(differences))
-        return bool(self.verdict.score > other.verdict.score + standard_errors * noise)
-
 
 class Search:
     def __init__(
@@ -48,11 +43,14 @@ class Search:
         self.trials: list[Trial] = []
         self._outcomes: dict[Candidate, Outcome] = {}
 
+    def record(self, candidate: Candidate, outcome: Outcome) -> None:
+        self._outcomes[candidate] = outcome
+        self.trials.append(Trial(candidate.shown(), outcome.verdict.score))
+        self._on_trial(self.trials[-1])
+
     def _run(self, candidate: Candidate) -> Outcome:
         if candidate not in self._outcomes:
-            self._outcomes[candidate] = outcome = self._validate(candidate)
-            self.trials.append(Trial(candidate.shown(), outcome.verdict.score))
-            self._on_trial(self.trials[-1])
+            self.record(candidate, self._validate(candidate))
         return self._outcomes[candidate]
 
     def outcome_of(self, winner: Candidate) -> Outcome:
@@ -66,7 +64,7 @@ class Search:
         if self._supervisor.is_out_of_time:
             return holder
         held = self._run(holder)
-        has_won = self._run(challenger).beats(held, hurdle)
+        has_won = self._run(challenger).verdict.beats(held.verdict, hurdle)
         winner, loser = (challenger, holder) if has_won else (holder, challenger)
         # With many classes, the outputs of every trial would fill the memory.
         self._outcomes[loser] = self._outcomes[loser]._replace(outputs=np.zeros(0))

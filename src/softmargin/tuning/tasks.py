@@ -1,6 +1,8 @@
 """What is to be learnt (a label, several, or a number), how to train for it, and how to judge."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -9,21 +11,64 @@ from scipy import sparse
 
 from softmargin._core.arguments import Floats, Integers, Longs, Matrix
 from softmargin.data.groups import group_numbers
-from softmargin.data.labels import Labelling, as_numbers, check_learnable, encode, flatten, has_sets
+from softmargin.data.labels import (
+    Labelling,
+    Targets,
+    as_numbers,
+    check_learnable,
+    encode,
+    flatten,
+    has_sets,
+)
+from softmargin.data.spellings import ByValue
 from softmargin.data.splits import rarest_labels
-from softmargin.data.weights import balancing_weights
+from softmargin.data.weights import weights_of_classes
 from softmargin.models import metrics
-from softmargin.models.decisions import Estimate, ManyLabels, Marks, OneLabel, PrecisionCurve
-from softmargin.models.outputs import class_scores, evidence_of, output_count, scores_at_a_time
+from softmargin.models.calibration import Calibration
+from softmargin.models.decisions import Estimate, ManyLabels, OneLabel
+from softmargin.models.operating_points import ClassCurves
+from softmargin.models.outputs import (
+    class_scores,
+    evidence_of,
+    output_count,
+    output_shifts,
+    scores_at_a_time,
+)
 from softmargin.training.data import TrainingRows
 from softmargin.training.multiclass import NEVER
 from softmargin.tuning import thresholds
-from softmargin.tuning.calibration import MAX_SCORES, calibrate, usual_calibration
+from softmargin.tuning.calibration import MAX_SCORES, calibrate, calibrate_labels, usual_calibration
+from softmargin.tuning.curves import class_curves
+
+
+class Truth(NamedTuple):
+    """The right answers of validation rows."""
+
+    # Class numbers, one past the last for a label that training lacks; marks; or targets.
+    values: NDArray[Any]
+    weights: Floats
+    lacking: Floats  # how many of a row's several labels training lacks
+    is_blank: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, values: NDArray[Any], weights: Floats | None = None) -> Self:
+        """The weights are capped, so that no few rows decide alone."""
+        rows = len(values)
+        capped = np.ones(rows) if weights is None else np.minimum(weights, HEAVIEST_IN_VALIDATION)
+        return cls(values, capped, np.zeros(rows), np.zeros(rows, bool))
+
+    def take(self, rows: NDArray[Any]) -> Truth:
+        return Truth._make(column[rows] for column in self)
 
 
 class Verdict(NamedTuple):
     score: float  # the aim; higher is better
-    credits: Floats  # how right each row is, on the score's scale
+    credits: Floats  # each row's part in it, such that their mean varies as the score does
+
+    def beats(self, other: Self, standard_errors: float) -> bool:
+        differences = self.credits - other.credits
+        noise = differences.std() / np.sqrt(len(differences))
+        return bool(self.score > other.score + standard_errors * noise)
 
 
 class LabelIssues(NamedTuple):
@@ -65,8 +110,9 @@ class BaseTask:
     def check(self, pinned: dict[str, Any]) -> None:
         """Refuse the settings that only single labels can have."""
         for name, value in pinned.items():
-            if value in ("ranking", "crammer_singer", "ovo", "balanced"):
-                raise ValueError(f"{name}={value!r} needs one class for each row.")
+            is_weighting = name == "class_weight" and value
+            if is_weighting or value in ("ranking", "crammer_singer", "ovo"):
+                raise ValueError(f"{name}={value!r:.50} needs one class for each row.")
 
     def under(self, multi_class: str) -> Self:
         """As it reads the outputs of that method's machines."""
@@ -77,13 +123,6 @@ class BaseTask:
         marks = self.marks[rows].T.tocsr()
         return Matrix.of(sparse.csr_array((marks.data, rows[marks.indices], marks.indptr)))
 
-    def validation_weights(self, rows: Longs) -> Floats:
-        """Capped, so that no few rows decide alone."""
-        return np.minimum(self.weights[rows], HEAVIEST_IN_VALIDATION)
-
-    def truth(self, rows: Longs) -> Marks:
-        return np.asarray(self.marks[rows].toarray(), bool)
-
     def classes_absent_from(self, rows: Longs) -> list[Any]:
         is_absent = (self.marks[rows].sum(axis=0) == 0) & (self.marks.sum(axis=0) > 0)
         return list(self.classes[is_absent].tolist())
@@ -91,19 +130,18 @@ class BaseTask:
     def can_train(self, rows: Longs) -> bool:
         return len(rows) > 0 and bool(np.ptp(self.strata[rows]))
 
-    def _curve(
-        self, decision: OneLabel | ManyLabels, outputs: Floats, rows: Longs
-    ) -> PrecisionCurve:
-        marks = decision.marks(outputs)
-        chunks = np.array_split(outputs, 1 + outputs.size // scores_at_a_time())
-        probabilities = np.concatenate([decision.probabilities(chunk) for chunk in chunks])
-        weights = self.validation_weights(rows)[marks.nonzero()[0]]
-        return thresholds.precision_curve(probabilities[marks], self.truth(rows)[marks], weights)
+    def _positions(self, labels: Targets) -> Integers:
+        """A label that training lacks gets the position after the last."""
+        count = len(self.classes)
+        known = ByValue(dict(zip(self.classes.tolist(), range(count), strict=True)))
+        names, codes = encode(labels)
+        return np.array([known.get(name, count) for name in names.tolist()], np.int32)[codes]
 
 
 @dataclass(frozen=True, eq=False)
 class Classification(BaseTask):
     pairwise: bool = False
+    costs: Floats | None = None  # the weights that the user gave the classes
 
     @property
     def outputs(self) -> int:
@@ -113,45 +151,97 @@ class Classification(BaseTask):
     def needless_settings(self) -> set[str]:
         return {"class_weight"} if self.aim == "accuracy" else set()
 
+    @cached_property
+    def shares(self) -> Floats:
+        return np.asarray(np.bincount(self.strata, self.weights) / self.weights.sum())
+
     def check(self, pinned: dict[str, Any]) -> None:
         pass
+
+    def costing(self, class_weight: Mapping[Any, float]) -> Self:
+        costs = weights_of_classes(class_weight, self.classes, self.strata, self.weights)
+        if not costs.all():
+            raise ValueError("class_weight must be above 0. To leave a class out, drop its rows.")
+        return replace(self, costs=costs)
+
+    def class_weights(self, labels: Integers, weights: Floats, class_weight: str | None) -> Floats:
+        if self.costs is not None:
+            return self.costs
+        return weights_of_classes(class_weight, self.classes, labels, weights)
 
     def under(self, multi_class: str) -> Self:
         return replace(self, pairwise=multi_class == "ovo" and len(self.classes) > 2)
 
-    def label(self, data: TrainingRows, rows: Longs, *, balanced: bool) -> TrainingRows:
+    def label(self, data: TrainingRows, rows: Longs, class_weight: str | None) -> TrainingRows:
         labels, weights = self.strata[rows], self.weights[rows]
-        count = len(self.classes)
         return replace(
             data,
             labels=labels,
             classes=self.classes,
             sample_weights=weights,
-            class_weights=balancing_weights(labels, weights, count) if balanced else np.ones(count),
+            class_weights=self.class_weights(labels, weights, class_weight),
         )
 
-    def judge(self, outputs: Floats, rows: Longs) -> Verdict:
-        scores = class_scores(outputs, len(self.classes), self.pairwise)
-        guesses: Any = scores.argmax(axis=1)
-        labels, weights = self.strata[rows], self.validation_weights(rows)
-        credits = 1.0 * (guesses == labels)
-        if self.aim == "accuracy":
+    def truth(self, rows: Longs) -> Truth:
+        return Truth.of(self.strata[rows], self.weights[rows])
+
+    def truth_of(self, targets: Targets) -> Truth:
+        return Truth.of(self._positions(targets))
+
+    def guesses(self, outputs: Floats) -> NDArray[np.intp]:
+        return np.asarray(class_scores(outputs, len(self.classes), self.pairwise).argmax(axis=1))
+
+    def judge(self, outputs: Floats, truth: Truth) -> Verdict:
+        """At the best decision threshold, if the aim tunes one."""
+        shifts = self.shifts(outputs, truth)
+        return self.verdict(self.guesses(outputs if shifts is None else outputs + shifts), truth)
+
+    def verdict(self, guesses: NDArray[np.integer], truth: Truth) -> Verdict:
+        labels, weights, is_right = truth.values, truth.weights, guesses == truth.values
+        if self.costs is not None:
+            weights = weights * np.append(self.costs, 1)[labels]
+        scale = weights / weights.mean() if len(weights) else weights
+        if self.aim != "macro_f1":
+            credits = is_right * (1.0 if self.costs is None else scale)
             return Verdict(metrics.accuracy(labels, guesses, weights), credits)
         hits, actual, claimed = (
-            np.bincount(classes, amounts, len(self.classes))
-            for classes, amounts in [
-                (labels, weights * credits),
-                (labels, weights),
-                (guesses, weights),
-            ]
+            np.bincount(classes, amounts, len(self.classes) + 1)
+            for classes, amounts in [(labels, scale * is_right), (labels, scale), (guesses, scale)]
         )
-        return Verdict(metrics.macro_f1(hits, actual + claimed), credits)
+        sizes = actual + claimed
+        f1, parts = metrics.f1(hits, sizes), len(labels) / np.count_nonzero(sizes) * scale
+        # The derivative of the macro-F1 by each row's weight.
+        credits = (2 * is_right - f1[labels]) / sizes[labels] - f1[guesses] / sizes[guesses]
+        return Verdict(metrics.macro_f1(hits, sizes), parts * credits)
 
-    def decision(self, outputs: Floats, rows: Longs) -> tuple[OneLabel, PrecisionCurve]:
+    def shifts(self, outputs: Floats, truth: Truth, chances: Floats | None = None) -> Floats | None:
+        """For the outputs. Weights that the user gave the classes must keep their effect."""
+        if self.aim != "macro_f1" or self.costs is not None or not len(outputs):
+            return None
+        margins = evidence_of(outputs, len(self.classes), self.pairwise).margins
+        scores = np.minimum(margins, 0) if self.pairwise else margins
+        shifts = thresholds.best_shifts(scores, truth.values, truth.weights, self.shares, chances)
+        return output_shifts(shifts, self.pairwise)
+
+    def decision(
+        self, outputs: Floats, truth: Truth, class_weight: str | None
+    ) -> tuple[OneLabel, ClassCurves]:
         """Calibrated on the outputs of rows that were held out, if there are any."""
-        every_class = np.ones(len(self.classes), bool)
-        step = 1 + len(rows) * len(self.classes) // min(MAX_SCORES, scores_at_a_time())
-        scores, labels = outputs[::step].copy(), self.strata[rows[::step]]
+        decision = OneLabel(
+            self.classes, self._calibration(outputs, truth, class_weight), self.pairwise
+        )
+        if self.aim == "macro_f1" and len(outputs):
+            shifts = self.shifts(outputs, truth, decision.probabilities(outputs))
+            decision = replace(decision, shifts=shifts)
+        outputs, truth = outputs[~truth.is_blank], truth.take(~truth.is_blank)
+        marks = truth.values[:, None] == np.arange(len(self.classes))
+        return decision, class_curves(decision, decision.shifted(outputs), marks, truth.weights)
+
+    def _calibration(self, outputs: Floats, truth: Truth, class_weight: str | None) -> Calibration:
+        count, every_class = len(self.classes), np.ones(len(self.classes), bool)
+        rows = np.flatnonzero(truth.values < count)
+        rows = rows[:: 1 + len(rows) * count // min(MAX_SCORES, scores_at_a_time())]
+        scores, labels = outputs[rows], truth.values[rows]
         # A rare class that the machines never saw stands for those that the model will not have
         # seen. One that merely began late says nothing of the model.
         is_untrained = scores < NEVER / 2
@@ -160,16 +250,16 @@ class Classification(BaseTask):
             is_rare = np.bincount(self.strata)[labels] <= RARE
             is_telling = is_rare | ~is_untrained[np.arange(len(labels)), labels]
             scores[is_untrained] = np.median(scores[~is_untrained])
-        calibration = usual_calibration(every_class)
-        if is_telling.any():
-            evidence = evidence_of(scores[is_telling], len(self.classes), self.pairwise)
-            features, weights = (
-                evidence.features().transpose(1, 2, 0),
-                self.validation_weights(rows[::step]),
-            )
-            calibration = calibrate(features, labels[is_telling], weights[is_telling], every_class)
-        decision = OneLabel(self.classes, calibration, self.pairwise)
-        return decision, self._curve(decision, outputs, rows)
+        if not is_telling.any():
+            return usual_calibration(every_class)
+        features = evidence_of(scores[is_telling], count, self.pairwise).features()
+        tilts = None
+        # Only offsets keep the probabilities true to the shares when the decision is not.
+        if self.aim == "macro_f1" or class_weight or self.costs is not None:
+            costs = self.class_weights(self.strata, self.weights, class_weight)
+            tilts = np.log(np.column_stack([self.shares, costs]))
+        labels, weights = labels[is_telling], truth.weights[rows][is_telling]
+        return calibrate(features.transpose(1, 2, 0), labels, weights, every_class, tilts)
 
     def label_issues(self, outputs: Floats, rows: Longs) -> LabelIssues:
         scores = class_scores(outputs, len(self.classes), self.pairwise).copy()
@@ -192,7 +282,7 @@ class MultiLabel(BaseTask):
         rows, labels = self.marks.nonzero()
         return rarest_labels(rows, labels, len(self.strata))
 
-    def label(self, data: TrainingRows, rows: Longs, *, balanced: bool) -> TrainingRows:
+    def label(self, data: TrainingRows, rows: Longs, class_weight: str | None) -> TrainingRows:
         _, firsts, sets = np.unique(self.strata[rows], return_index=True, return_inverse=True)
         return replace(
             data,
@@ -205,39 +295,48 @@ class MultiLabel(BaseTask):
             ),
         )
 
-    def judge(self, outputs: Floats, rows: Longs) -> Verdict:
-        truth, weights = self.truth(rows), self.validation_weights(rows)
-        marks = self._uncalibrated(outputs, rows).marks(outputs)
-        hits, sizes = truth & marks, truth.astype(np.int8) + marks
-        totals = [np.einsum("i,ik->k", weights, counts) for counts in (hits, sizes)]
-        if self.aim == "accuracy":
+    def truth(self, rows: Longs) -> Truth:
+        return Truth.of(np.asarray(self.marks[rows].toarray(), bool), self.weights[rows])
+
+    def truth_of(self, targets: Targets) -> Truth:
+        rows, labels = flatten(targets)
+        positions, marks = self._positions(labels), np.zeros((len(targets), self.outputs + 1), bool)
+        marks[rows, positions] = True
+        lacking = np.bincount(rows, positions == self.outputs, len(targets))
+        return Truth.of(marks[:, :-1])._replace(lacking=lacking)
+
+    def judge(self, outputs: Floats, truth: Truth) -> Verdict:
+        return self.verdict(self._uncalibrated(outputs, truth).marks(outputs), truth)
+
+    def verdict(self, marks: NDArray[np.bool_], truth: Truth) -> Verdict:
+        hits, sizes = truth.values & marks, truth.values.astype(np.int8) + marks
+        totals = [np.einsum("i,ik->k", truth.weights, counts) for counts in (hits, sizes)]
+        if self.aim != "macro_f1":
             totals = [total.sum(keepdims=True) for total in totals]
-        credits = 1 - (truth != marks).sum(axis=1) / np.maximum(sizes.sum(axis=1), 1)
+            totals[1] += (truth.weights * truth.lacking).sum()
+        credits = 1 - (truth.values != marks).sum(axis=1) / np.maximum(sizes.sum(axis=1), 1)
         return Verdict(metrics.macro_f1(*totals), credits)
 
-    def decision(self, outputs: Floats, rows: Longs) -> tuple[ManyLabels, PrecisionCurve]:
-        slope, offset = thresholds.best_logistic(
-            outputs, self.truth(rows), self.validation_weights(rows)
-        )
-        decision = replace(self._uncalibrated(outputs, rows), slope=slope, offset=offset)
-        return decision, self._curve(decision, outputs, rows)
+    def decision(
+        self, outputs: Floats, truth: Truth, class_weight: str | None
+    ) -> tuple[ManyLabels, ClassCurves]:
+        decision = self._uncalibrated(outputs, truth)
+        decision = calibrate_labels(decision, outputs, truth.values, truth.weights)
+        outputs, truth = outputs[~truth.is_blank], truth.take(~truth.is_blank)
+        return decision, class_curves(decision, outputs, truth.values, truth.weights)
 
     def label_issues(self, outputs: Floats, rows: Longs) -> LabelIssues:
-        truth = self.truth(rows)
+        truth = self.truth(rows).values
         margins = np.where(truth, outputs, -outputs)
         worst = margins.argmin(axis=1)
         is_given = truth[np.arange(len(rows)), worst]
         given, suggested = np.where(is_given, worst, -1), np.where(is_given, -1, worst)
         return LabelIssues(rows, given, suggested, margins.min(axis=1))
 
-    def _uncalibrated(self, outputs: Floats, rows: Longs) -> ManyLabels:
+    def _uncalibrated(self, outputs: Floats, truth: Truth) -> ManyLabels:
         needs_one = bool(np.diff(self.marks.indptr).all())
         cuts = thresholds.best_thresholds(
-            outputs,
-            self.truth(rows),
-            self.validation_weights(rows),
-            needs_one,
-            by_label=self.aim != "accuracy",
+            outputs, truth.values, truth.weights, needs_one, by_label=self.aim == "macro_f1"
         )
         return ManyLabels(self.classes, cuts, needs_one, 1.0, 0.0, self.is_matrix)
 
@@ -261,15 +360,23 @@ class Regression(BaseTask):
         if pinned.get("loss", REGRESSION_LOSS) != REGRESSION_LOSS:
             raise ValueError(f"loss={pinned['loss']!r} is for classes, not for numbers.")
 
-    def label(self, data: TrainingRows, rows: Longs, *, balanced: bool) -> TrainingRows:
+    def label(self, data: TrainingRows, rows: Longs, class_weight: str | None) -> TrainingRows:
         return replace(data, targets=self.targets[rows], sample_weights=self.weights[rows])
 
-    def judge(self, outputs: Floats, rows: Longs) -> Verdict:
-        """R², but against the variance of all rows, which a few held-out ones could lack."""
-        credits = 1 - ((outputs[:, 0] - self.targets[rows]) / self.spread) ** 2
-        return Verdict(float(np.average(credits, weights=self.validation_weights(rows))), credits)
+    def truth(self, rows: Longs) -> Truth:
+        return Truth.of(self.targets[rows], self.weights[rows])
 
-    def decision(self, outputs: Floats, rows: Longs) -> tuple[Estimate, None]:
+    def truth_of(self, targets: Targets) -> Truth:
+        return Truth.of(as_numbers(targets, "The validation's y"))
+
+    def judge(self, outputs: Floats, truth: Truth) -> Verdict:
+        """R², but against the variance of all rows, which a few held-out ones could lack."""
+        credits = 1 - ((outputs[:, 0] - truth.values) / self.spread) ** 2
+        return Verdict(float(np.average(credits, weights=truth.weights)), credits)
+
+    def decision(
+        self, outputs: Floats, truth: Truth, class_weight: str | None
+    ) -> tuple[Estimate, None]:
         return Estimate(), None
 
 
@@ -313,4 +420,5 @@ def _classification(labelling: Labelling, weights: Floats, aim: str) -> Classifi
         raise ValueError(
             f"Every row has the same labels, {sorted(targets[0])}, so none can be learnt."
         )
+    aim = "accuracy" if aim == "auto" else aim
     return MultiLabel(classes, marks, sets, weights, aim, is_matrix=columns is not None)

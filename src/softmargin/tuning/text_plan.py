@@ -102,6 +102,11 @@ class TextPlan:
         fraction = MAX_WORK_IN_A_TRIAL / self._work
         return fraction if fraction >= 0.5 else fraction / 3
 
+    @property
+    def probes(self) -> list[Recipe]:
+        """First trials, which show how well a model can do."""
+        return [replace(self.start, characters=None)]
+
     def choose(self, search: Search) -> Recipe:
         start, free = self.start, self.free
         best = replace(start, characters=None)

@@ -1,17 +1,19 @@
-"""Where to cut scores and probabilities, judged on rows that were held out."""
+"""Where to cut scores for the best F1, judged on rows that were held out."""
 
 from typing import Any
 
 import numpy as np
 
-from softmargin._core.arguments import Floats
-from softmargin.models.decisions import Marks, PrecisionCurve
-from softmargin.models.metrics import f1, wilson_interval
-from softmargin.tuning.calibration import MAX_SCORES, USUAL_SLOPE
+from softmargin._core.arguments import Floats, Integers
+from softmargin.models.decisions import Marks
+from softmargin.models.metrics import f1
+from softmargin.training.multiclass import NEVER
 
 LOWEST_THRESHOLD = -0.95  # Most negatives lie at the margin, −1.
 ENOUGH_POSITIVES = 10  # at which a label's own threshold counts as much as the common one
-CURVE_POINTS = 1000
+CONTENDERS = 5  # of a row's classes, which a shift could make win
+TURNING_POINTS = 40
+SMOOTHING = 0.75  # the part of a row's truth that its probabilities stand in for
 
 
 def best_thresholds(
@@ -48,35 +50,54 @@ def _best_cut(scores: Floats, truth: Marks, weights: Floats) -> float:
     return float((low + min(high, max(low, 0) + 0.1)) / 2)
 
 
-def best_logistic(outputs: Floats, truth: Marks, weights: Floats) -> tuple[float, float]:
-    """Platt's slope and offset for all labels together, with a weak prior for the usual ones."""
-    from scipy import optimize, special  # which take a quarter of a second to import
+def best_shifts(
+    scores: Floats, labels: Integers, weights: Floats, shares: Floats, chances: Floats | None = None
+) -> Floats:
+    """What to add to each class's score for the best macro-F1.
 
-    step = 1 + outputs.size // MAX_SCORES
-    scores, truth = outputs[::step].ravel(), truth[::step]
-    amounts = np.repeat(weights[::step], outputs.shape[1])
-    signs, prior = 2 * truth.ravel() - 1, np.array([USUAL_SLOPE, 0])
+    The shifts are one multiple of −log(share), which for two classes is any threshold. A few rare
+    rows give a ragged curve. Their classes' calibrated `chances` smooth it, if they are given.
+    """
+    rarity = -np.log(np.maximum(shares, shares[shares > 0].min()))
+    rarity -= rarity.min()
+    count, rows = len(shares), np.arange(len(scores))
+    contenders = np.argpartition(-scores, min(CONTENDERS, count) - 1, axis=1)[:, :CONTENDERS]
+    tops, rarities = np.take_along_axis(scores, contenders, 1), rarity[contenders]
+    credits = 1.0 * (contenders == labels[:, None])
+    actual = np.bincount(labels, weights, count + 1)[:count]
+    multiples = _turning_points(scores, labels, weights, rarity)
+    if chances is not None:
+        known = weights * (labels < count)
+        credits += SMOOTHING * (np.take_along_axis(chances, contenders, 1) - credits)
+        credits *= (labels < count)[:, None]
+        actual += SMOOTHING * (np.einsum("i,ik->k", known, chances) - actual)
 
-    def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
-        margins = signs * (parameters[0] * scores + parameters[1])
-        slopes = -amounts * signs * special.expit(-margins)
-        loss = (
-            np.square(parameters - prior).sum() / 2 - (amounts * special.log_expit(margins)).sum()
-        )
-        return loss, np.array([(slopes * scores).sum(), slopes.sum()]) + parameters - prior
+    def merit(multiple: float) -> float:
+        best = (tops + multiple * rarities).argmax(axis=1)
+        guesses = contenders[rows, best]
+        hits = np.bincount(guesses, weights * credits[rows, best], count)
+        return float(f1(hits, actual + np.bincount(guesses, weights, count)).sum())
 
-    slope, offset = optimize.minimize(loss_and_gradient, prior, jac=True, method="L-BFGS-B").x
-    return max(float(slope), 1e-3), float(offset)
+    return np.asarray(max(sorted([0, *multiples], key=abs), key=merit) * rarity)
 
 
-def precision_curve(probabilities: Floats, is_right: Marks, weights: Floats) -> PrecisionCurve:
-    """From the labels that were given, each with its probability and its row's weight."""
-    order = np.argsort(-probabilities, kind="stable")
-    ranked, amounts = probabilities[order], weights[order]
-    ends = np.flatnonzero(np.diff(ranked, append=-1))
-    ends = ends[::-1][:: 1 + len(ends) // CURVE_POINTS][::-1]
-    totals = amounts.cumsum()[ends]
-    precisions = np.cumsum(amounts * is_right[order])[ends] / totals
-    n = totals**2 / np.cumsum(amounts**2)[ends]
-    assured, _ = wilson_interval(precisions, n, deviations=1)
-    return PrecisionCurve(ranked[ends], precisions, totals / (amounts.sum() or 1), assured)
+def _turning_points(scores: Floats, labels: Integers, weights: Floats, rarity: Floats) -> Floats:
+    """Multiples of the rarities, spread as those are at which rare rows beat their best rivals."""
+    rows = np.flatnonzero(labels < len(rarity))
+    own, others = labels[rows], scores[rows]
+    others[np.arange(len(rows)), own] = -np.inf
+    leads, advantages = (
+        scores[rows, own] - others.max(axis=1),
+        rarity[own] - rarity[others.argmax(1)],
+    )
+    is_rarer = (advantages > 0) & (np.abs(leads) < -NEVER / 2)
+    if not is_rarer.any():
+        return np.zeros(0)
+    influence = (advantages * weights[rows] / np.bincount(own, weights[rows])[own])[is_rarer]
+    levels = np.linspace(0.02, 1, TURNING_POINTS)
+    points = np.quantile(
+        -leads[is_rarer] / advantages[is_rarer], levels, weights=influence, method="inverted_cdf"
+    )
+    points = np.unique(np.append(points, 0))
+    gaps = np.diff(points, append=points[-1] + np.ptp(points) / len(points))
+    return np.append(points + gaps / 100, points + gaps / 2)  # just past a row, and between two

@@ -1,87 +1,40 @@
 """From a data set to a model: choose settings on validation rows, and then train on any rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from softmargin._core.arguments import Longs
+from softmargin._core.arguments import Floats, Longs
 from softmargin.data.duplicates import sketch_of
-from softmargin.models.decisions import Decision, Estimate, ManyLabels, PrecisionCurve
+from softmargin.data.spellings import ByValue
+from softmargin.models.decisions import Decision, OneLabel
 from softmargin.models.machines import LinearMachines, Machines
 from softmargin.models.model import Model
+from softmargin.models.operating_points import ClassCurves
 from softmargin.system.budget import memory_budget
 from softmargin.training.kernel import fit_kernel
 from softmargin.training.linear import LinearFit, LinearSettings, fit_linear
 from softmargin.training.supervision import Supervisor
 from softmargin.training.thinning import thinning_notes
+from softmargin.tuning.aims import quality_notes, reason_for_macro_f1, times_too_few
 from softmargin.tuning.corpus import TermChoice
 from softmargin.tuning.dataset import Dataset
 from softmargin.tuning.feature_builder import FeatureBuilder
-from softmargin.tuning.folds import Division, Fold, held_out_rows, sampled
-from softmargin.tuning.label_issues import find_label_issues
+from softmargin.tuning.folds import ENOUGH_ROWS, Division, Fold, held_out_rows, sampled
+from softmargin.tuning.label_issues import HeldOut, LabelCheck
 from softmargin.tuning.machine_plan import MachinePlan
-from softmargin.tuning.pins import checked_pins, kernel_among
+from softmargin.tuning.pins import checked_pins
 from softmargin.tuning.search import Search, Trial
-from softmargin.tuning.tasks import NO_ISSUES, LabelIssues, MultiLabel, Regression, Task
+from softmargin.tuning.tasks import NO_ISSUES, Classification, Regression
 from softmargin.tuning.text_plan import Recipe, TextPlan
+from softmargin.tuning.tuned_model import TunedModel
 from softmargin.tuning.validation import PRUNING_LOSS, Choice, Validation, training_rows
 
 MIN_ROWS_TO_CHOOSE = 20
 SEARCH_TIME = 0.6  # of a time limit
-
-
-class Suspect(NamedTuple):
-    """A training row whose label the other rows contradict.
-
-    Attributes
-    ----------
-    row : int
-        Its position in training.
-    label, suggested : object
-        What it has, and what is likelier. With lists of labels, one of the two is None: a label
-        is either spurious or lacking.
-    margin : float
-        By which its label wins without the row's own help. It is below zero.
-    """
-
-    row: int
-    label: Any
-    suggested: Any
-    margin: float
-
-
-@dataclass(frozen=True, eq=False)
-class TunedModel:
-    model: Model
-    settings: dict[str, Any]
-    trials: list[Trial]
-    score: float | None  # on validation rows
-    notes: list[str]
-    label_issues: LabelIssues  # the most doubtful first
-    shortfall: str | None  # if the last fit did not converge
-    sketch: NDArray[np.uint32] | None = None  # of the training rows, to recognise them by
-
-    def pins_for(self, task: Task, pinned: dict[str, Any]) -> dict[str, Any]:
-        """The settings that train a model like this without a search, but for those `pinned`."""
-        pins = dict(self.settings)
-        kernel = kernel_among(pins | pinned)
-        if kernel != kernel_among(pins):
-            return pinned
-        if isinstance(task, MultiLabel) and not isinstance(self.model.decision, ManyLabels):
-            # Ranking or balancing, chosen for one label a row, cannot serve several.
-            pins |= {"loss": "squared_hinge", "class_weight": None}
-        return pins | pinned
-
-    def suspects(self, count: int) -> list[Suspect]:
-        decision = self.model.decision
-        labels = [] if isinstance(decision, Estimate) else [*decision.classes.tolist(), None]
-        rows = zip(*(column[:count].tolist() for column in self.label_issues), strict=True)
-        return [
-            Suspect(row, labels[own], labels[other], margin) for row, own, other, margin in rows
-        ]
+Plan = TextPlan | MachinePlan
 
 
 class Tuner:
@@ -97,51 +50,22 @@ class Tuner:
         on_trial: Callable[[Trial], None] = lambda trial: None,
     ) -> None:
         self._seed, self._builder = seed, FeatureBuilder(data, supervisor.threads)
-        task, quiet = data.task, replace(supervisor.for_stage(SEARCH_TIME), verbose=False)
-        self._data, folds = data, division.folds
-        pinned = checked_pins(pinned, has_text=bool(data.inputs.fields))
-        task.check(pinned)
-        plan = self._plan(data, folds, pinned)
+        self._quiet = replace(supervisor.for_stage(SEARCH_TIME), verbose=False)
+        self._data, self._division, self._on_trial = data, division, on_trial
+        self.task = data.task
+        pinned = self._pin(checked_pins(pinned, has_text=bool(data.inputs.fields)))
+        plan = self._plan(data, division.folds, pinned)
         if isinstance(plan, MachinePlan):
-            plan.fit_to_memory(task, len(held_out_rows(folds)))
+            plan.fit_to_memory(self.task, len(held_out_rows(division.folds)))
         self._notes = [*data.notes, *division.notes, *plan.notes]
-
-        def search_on(folds: list[Fold]) -> Search:
-            return Search(Validation(task, folds, self._builder, quiet, seed).run, quiet, on_trial)
-
-        search, rows = search_on(folds), held_out_rows(folds)
         self._choice: Choice = plan.start
-        self._trials = search.trials
-        if plan.free and len(rows) < MIN_ROWS_TO_CHOOSE:
-            self._notes.append(f"The settings are the usual ones: {len(rows)} rows cannot choose.")
-        elif plan.free and plan.fraction < 0.5:
-            samples = [sampled(fold, task, plan.fraction, seed) for fold in folds]
-            on_samples = search_on(samples)
-            self._choice, self._trials = plan.choose(on_samples), on_samples.trials
-            del on_samples  # and its matrices
-            self._notes.append(
-                f"The settings were tuned on {len(samples[0].train):,} "
-                f"of {len(task.weights):,} rows."
-            )
-        elif plan.free:
-            self._choice = plan.choose(search)
-
-        # Probabilities and thresholds need machines that have seen nearly as much as the last.
-        self._task = task.under(self._choice.machine(seed, is_trial=False).multi_class)
-        outputs, self._score, self._least_weight = np.zeros((0, self._task.outputs)), None, 0.0
-        if folds:
-            outputs, (self._score, _), self._least_weight = search.outcome_of(self._choice)
-        elif not isinstance(task, Regression):
-            self._notes.append("No row could be held out, so the probabilities are not calibrated.")
-        if self._least_weight:
-            self._notes.append(
-                f"Weights under {self._least_weight} were dropped, which cost the validation score "
-                f"at most {PRUNING_LOSS}."
-            )
-        if quiet.is_out_of_time:
-            self._notes.append("The time limit cut the tuning short.")
-        del search
-        self._answering: tuple[Decision, PrecisionCurve | None] = self._task.decision(outputs, rows)
+        self._trials: list[Trial] = []
+        self._score: float | None = None
+        self._least_weight = 0.0
+        self._held_out: HeldOut | None = None
+        outputs = self._search(plan)
+        self.task = self.task.under(self._choice.machine(seed, is_trial=False).multi_class)
+        self._answering = self._calibrated(outputs)
 
     def train(self, rows: Longs, supervisor: Supervisor, *, is_last: bool = True) -> TunedModel:
         """The last frees the counted texts before it trains, and looks for doubtful labels."""
@@ -149,7 +73,7 @@ class Tuner:
         x = self._builder.matrix(features, rows)
         if is_last:
             self._builder.corpus.forget()
-        labelled = training_rows(x, self._task, rows, self._choice.class_weight, supervisor.threads)
+        labelled = training_rows(x, self.task, rows, self._choice.class_weight, supervisor.threads)
         settings = self._choice.machine(self._seed, is_trial=False)
         fit = (
             fit_linear(labelled, replace(settings, budget=memory_budget()), supervisor)
@@ -157,21 +81,126 @@ class Tuner:
             else fit_kernel(labelled, settings, supervisor)
         )
         dropped = fit.dropped if isinstance(fit, LinearFit) else 0
-        label_issues, has_unit_rows = NO_ISSUES, isinstance(self._choice, Recipe)
-        if is_last:
-            label_issues = find_label_issues(
-                fit, labelled, self._task, rows, has_unit_rows, supervisor.threads
-            )
+        label_issues, task = NO_ISSUES, self.task
+        if is_last and not isinstance(task, Regression):
+            is_text = isinstance(self._choice, Recipe)
+            check = LabelCheck(fit, x, task, rows, is_text, self._held_out, supervisor.threads)
+            label_issues = check.issues()
         return TunedModel(
-            Model(features, self._pruned(fit.machines), *self._answering),
-            self._choice.shown(),
-            self._trials,
+            Model(features, self.shifted(self._pruned(fit.machines)), *self._answering),
+            self._choice.shown() | self._costs,
+            [Trial(settings | self._costs, score) for settings, score in self._trials],
             self._score,
             [*self._notes, *dict.fromkeys(self._builder.corpus.notes), *thinning_notes(dropped)],
             label_issues._replace(rows=self._data.origins[label_issues.rows]),
             None if fit.convergence.converged else fit.convergence.shortfall(),
             None if self._data.repeats_by_nature else sketch_of(self._data.keys[rows]),
+            self.task.aim,
         )
+
+    def shifted(self, machines: Machines) -> Machines:
+        """With the decision threshold in their intercepts, so that the highest score wins."""
+        if not isinstance(decision := self._answering[0], OneLabel):
+            return machines
+        return replace(machines, intercepts=decision.shifted(machines.intercepts))
+
+    def _pin(self, pinned: dict[str, Any]) -> dict[str, Any]:
+        """Move into the task what the user's class weights say of it. Returns the other pins."""
+        self.task.check(pinned)
+        class_weight, self._costs = pinned.get("class_weight"), {}
+        if class_weight and self.task.aim == "auto":  # A tuned threshold would undo them.
+            self.task = replace(self.task, aim="accuracy")
+        if not isinstance(class_weight, Mapping):
+            return pinned
+        if isinstance(self.task, Classification):
+            names = ByValue({label: label for label in self.task.classes.tolist()})
+            costs = {names.get(label, label): cost for label, cost in class_weight.items()}
+            self.task, self._costs = self.task.costing(costs), {"class_weight": costs}
+        return pinned | {"class_weight": None}
+
+    def _search(self, plan: Plan) -> Floats | None:
+        """Settle the aim and the settings. Returns their outputs on the held-out rows, if any."""
+        folds = self._division.folds
+        can_choose = (held_out := len(held_out_rows(folds))) >= MIN_ROWS_TO_CHOOSE
+        is_on_samples = can_choose and bool(plan.free) and plan.fraction < 0.5
+        if is_on_samples:
+            folds = [sampled(fold, self.task, plan.fraction, self._seed) for fold in folds]
+        validation = self._validation(folds)
+        search = Search(validation.run, self._quiet, self._on_trial)
+        self._trials = search.trials
+        self._choose_aim(plan, validation, search, can_choose=can_choose)
+        plan.free -= self.task.needless_settings
+        if plan.free and can_choose:
+            self._choice = plan.choose(search)
+        elif plan.free:
+            self._notes.append(f"The settings are the usual ones: {held_out} rows cannot choose.")
+        if is_on_samples:
+            self._notes.append(
+                f"The settings were tuned on {len(folds[0].train):,} "
+                f"of {len(self.task.weights):,} rows."
+            )
+            # Probabilities and thresholds need machines that have seen nearly as much as the last.
+            validation = self._validation(self._division.folds)
+            search = Search(validation.run, self._quiet, self._on_trial)
+        if not folds:
+            return None
+        outputs, (self._score, _), self._least_weight = search.outcome_of(self._choice)
+        if self._least_weight:
+            self._notes.append(
+                f"Weights under {self._least_weight} were dropped, which cost the validation score "
+                f"at most {PRUNING_LOSS}."
+            )
+        if self._quiet.is_out_of_time:
+            self._notes.append("The time limit cut the tuning short.")
+        return outputs
+
+    def _choose_aim(
+        self, plan: Plan, validation: Validation, search: Search, *, can_choose: bool
+    ) -> None:
+        """By the search's first trials, which are then judged again under that aim."""
+        if self.task.aim != "auto":
+            return
+        reason, outcomes = None, {}
+        will_search = plan.free - {"class_weight"} and not self._quiet.is_out_of_time
+        probes = plan.probes if will_search else [plan.start]
+        for probe in probes if can_choose else ():
+            outcomes[probe], task = validation.run(probe), validation.task_of(probe)
+            assert isinstance(task, Classification)
+            if not (reason := reason_for_macro_f1(task, outcomes[probe].outputs, validation.truth)):
+                break
+        validation.task = self.task = replace(self.task, aim="macro_f1" if reason else "accuracy")
+        if reason:
+            self._notes.append(f"The aim is macro-F1, with a tuned threshold, because {reason}.")
+        for probe, outcome in outcomes.items():
+            verdict = validation.task_of(probe).judge(outcome.outputs, validation.truth)
+            search.record(probe, outcome._replace(verdict=verdict))
+
+    def _calibrated(self, outputs: Floats | None) -> tuple[Decision, ClassCurves | None]:
+        """Where the search's held-out rows are too few for that, the other folds join them."""
+        folds, task = self._division.folds, self.task
+        if outputs is None:
+            if not isinstance(task, Regression):
+                self._notes.append(
+                    "No row could be held out, so the probabilities are not calibrated."
+                )
+            outputs = np.zeros((0, task.outputs))
+        elif not isinstance(task, Regression):
+            times = max(ENOUGH_ROWS / len(outputs), times_too_few(task, len(outputs)))
+            for fold in self._division.further_folds(times):
+                if not self._quiet.is_out_of_time:
+                    further = self._validation([fold]).run(self._choice).outputs
+                    folds, outputs = [*folds, fold], np.concatenate([outputs, further])
+            if not self._data.validation:
+                self._held_out = HeldOut.sample_of(held_out_rows(folds), outputs)
+        truth = self._division.truth(folds)
+        decision, curves = task.decision(outputs, truth, self._choice.class_weight)
+        if len(outputs) >= MIN_ROWS_TO_CHOOSE:
+            self._notes += quality_notes(task, decision, outputs, truth)
+        return decision, curves
+
+    def _validation(self, folds: list[Fold]) -> Validation:
+        truth = self._division.truth(folds)
+        return Validation(self.task, folds, truth, self._builder, self._quiet, self._seed)
 
     def _pruned(self, machines: Machines) -> Machines:
         """As far as validation allowed."""
@@ -179,9 +208,7 @@ class Tuner:
             return machines.pruned(self._least_weight)
         return machines
 
-    def _plan(
-        self, data: Dataset, folds: list[Fold], pinned: dict[str, Any]
-    ) -> TextPlan | MachinePlan:
+    def _plan(self, data: Dataset, folds: list[Fold], pinned: dict[str, Any]) -> Plan:
         of_terms = {name: pinned[name] for name in TermChoice._fields if name in pinned}
         of_machine = {name: value for name, value in pinned.items() if name not in of_terms}
         terms = None

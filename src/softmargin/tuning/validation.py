@@ -20,9 +20,9 @@ from softmargin.training.supervision import Supervisor
 from softmargin.training.turns import solver_bytes
 from softmargin.tuning.corpus import TermChoice
 from softmargin.tuning.feature_builder import FeatureBuilder
-from softmargin.tuning.folds import Fold, held_out_rows
+from softmargin.tuning.folds import Fold
 from softmargin.tuning.search import Candidate, Outcome
-from softmargin.tuning.tasks import Task
+from softmargin.tuning.tasks import Task, Truth
 
 LARGE_MODEL = 150e6  # bytes of sparse weights, past which pruning is tried
 LEAST_WEIGHTS = (0.08, 0.04, 0.02, 0.01, 0.005)  # for rows of length 1
@@ -45,7 +45,7 @@ def training_rows(
 ) -> TrainingRows:
     survey = base.survey(x, False, Supervision(threads))
     unlabelled = TrainingRows(x, survey, np.ones(len(rows)), np.zeros(len(rows), np.int32))
-    return task.label(unlabelled, rows, balanced=class_weight == "balanced")
+    return task.label(unlabelled, rows, class_weight)
 
 
 @dataclass(eq=False)
@@ -54,11 +54,15 @@ class Validation:
 
     task: Task
     folds: list[Fold]
+    truth: Truth  # of their held-out rows
     builder: FeatureBuilder
     supervisor: Supervisor
     seed: int
     _prepared: dict[Hashable, list[tuple[TrainingRows, Matrix]]] = field(default_factory=dict)
     _paths: dict[Hashable, list[LinearPath]] = field(default_factory=dict)
+
+    def task_of(self, choice: Choice) -> Task:
+        return self.task.under(choice.machine(self.seed, is_trial=True).multi_class)
 
     def run(self, choice: Choice) -> Outcome:
         """A run that follows one with the same terms reuses its matrices and its solution."""
@@ -82,8 +86,7 @@ class Validation:
             outputs = np.concatenate(
                 [own.scores(held_out, threads) for own, (_, held_out) in pairs]
             )
-            task = self.task.under(settings.multi_class)
-            return Outcome(outputs, task.judge(outputs, held_out_rows(self.folds)))
+            return Outcome(outputs, self.task_of(choice).judge(outputs, self.truth))
 
         room = int(budget.solver // solver_bytes(*prepared[0][0].x.shape, self.task.outputs))
         fits = [partial(train, fold) for fold in range(len(prepared))]

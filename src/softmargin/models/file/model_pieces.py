@@ -4,13 +4,14 @@ import numpy as np
 
 from softmargin._core.arguments import Analysis, Weighting
 from softmargin.models.columns import Category, Column, Number
-from softmargin.models.decisions import Decision, Estimate, ManyLabels, OneLabel, PrecisionCurve
+from softmargin.models.decisions import LABEL_KNOTS, Decision, Estimate, ManyLabels, OneLabel
 from softmargin.models.features import Features
 from softmargin.models.file import pieces
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
 from softmargin.models.file.values import labels_record, read_labels, read_strings
 from softmargin.models.model import Model
+from softmargin.models.operating_points import ClassCurves, Curves, PrecisionCurve, ValidationLabels
 from softmargin.models.text_features import Block, TextFeatures
 from softmargin.models.vocabulary import Vocabulary
 
@@ -26,8 +27,7 @@ def model_record(model: Model) -> Fields:
         "columns": list(map(_column_record, features.columns)),
         "machines": pieces.machines_record(model.machines),
         "decision": decision_record(model.decision),
-        "precision_curve": model.curve and curve_record(model.curve),
-    }
+    } | _curves_record(model.curve)
 
 
 def read_model(record: Record) -> Model:
@@ -37,7 +37,7 @@ def read_model(record: Record) -> Model:
     decision = read_decision(record["decision"])
     width = features.width if text or features.columns else None
     machines = pieces.read_machines(record["machines"], decision.outputs, width)
-    curve = read_curve(record["precision_curve"]) if "precision_curve" in record else None
+    curve = None if isinstance(decision, Estimate) else _read_curves(record, len(decision.classes))
     return Model(
         features if width else Features(given=machines.features), machines, decision, curve
     )
@@ -105,7 +105,8 @@ def decision_record(decision: Decision) -> Fields:
     if isinstance(decision, OneLabel):
         return {"type": "one_label", **pieces.one_label_record(decision)}
     classes = {"classes": labels_record(decision.classes)}
-    names = ("thresholds", "needs_one", "slope", "offset", "is_matrix")
+    names: tuple[str, ...] = ("thresholds", "needs_one", "slope", "offset", "is_matrix")
+    names += () if decision.bends is None else ("bends",)
     return {"type": "many_labels", **classes, **{name: getattr(decision, name) for name in names}}
 
 
@@ -129,15 +130,40 @@ def read_decision(record: Record) -> Decision:
         record.number("slope", 0),
         record.number("offset"),
         record.field("is_matrix", bool),
+        record.array("bends", LABEL_KNOTS.shape, np.float64, within=(-1e6, 1e6))
+        if "bends" in record
+        else None,
     )
 
 
-def curve_record(curve: PrecisionCurve) -> Fields:
-    return {name: getattr(curve, name) for name in CURVE}
+def _curves_record(curves: Curves | None) -> Fields:
+    if isinstance(curves, ClassCurves):
+        fields = curves.labels._asdict() | {"cuts": curves.cuts, "assured": curves.assured}
+        return {"class_curves": fields}
+    return {"precision_curve": curves and {name: getattr(curves, name) for name in CURVE}}
 
 
-def read_curve(record: Record) -> PrecisionCurve:
+def _read_curves(model: Record, classes: int) -> Curves | None:
+    if "class_curves" in model:
+        return _read_class_curves(model["class_curves"], classes)
+    if "precision_curve" not in model:
+        return None
+    record = model["precision_curve"]
     thresholds = record.floats(CURVE[0], (None,))
     return PrecisionCurve(
         thresholds, *(record.floats(name, thresholds.shape) for name in CURVE[1:])
     )
+
+
+def _read_class_curves(record: Record, count: int) -> ClassCurves:
+    classes = record.array("classes", (None,), np.int32, within=(0, count - 1))
+    labels = ValidationLabels(
+        classes,
+        record.array("probabilities", classes.shape, np.float64, within=(0, 1)),
+        record.array("weights", classes.shape, np.float64, within=(5e-324, 1e100)),
+        *(record.array(name, classes.shape, np.bool_) for name in ("is_true", "is_given")),
+    )
+    cuts = record.array("cuts", (None,), np.float64, within=(0, 1))
+    record.require(len(cuts), "must not be empty", "cuts")
+    assured = record.array("assured", (count, len(cuts)), np.float32, within=(0, 1))
+    return ClassCurves(labels, cuts, assured)

@@ -10,6 +10,7 @@ from softmargin.models.file.container import Fields
 from softmargin.models.file.record import LARGEST, Record
 from softmargin.models.file.values import labels_record, read_labels, read_strings
 from softmargin.models.machines import KernelMachines, LinearMachines, Machines
+from softmargin.models.outputs import output_count
 from softmargin.models.vocabulary import TOKENIZER_VERSION, Vocabulary
 from softmargin.system.resources import thread_count
 
@@ -109,7 +110,7 @@ def one_label_record(decision: OneLabel) -> Fields:
         "classes": labels_record(np.asarray(decision.classes)),
         "pairwise": bool(decision.pairwise),
         "calibration": decision.calibration and calibration_record(decision.calibration),
-    }
+    } | ({} if decision.shifts is None else {"shifts": decision.shifts})
 
 
 def read_one_label(record: Record) -> OneLabel:
@@ -120,18 +121,24 @@ def read_one_label(record: Record) -> OneLabel:
     record.require(count > 2 or not pairwise, "needs at least 3 classes", "pairwise")
     is_calibrated = "calibration" in record
     calibration = read_calibration(record["calibration"], count) if is_calibrated else None
-    return OneLabel(classes, calibration, pairwise)
+    outputs = output_count(count, pairwise)
+    shifts = record.floats("shifts", (outputs,)) if "shifts" in record else None
+    return OneLabel(classes, calibration, pairwise, shifts)
 
 
 def calibration_record(calibration: Calibration) -> Fields:
-    return {"factors": calibration.factors, "is_possible": calibration.is_possible}
+    offsets = {} if calibration.offsets is None else {"class_offsets": calibration.offsets}
+    return {"factors": calibration.factors, "is_possible": calibration.is_possible, **offsets}
 
 
 def read_calibration(record: Record, classes: int) -> Calibration:
     factors = record.array("factors", (SLOPES + 1,), np.float64, within=(0, 1e100))
     is_possible = record.array("is_possible", (classes,), np.bool_)
     record.require(is_possible.any(), "must allow a class", "is_possible")
-    return Calibration(factors, is_possible)
+    if "class_offsets" not in record:
+        return Calibration(factors, is_possible)
+    offsets = record.array("class_offsets", (classes,), np.float64, within=(-100, 100))
+    return Calibration(factors, is_possible, offsets)
 
 
 def vocabulary_record(vocabulary: Vocabulary) -> Fields:

@@ -22,6 +22,11 @@ def read_sketch(record: Record) -> NDArray[np.uint32] | None:
     return training.array("sketch", (None,), np.uint32) if "sketch" in training else None
 
 
+def read_aim(record: Record) -> str | None:
+    training = record["training"]
+    return training.choice("aim", "accuracy", "macro_f1", "r2") if "aim" in training else None
+
+
 def read_predictor(record: Record) -> Model:
     kind = record.field("kind", str)
     if kind in TUNED_KINDS:

@@ -56,8 +56,8 @@ def _templates() -> Environment:
         METRIC_NAMES=rendering.METRIC_NAMES,
         confidence_charts=answers.confidence_charts,
         estimates_chart=answers.estimates_chart,
-        costliest_first=classes.costliest_first,
-        weakest_first=classes.weakest_first,
+        listed_classes=rendering.listed_classes,
+        recall_charts=answers.recall_charts,
         heat_map=classes.heat_map,
     )
     return templates

@@ -1,24 +1,39 @@
 """Charts of the test rows' answers."""
 
+from typing import Any
+
 import numpy as np
 
-from softmargin._core.arguments import Floats
-from softmargin.selection.findings import Answers
+from softmargin._core.arguments import Floats, Longs
+from softmargin.selection.findings import Answers, Ranking
 from softmargin.selection.page.charts import Axis, Chart, Mark
 from softmargin.selection.page.formats import percent
 
 MAX_DOTS, CURVE_POINTS = 2000, 200
 MAX_BINS, MIN_ROWS_IN_A_BIN = 10, 20
-QUOTED_COVERAGES = (0.5, 0.8)
+QUOTED_COVERAGES, QUOTED_RECALLS = (0.5, 0.8), (0.5, 0.9)
 ALL_SHARES = np.array([0.0, 1.0])
 
 
 def confidence_charts(answers: Answers) -> list[Chart]:
-    if answers.confidence is None or len(answers.confidence) < MIN_ROWS_IN_A_BIN:
+    ranking = answers.top_labels
+    if answers.confidence is not None:
+        ranking = Ranking(answers.confidence, answers.truth == answers.predicted)
+    if ranking is None or len(ranking.sureness) < MIN_ROWS_IN_A_BIN:
         return []
-    order = np.argsort(-answers.confidence)
-    sureness, hits = answers.confidence[order], (answers.truth == answers.predicted)[order] * 1.0
-    return [_precision(sureness, hits), _reliability(sureness, hits)]
+    sureness, hits = _surest_first(ranking)
+    if answers.top_labels:
+        # Most of them are improbable, so groups of equal size would say little of the rest.
+        groups = np.minimum(sureness * MAX_BINS, MAX_BINS - 1).astype(np.intp)
+        return [_reliability(sureness, hits, groups, "labels, from each row's five likeliest")]
+    bins = min(MAX_BINS, len(hits) // MIN_ROWS_IN_A_BIN)
+    # Equally sure rows share a bin, or their order would decide its share of hits.
+    groups = np.searchsorted(np.quantile(sureness, np.arange(1, bins) / bins), sureness)
+    return [_precision(sureness, hits), _reliability(sureness, hits, groups, "rows")]
+
+
+def recall_charts(answers: Answers) -> list[tuple[Any, Chart]]:
+    return [(label, _recall(*_surest_first(own))) for label, own in answers.rare_classes.items()]
 
 
 def estimates_chart(answers: Answers) -> Chart:
@@ -49,22 +64,41 @@ def _precision(sureness: Floats, hits: Floats) -> Chart:
     shown = np.unique(np.searchsorted(coverages, np.linspace(start, 1, CURVE_POINTS)))
     across = Axis.over("Rows answered, surest first", ALL_SHARES, are_shares=True)
     up = Axis.over("Right answers", np.append(precisions[shown], 1), are_shares=True)
-    mark: Mark = "line" if len(shown) > 1 else "dots"
+    mark = _mark_for(len(shown))
     return Chart(across, up, coverages[shown], precisions[shown], mark, caption, has_diagonal=False)
 
 
-def _reliability(sureness: Floats, hits: Floats) -> Chart:
-    bins = min(MAX_BINS, len(hits) // MIN_ROWS_IN_A_BIN)
-    # Equally sure rows share a bin, or their order would decide its share of hits.
-    edges = np.quantile(sureness, np.arange(1, bins) / bins)
-    _, places, sizes = np.unique(
-        np.searchsorted(edges, sureness), return_inverse=True, return_counts=True
+def _recall(sureness: Floats, hits: Floats) -> Chart:
+    cuts = np.flatnonzero(np.diff(sureness, append=-np.inf))
+    found = hits.cumsum()[cuts]
+    recalls, precisions = found / found[-1], found / (cuts + 1)
+    caption = " ".join(
+        f"To find {recalls[at]:.0%} of its {found[-1]:,.0f} rows, {percent(precisions[at])} of "
+        "the flagged rows are right."
+        for at in np.unique(np.searchsorted(recalls, QUOTED_RECALLS))
     )
+    shown = np.unique(np.searchsorted(recalls, np.linspace(0, 1, CURVE_POINTS)))
+    across = Axis.over("Recall", ALL_SHARES, are_shares=True)
+    up, mark = across._replace(title="Precision"), _mark_for(len(shown))
+    return Chart(across, up, recalls[shown], precisions[shown], mark, caption, has_diagonal=False)
+
+
+def _surest_first(ranking: Ranking) -> tuple[Floats, Floats]:
+    order = np.argsort(-ranking.sureness)
+    return ranking.sureness[order], ranking.is_true[order].astype(np.float64)
+
+
+def _mark_for(points: int) -> Mark:
+    return "line" if points > 1 else "dots"
+
+
+def _reliability(sureness: Floats, hits: Floats, groups: Longs, things: str) -> Chart:
+    _, places, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     claimed, actual = (np.bincount(places, amounts) / sizes for amounts in (sureness, hits))
     axis = Axis.over("Probability given", ALL_SHARES, are_shares=True)
     caption = (
-        "Each dot is a group of similarly sure rows. On the dashed line the probabilities are "
-        "true to life; below it the model is too sure."
+        f"Each dot is a group of similarly sure {things}. On the dashed line the probabilities "
+        "are true to life; below it the model is too sure."
     )
     up = axis._replace(title="Right answers")
     return Chart(axis, up, claimed, actual, "dots", caption, has_diagonal=True)

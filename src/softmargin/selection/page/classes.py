@@ -7,15 +7,6 @@ from softmargin.selection.report import ClassFigures, Report
 MAX_CLASSES_IN_THE_MAP = 20
 
 
-def weakest_first(classes: list[ClassFigures]) -> list[ClassFigures]:
-    return sorted(classes, key=lambda figures: (figures.f1, -figures.rows))
-
-
-def costliest_first(classes: list[ClassFigures]) -> list[ClassFigures]:
-    """By the errors that they cause. The very weakest are mostly too rare to matter."""
-    return sorted(classes, key=lambda figures: figures.rows * (figures.f1 - 1))
-
-
 def heat_map(report: Report) -> list[tuple[ClassFigures, list[int]]]:
     """Each class that is shown, and how many of its rows were predicted as each."""
     if report.confusion_matrix is None:

@@ -1,0 +1,122 @@
+"""The `compare` command."""
+
+from pathlib import Path
+from typing import Any
+
+from softmargin.cli.console import print_json, print_tables, say
+from softmargin.cli.options import Reading
+from softmargin.cli.outputs import CsvKind, Output, check_outputs
+from softmargin.cli.paths import STANDARD, rereadable
+from softmargin.cli.saved import SavedModel
+from softmargin.data.labels import plain
+from softmargin.io.labelled_rows import LabelledRows
+from softmargin.selection import comparison
+from softmargin.selection.comparison import Comparison
+from softmargin.selection.findings import Answers
+from softmargin.selection.judging import judge_file
+from softmargin.selection.rendering import METRIC_NAMES, TextTable, label_text
+from softmargin.selection.report import Report
+from softmargin.system.errors import OptionError
+
+CHANGES = CsvKind("a list of changed answers", ("place", "label", "first", "second", "text"))
+MAX_SHOWN = 10  # rows that got worse, and as many that got better
+
+
+def compare(
+    models: tuple[SavedModel, SavedModel],
+    path: Path,
+    labels: list[str],
+    output: Path | None,
+    threads: int | None,
+    reading: Reading,
+    as_json: bool,
+) -> None:
+    first, second = models
+    if first.model.decision.task != second.model.decision.task:
+        raise OptionError(
+            f"{first.path} is for {first.model.decision.task}, but {second.path} is for "
+            f"{second.model.decision.task}."
+        )
+    if output == STANDARD:
+        raise OptionError("--output needs the name of a file.")
+    replaced = check_outputs([Output(output, CHANGES.kind)], [first.path, second.path, path])
+    file, tables, reports, answers, notes = rereadable(path), [], [], [], []
+    for saved in models:
+        if hasattr(file, "seek"):
+            file.seek(0)
+        tables.append(rows := saved.labelled_rows(file, labels, reading.options))
+        findings = judge_file(saved.model, rows, threads, saved.sketch)
+        assert findings.report
+        assert findings.answers
+        reports.append(findings.report)
+        answers.append(findings.answers)
+        notes += [
+            note if note in rows.notes else f"{saved.path}: {note}" for note in findings.notes
+        ]
+    if tables[0].label_format.columns != tables[1].label_format.columns:
+        raise OptionError("The models predict different columns. Name the one to use with --label.")
+
+    loss: Any = reports[0].loss_name
+    found = comparison.compare(answers[0], answers[1], loss)
+    changes = [_change(tables[0], answers, row) for row in found.changed.tolist()]
+    notes = list(dict.fromkeys(notes))
+    say(*notes, *(CHANGES.write(output, changes) if output else ()), *replaced)
+    if not as_json:
+        return print_tables(_summary(models, reports, found), _listing(changes, found))
+    sides = zip(("first", "second"), models, reports, strict=True)
+    print_json(
+        {name: {"model": str(saved.path), "report": own.to_dict()} for name, saved, own in sides}
+        | {
+            "difference": found.difference,
+            "interval": found.interval,
+            "changed": [dict(zip(CHANGES.columns, change, strict=True)) for change in changes],
+            "notes": notes,
+        }
+    )
+
+
+def _change(rows: LabelledRows, answers: list[Answers], row: int) -> tuple[Any, ...]:
+    predicted = (plain(own.predicted[row]) for own in answers)
+    return rows.place(row), plain(answers[0].truth[row]), *predicted, rows.excerpt(row)
+
+
+def _summary(
+    models: tuple[SavedModel, SavedModel], reports: list[Report], found: Comparison
+) -> TextTable:
+    def number(value: float | None, sign: str = "") -> str:
+        digits = ",.5g" if reports[0].task == "regression" else ".4f"
+        return "-" if value is None else format(value, sign + digits)
+
+    verdict = "too few rows for an interval"
+    if found.interval:
+        low, high = found.interval
+        verdict = f"95 % interval {number(low, '+')} to {number(high, '+')}: "
+        better = "the second is better" if high < 0 else "the first is better"
+        verdict += "these rows cannot tell them apart" if low <= 0 <= high else better
+    name = f"Test loss ({reports[0].loss_name.replace('_', '-')})"
+    rows = [
+        [name, *(number(report.loss) for report in reports), ""],
+        ["Difference", "", number(found.difference, "+"), verdict],
+    ]
+    for metric in reports[0].metrics:
+        rows.append([METRIC_NAMES[metric], *(number(r.metrics.get(metric)) for r in reports), ""])
+    header = ["", *(label_text(saved.path) for saved in models), ""]
+    return TextTable(f"{reports[0].rows:,} test rows", "<>><", header, rows)
+
+
+def _listing(changes: list[tuple[Any, ...]], found: Comparison) -> TextTable:
+    gains = found.gains[found.changed]
+    title = (
+        f"{len(changes):,} answers changed: {(gains > 0).sum():,} for the better and "
+        f"{(gains < 0).sum():,} for the worse."
+    )
+    if len(changes) > 2 * MAX_SHOWN:
+        changes = changes[:MAX_SHOWN] + changes[-MAX_SHOWN:]
+        title += " --output writes them all."
+    rows = [
+        [label_text(f"{cell:.5g}" if isinstance(cell, float) else cell, 50) for cell in change]
+        for change in changes
+    ]
+    return TextTable(
+        title, "<<<<<", list(CHANGES.columns) if rows else [], rows or [["none", *[""] * 4]]
+    )
