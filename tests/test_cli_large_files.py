@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from commands import run, table
 from test_out_of_core import documents, full_disk
-from texts import tagged
+from texts import alarms, tagged
 
 import softmargin
 from softmargin import LinearSVC
@@ -72,13 +72,22 @@ def test_the_tested_model_has_seen_no_kin_of_a_test_row(fits, tie, monkeypatch):
 def test_svmlight_gets_the_model_of_all_its_rows(fits):
     X, y = documents(classes=3)
     write_svmlight(X, y, "rows.svm")
-    assert run("train rows.svm --memory 2M -C 0.5 --test rows.svm").code == 0
+    assert run("train rows.svm --memory 2M -C 0.5 --aim accuracy --test rows.svm").code == 0
     assert len(fits) == 1
     np.testing.assert_allclose(
         softmargin.load("rows.model").decision_function(X),
         LinearSVC(C=0.5).fit(X, y).decision_function(X),
         atol=0.15,
     )
+
+
+@pytest.mark.parametrize("option", ["", "--class-weight fraud=30"])
+def test_a_rare_class_is_found(fits, option):
+    (texts, labels), (new, truth) = alarms(12_000), alarms(6000, seed=1)
+    pd.DataFrame({"text": texts, "label": labels}).to_csv("t.csv", index=False)
+    assert run(f"train t.csv --memory 30M --characters none -C 0.3 {option}").code == 0
+    assert fits
+    assert np.mean(softmargin.load("t.model").predict(new)[truth == "fraud"] == "fraud") > 0.3
 
 
 def test_several_labels_a_row(fits):
