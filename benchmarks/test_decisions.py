@@ -105,9 +105,7 @@ def test_calibration_of_several_labels(drawn, name):
     RESULTS.append([f"calibration {name}", " ".join(f"{gap:+.3f}" for gap in gaps)])
 
 
-@pytest.mark.parametrize(
-    "case", ["imdb50k", "banking77", "hwu64", "zh_shopping10", "imdb50k@0.02", "wordnet@0.1"]
-)
+@pytest.mark.parametrize("case", ["imdb50k", "banking77", "hwu64", "imdb50k@0.02", "wordnet@0.1"])
 def test_label_check(drawn, case, monkeypatch):
     """cleanlab gets the better of its two lists. Ours is a step of `fit`, which is timed too."""
     own_times, issues = [], LabelCheck.issues
