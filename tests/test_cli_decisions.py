@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from commands import rings, run, table
 from scipy import stats
+from sklearn.metrics import f1_score
 from texts import alarms, tagged
 
 import softmargin
@@ -134,17 +135,49 @@ def test_compare(folder):
 
     found = run("compare few.model many.model test.csv --json -o changed.csv").json
     assert found["first"]["report"]["loss"] == pytest.approx(before.mean())
-    assert found["difference"] == pytest.approx(after.mean() - before.mean())
+    assert found["differences"]["loss"]["value"] == pytest.approx(after.mean() - before.mean())
     expected = stats.ttest_rel(after, before).confidence_interval()
-    assert found["interval"] == pytest.approx(expected, abs=0.004)
+    assert found["differences"]["loss"]["interval"] == pytest.approx(expected, abs=0.004)
     lines = {f"line {row + 2}" for row in np.flatnonzero(guesses[0] != guesses[1])}
     assert (
         {row["place"] for row in found["changed"]} == set(pd.read_csv("changed.csv").place) == lines
     )
     assert "the second is better" in run("compare few.model many.model test.csv").out
     same = run("compare many.model many.model many.csv")
-    assert "cannot tell them apart" in same.out
+    assert "these rows cannot tell" in same.out
     assert "many.model: The model was trained on about 100%" in same.err
+
+
+def test_compare_judges_a_model_for_rare_classes_by_macro_f1(alarm_model):
+    run("train old.csv --characters none --aim accuracy -o plain.model")
+    found = run("compare plain.model old.model new.csv --json").json
+    value, (low, high) = found["differences"]["macro_f1"].values()
+    before, after = (found[side]["report"]["metrics"]["macro_f1"] for side in ("first", "second"))
+    assert value == pytest.approx(after - before)
+
+    new, rng = pd.read_csv("new.csv"), np.random.default_rng(0)
+    truth = (new.label == "fraud").to_numpy()
+    flags = [softmargin.load(f"{n}.model").predict(new.text) == "fraud" for n in ("plain", "old")]
+    draws = [
+        np.diff([f1_score(truth[rows], own[rows], average="macro") for own in flags])
+        for rows in rng.integers(len(new), size=(100, len(new)))
+    ]
+    assert high - low == pytest.approx(2 * 1.96 * np.std(draws), rel=0.25)
+    for name, aim in {"plain": "accuracy", "old": "macro-F1"}.items():
+        assert (
+            run(f"train old.csv --settings-from {name}.model -o again.model --json").json["aim"]
+            == aim
+        )
+
+
+def test_settings_from_keeps_the_split_and_refuses_another_task(folder):
+    table(user=np.arange(400) % 50, week=np.arange(400) // 8).to_csv("data.csv", index=False)
+    first = run("train data.csv --group user --time week --json").json["data"]
+    assert run("train data.csv --settings-from data.model --json").json["data"] == first
+    result = run(
+        "train data.csv --settings-from data.model --label week --task regression --no-time"
+    )
+    assert "data.model has settings for classification" in result.err
 
 
 def test_compare_estimates_and_lists(folder):

@@ -65,7 +65,7 @@ def test_the_tested_model_has_seen_no_kin_of_a_test_row(fits, tie, monkeypatch):
     assert run(f"train t.csv --memory 5M -C 1 --characters none {option}").code == 0
     is_held_out = pd.Series(fits[0].weights == 0).groupby(rows["who"])
     assert (is_held_out.all() == is_held_out.any()).all()
-    assert 15 < is_held_out.all().sum() < 60
+    assert 50 < is_held_out.all().sum() < 120
     assert tie != "time" or is_held_out.all().is_monotonic_increasing
 
 
@@ -73,7 +73,7 @@ def test_svmlight_gets_the_model_of_all_its_rows(fits):
     X, y = documents(classes=3)
     write_svmlight(X, y, "rows.svm")
     assert run("train rows.svm --memory 2M -C 0.5 --aim accuracy --test rows.svm").code == 0
-    assert len(fits) == 1
+    assert len(fits) == 2
     np.testing.assert_allclose(
         softmargin.load("rows.model").decision_function(X),
         LinearSVC(C=0.5).fit(X, y).decision_function(X),
@@ -83,11 +83,16 @@ def test_svmlight_gets_the_model_of_all_its_rows(fits):
 
 @pytest.mark.parametrize("option", ["", "--class-weight fraud=30"])
 def test_a_rare_class_is_found(fits, option):
-    (texts, labels), (new, truth) = alarms(12_000), alarms(6000, seed=1)
+    (texts, labels), (new, truth) = alarms(24_000, seed=2), alarms(9000, seed=1)
     pd.DataFrame({"text": texts, "label": labels}).to_csv("t.csv", index=False)
     assert run(f"train t.csv --memory 30M --characters none -C 0.3 {option}").code == 0
     assert fits
-    assert np.mean(softmargin.load("t.model").predict(new)[truth == "fraud"] == "fraud") > 0.3
+    model = softmargin.load("t.model")
+    assert np.mean(model.predict(new)[truth == "fraud"] == "fraud") > 0.3
+    chances = model.predict_proba(new)[:, 1]
+    assert chances[chances > 0.2].mean() == pytest.approx(
+        np.mean(truth[chances > 0.2] == "fraud"), abs=0.1
+    )
 
 
 def test_several_labels_a_row(fits):

@@ -220,7 +220,7 @@ def test_class_weights_move_the_decision_but_not_the_probabilities():
     assert recalls[1] > 2 * recalls[0]
     for twin in pickle.loads(pickle.dumps(model)), model.refit(*TRAIN):
         assert twin.settings_["class_weight"] == {"fraud": 30}
-    with pytest.raises(ValueError, match=r"names \['frod'\]"):
+    with pytest.raises(ValueError, match="names 'frod', but the classes are 'fine', 'fraud'"):
         TextClassifier(class_weight={"frod": 3}).fit(*TRAIN)
     with pytest.raises(ValueError, match="needs one class for each row"):
         TextClassifier(class_weight={"login": 3}).fit(*tagged(50))
@@ -329,12 +329,31 @@ def test_own_validation_rows_are_read_as_training_s_and_never_trained_on():
         ((["w1", "w2"], ["fine"]), "y has 1 rows, but the validation's X has 2"),
         ((["w1"], [["fine"]]), "both have lists of labels"),
         ((["w1"], ["other"]), "No validation row has a label that training has"),
+        ((["w1", "w2"], ["fraud"] * 2), "at least 2 of the classes, but have only 'fraud'"),
+        (([], []), "the validation's y has no rows"),
         ((TRAIN[0][:9], TRAIN[1][:9]), "Every validation row is a copy"),
     ],
 )
 def test_bad_validation_rows(validation, message):
     with pytest.raises(ValueError, match=message):
         TextClassifier().fit(*TRAIN, validation=validation)
+
+
+def test_a_validation_matrix_has_the_columns_of_training():
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    y, model = pd.DataFrame(1 * (X > 0.3), columns=list("cab")), TableClassifier()
+    for own in (y[400:].to_numpy(), y[400:][list("abc")]):
+        assert model.fit(X[:400], y[:400], validation=(X[400:], own)).validation_score_ > 0.95
+    with pytest.raises(ValueError, match="has 2 columns, not 3"):
+        model.fit(X[:400], y[:400], validation=(X[400:], y.to_numpy()[400:, :2]))
+
+
+def test_refit_keeps_the_aim_unless_classes_are_weighted(model):
+    again = pickle.loads(pickle.dumps(model)).refit(*TRAIN)
+    assert (again.aim_, "as it was before" in again.notes_[-1]) == ("macro_f1", True)
+    assert again.set_params(class_weight="balanced").refit(*TRAIN).aim_ == "accuracy"
+    unweighted = TextClassifier(class_weight={}, **WORDS).fit(*TRAIN)
+    assert np.mean(unweighted.predict(TEST[0])[IS_FRAUD] == "fraud") > 0.25
 
 
 def test_rarity_is_no_evidence_of_a_wrong_label(model):

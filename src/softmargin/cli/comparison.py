@@ -11,7 +11,7 @@ from softmargin.cli.saved import SavedModel
 from softmargin.data.labels import plain
 from softmargin.io.labelled_rows import LabelledRows
 from softmargin.selection import comparison
-from softmargin.selection.comparison import Comparison
+from softmargin.selection.comparison import Comparison, Difference
 from softmargin.selection.findings import Answers
 from softmargin.selection.judging import judge_file
 from softmargin.selection.rendering import METRIC_NAMES, TextTable, label_text
@@ -58,17 +58,22 @@ def compare(
 
     loss: Any = reports[0].loss_name
     found = comparison.compare(answers[0], answers[1], loss)
+    # The loss alone would mislead about a model that is tuned for F1.
+    differences = {"loss": found.loss}
+    if reports[0].task == "multilabel":
+        differences["micro_f1"] = comparison.compare_f1(answers[0], answers[1], is_macro=False)
+    if "macro_f1" in (first.aim, second.aim):
+        differences["macro_f1"] = comparison.compare_f1(answers[0], answers[1], is_macro=True)
     changes = [_change(tables[0], answers, row) for row in found.changed.tolist()]
     notes = list(dict.fromkeys(notes))
     say(*notes, *(CHANGES.write(output, changes) if output else ()), *replaced)
     if not as_json:
-        return print_tables(_summary(models, reports, found), _listing(changes, found))
+        return print_tables(_summary(models, reports, differences), _listing(changes, found))
     sides = zip(("first", "second"), models, reports, strict=True)
     print_json(
         {name: {"model": str(saved.path), "report": own.to_dict()} for name, saved, own in sides}
         | {
-            "difference": found.difference,
-            "interval": found.interval,
+            "differences": {name: own._asdict() for name, own in differences.items()},
             "changed": [dict(zip(CHANGES.columns, change, strict=True)) for change in changes],
             "notes": notes,
         }
@@ -81,25 +86,27 @@ def _change(rows: LabelledRows, answers: list[Answers], row: int) -> tuple[Any, 
 
 
 def _summary(
-    models: tuple[SavedModel, SavedModel], reports: list[Report], found: Comparison
+    models: tuple[SavedModel, SavedModel], reports: list[Report], differences: dict[str, Difference]
 ) -> TextTable:
     def number(value: float | None, sign: str = "") -> str:
         digits = ",.5g" if reports[0].task == "regression" else ".4f"
         return "-" if value is None else format(value, sign + digits)
 
-    verdict = "too few rows for an interval"
-    if found.interval:
-        low, high = found.interval
-        verdict = f"95 % interval {number(low, '+')} to {number(high, '+')}: "
-        better = "the second is better" if high < 0 else "the first is better"
-        verdict += "these rows cannot tell them apart" if low <= 0 <= high else better
-    name = f"Test loss ({reports[0].loss_name.replace('_', '-')})"
-    rows = [
-        [name, *(number(report.loss) for report in reports), ""],
-        ["Difference", "", number(found.difference, "+"), verdict],
-    ]
-    for metric in reports[0].metrics:
-        rows.append([METRIC_NAMES[metric], *(number(r.metrics.get(metric)) for r in reports), ""])
+    def verdict(name: str, interval: tuple[float, float] | None) -> str:
+        if interval is None:
+            return "too few rows for an interval"
+        low, high = interval
+        winner = "second" if (high < 0 if name == "loss" else low > 0) else "first"
+        said = "these rows cannot tell" if low <= 0 <= high else f"the {winner} is better at this"
+        return f"95 % interval {number(low, '+')} to {number(high, '+')}: {said}"
+
+    names = {"loss": f"Test loss ({reports[0].loss_name.replace('_', '-')})"} | METRIC_NAMES
+    figures, rows = [{"loss": report.loss} | report.metrics for report in reports], []
+    for name in figures[0]:
+        rows.append([names[name], *(number(own.get(name)) for own in figures), ""])
+        if name in differences:
+            value, interval = differences[name]
+            rows.append(["  Difference", "", number(value, "+"), verdict(name, interval)])
     header = ["", *(label_text(saved.path) for saved in models), ""]
     return TextTable(f"{reports[0].rows:,} test rows", "<>><", header, rows)
 

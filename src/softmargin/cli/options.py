@@ -133,7 +133,9 @@ class Pins:
         if self.class_weight in (["balanced"], ["none"]):
             given["class_weight"] = self.class_weight[0]
         elif self.class_weight:
-            given["class_weight"] = _by_label(self.class_weight, "--class-weight", "5", 1e100)
+            given["class_weight"] = _by_label(
+                self.class_weight, "--class-weight", "5, or else balanced or none", 1e100
+            )
         return {name: None if value == "none" else value for name, value in given.items()}
 
 

@@ -36,9 +36,9 @@ def facts_of(rows: LabelledRows) -> dict[str, str]:
     return {name: fact for name, fact in facts.items() if fact}
 
 
-def describe(division: Division, *, is_tested: bool = True) -> str:
-    parts = zip(PARTS, division.three_parts()[: 2 + is_tested], strict=False)
-    sizes = ", ".join(f"{len(rows):,} {name}" for name, rows in parts if len(rows))
+def describe(division: Division, *, is_tested: bool = True, is_validated: bool = True) -> str:
+    parts = zip(PARTS, division.three_parts(), (True, is_validated, is_tested), strict=True)
+    sizes = ", ".join(f"{len(rows):,} {name}" for name, rows, shown in parts if shown and len(rows))
     return f"{division.method}: {sizes}"
 
 

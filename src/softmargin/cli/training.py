@@ -10,13 +10,11 @@ from softmargin.cli import console
 from softmargin.cli.options import Columns, Pins, Reading, Storage
 from softmargin.cli.outputs import MODEL, PAGE, CsvKind, Output, check_outputs
 from softmargin.cli.paths import STANDARD, input_file, is_pipe, rereadable, stem_of
+from softmargin.cli.retraining import OlderModel
 from softmargin.cli.splitting import describe, facts_of
 from softmargin.io.labelled_rows import LabelledRows, matching_rows, rows_to_train_on
-from softmargin.io.layout import Layout
 from softmargin.io.provenance import Provenance
 from softmargin.io.roles import ColumnChoice
-from softmargin.models.file.predictor import TUNED_KINDS
-from softmargin.models.file.record import open_model
 from softmargin.selection.findings import Findings
 from softmargin.selection.holdout import Holdout, rows_of
 from softmargin.selection.judging import write_page
@@ -25,7 +23,6 @@ from softmargin.system.errors import OptionError
 from softmargin.training.supervision import Supervisor
 from softmargin.tuning import large_file
 from softmargin.tuning.label_issues import MAX_ISSUES
-from softmargin.tuning.records import read_tuned
 from softmargin.tuning.search import Trial
 from softmargin.tuning.tuned_model import TunedModel
 
@@ -69,17 +66,23 @@ def _train(
     ]
     replaced = check_outputs(outputs, [job.data, job.test, job.validation])
     with console.progress("Reading"):
-        earlier, named = _earlier(job.earlier, columns.choice)
-        settings = earlier.pins_for(pins.given, is_multilabel=False) if earlier else pins.given
+        older = OlderModel.read(job.earlier) if job.earlier else None
+        named, settings, aim = columns.choice, pins.given, job.aim
+        if older:
+            named, aim = older.columns(named), older.aim if aim == "auto" else aim
+            settings = older.tuned.pins_for(settings, is_multilabel=False)
         source = _source(job, named, settings, reading, storage)
         rows = rows_of(source)
         resources.check_width(rows.name, rows.layout.width, 16)
+        if older:
+            older.check(rows)
         if job.suspects and rows.labelling.is_regression:
             raise OptionError("--suspects is for classes, not for numbers.")
         validation, test = (_rows_like(rows, path, reading) for path in (job.validation, job.test))
-        holdout = Holdout(source, pins.given, job.aim, job.seed, threads, validation, earlier)
+        earlier = older.tuned if older else None
+        holdout = Holdout(source, pins.given, aim, job.seed, threads, validation, earlier)
     facts = {"Rows": f"{holdout.row_count:,}", **facts_of(rows)}
-    facts["Split"] = describe(holdout.division, is_tested=not test)
+    facts["Split"] = describe(holdout.division, is_tested=not test, is_validated=not validation)
     for name, own in {"Validation": validation, "Test": test}.items():
         if own:
             facts[name] = f"{own.inputs.size:,} rows of {Path(own.name).name}"
@@ -111,29 +114,6 @@ def _train(
     console.say(
         *replaced, f"Saved {output}, trained on all {facts['Rows']} rows. It took {seconds:.1f} s."
     )
-
-
-def _earlier(path: Path | None, named: ColumnChoice) -> tuple[TunedModel | None, ColumnChoice]:
-    """The older model, whose columns stand in for those that the user has not named."""
-    if path is None:
-        return None, named
-    with open_model(path) as record:
-        if record.field("kind", str) not in TUNED_KINDS:
-            raise OptionError(f"{path} is not a tuned model, so --settings-from cannot use it.")
-        earlier = read_tuned(record)
-        format = Provenance.read(record, earlier.model).label_format
-    if not named.label:
-        separator = named.label_separator or format.separator
-        task = named.task or (format.task if format.task != "classification" else None)
-        named = replace(named, label=format.columns, task=task, label_separator=separator)
-    if earlier.model.features.names and not (named.text or named.features):
-        layout = Layout.of(earlier.model.features)
-        text, features = (
-            [name for name in names if name not in named.ignore]
-            for names in (layout.text, layout.numbers + layout.categories)
-        )
-        named = replace(named, text=text, features=features)
-    return earlier, named
 
 
 def _rows_like(rows: LabelledRows, path: Path | None, reading: Reading) -> LabelledRows | None:

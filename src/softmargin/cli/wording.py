@@ -4,7 +4,8 @@ import re
 import shlex
 
 SAME_NAMES = (
-    "allow_empty coef0 date_order decimal degree encoding gamma header ignore kernel label "
+    "allow_empty class_weight "
+    "coef0 date_order decimal degree encoding gamma header ignore kernel label "
     "label_separator loss memory multi_class quote sheet task text time"
 )
 OPTIONS = {name: name.replace("_", "-") for name in SAME_NAMES.split()}

@@ -42,6 +42,20 @@ def read_labelling(y: Any, *, is_regression: bool = False) -> Labelling:
     return Labelling(targets, is_regression, columns)
 
 
+def read_labels_like(labelling: Labelling, y: Any, name: str) -> Targets:
+    """Other rows' labels. A 0/1 matrix without names has the columns that `labelling` had."""
+    y = list(y) if isinstance(y, Iterator) else y
+    targets = read_targets(y, name)
+    columns = _matrix_columns(y) if has_sets(targets) else None
+    if columns is None:
+        return targets
+    if labelling.columns is not None and columns.dtype != object:
+        if len(columns) != len(labelling.columns):
+            raise ValueError(f"{name} has {len(columns)} columns, not {len(labelling.columns)}.")
+        columns = labelling.columns
+    return translated(targets, dict(enumerate(columns.tolist())))
+
+
 def read_targets(values: Any, name: str) -> Targets:
     """A matrix of zeros and ones is read as the sets of the columns that each row has."""
     if sparse.issparse(values) or len(getattr(values, "shape", ())) == 2:
@@ -206,9 +220,8 @@ def plain(label: Any) -> Any:
 
 def named(labels: list[Any], most: int = 5) -> str:
     """For a message."""
-    return ", ".join(f"{plain(label)!r:.50}" for label in labels[:most]) + ", ..." * (
-        len(labels) > most
-    )
+    more = f" and {len(labels) - most:,} more" * (len(labels) > most)
+    return ", ".join(f"{plain(label)!r:.50}" for label in labels[:most]) + more
 
 
 def is_matrix_of_lists(rows: Any) -> bool:

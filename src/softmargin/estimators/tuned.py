@@ -20,8 +20,8 @@ from softmargin.data.labels import (
     Labelling,
     as_numbers,
     check_rows,
-    has_sets,
     read_labelling,
+    read_labels_like,
     read_like,
     read_truth,
 )
@@ -289,19 +289,16 @@ class Tuned(Savable, ABC):
         supervisor = Supervisor(threads, self.max_time, bool(self.verbose))
         labelling = read_labelling(y, is_regression=self._is_regression)
         _warn_of_joined_labels(labelling)
-        aim = earlier.aim_for(aim) if earlier else aim
         data = self._dataset(X, labelling, earlier, aim=aim, threads=threads, **others)
         if validation is not None:
             if not (isinstance(validation, tuple | list) and len(validation) == 2):
                 raise ValueError("validation must be a pair (X, y).")
-            inputs, own = self._read(validation[0], data.outline), read_labelling(validation[1])
-            data = with_validation(data, inputs, own.targets, threads)
+            targets = read_labels_like(labelling, validation[1], "the validation's y")
+            data = with_validation(data, self._read(validation[0], data.outline), targets, threads)
         pins = {
             name: value for name in self._settings if not AUTO.allows(value := getattr(self, name))
         }
-        if earlier:
-            pins = earlier.pins_for(pins, is_multilabel=has_sets(labelling.targets))
-        tuner = Tuner(data, Division(data, seed), pins, supervisor, seed, self._report)
+        tuner = Tuner(data, Division(data, seed), pins, supervisor, seed, self._report, earlier)
         fit = tuner.train(np.arange(data.inputs.size), supervisor)
         if self.verbose:
             print(*fit.notes, f"Chose {fit.settings} for {fit.aim}", sep="\n", file=sys.stderr)

@@ -18,13 +18,18 @@ class Provenance:
     label_format: LabelFormat
     spellings: list[str] | None = None  # of the classes, unless that is how they print
     data: str | None = None  # the file's name
+    group: str | None = None  # the columns that divided the rows
+    time: str | None = None
 
     @classmethod
     def of(cls, model: Model, rows: LabelledRows, data: str) -> Provenance:
         classes = _classes(model)
         spellings = [rows.spellings.get(label, label) for label in classes]
+        divided_by = (rows.roles.group, rows.roles.time) if rows.roles else ()
         is_respelt = spellings != classes and not rows.label_format.positions
-        return cls(rows.label_format, list(map(str, spellings)) if is_respelt else None, data)
+        return cls(
+            rows.label_format, list(map(str, spellings)) if is_respelt else None, data, *divided_by
+        )
 
     @classmethod
     def read(cls, top: Record, model: Model) -> Provenance:
@@ -43,7 +48,7 @@ class Provenance:
         source.require(is_sound, "must name each class once", "spellings")
         positions = source.integer("positions", count, count) if "positions" in source else 0
         format = LabelFormat(columns, model.decision.task, text("label_separator"), positions)
-        return cls(format, spellings or None, text("data"))
+        return cls(format, spellings or None, text("data"), text("group"), text("time"))
 
     def record(self) -> Fields:
         columns = self.label_format.columns
@@ -54,6 +59,8 @@ class Provenance:
             "label_separator": self.label_format.separator,
             "positions": self.label_format.positions or None,
             "spellings": self.spellings,
+            "group": self.group,
+            "time": self.time,
         }
 
     def spelt(self, model: Model) -> Model:

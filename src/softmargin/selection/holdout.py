@@ -49,12 +49,9 @@ class Holdout:
         self._large = source if isinstance(source, LargeFile) else None
         self.rows = rows_of(source)
         self.row_count = self._large.rows if self._large else self.rows.inputs.size
-        self._pins = self._settings = linear_pins(self._large, pins) if self._large else pins
-        self._aim, self._seed = aim, seed
-        if earlier:
-            is_multilabel = self.rows.label_format.task == "multilabel"
-            self._settings = earlier.pins_for(self._pins, is_multilabel=is_multilabel)
-        self._data = dataset_of_file(self.rows, earlier.aim_for(aim) if earlier else aim, threads)
+        self._pins = linear_pins(self._large, pins) if self._large else pins
+        self._aim, self._seed, self._earlier = aim, seed, earlier
+        self._data = dataset_of_file(self.rows, aim, threads)
         if validation:
             targets = validation.labelling.targets
             self._data = with_validation(self._data, validation.inputs, targets, threads)
@@ -68,7 +65,9 @@ class Holdout:
 
     def tune(self, supervisor: Supervisor, on_trial: Callable[[Trial], None]) -> Tuner:
         stage = supervisor.for_stage(0.7)
-        return Tuner(self._data, self.division, self._settings, stage, self._seed, on_trial)
+        return Tuner(
+            self._data, self.division, self._pins, stage, self._seed, on_trial, self._earlier
+        )
 
     def finish(
         self,

@@ -52,7 +52,8 @@ def tables(report: Report, most_classes: int | None) -> list[TextTable]:
             [label_text(pair.label), label_text(pair.predicted), f"{pair.rows:,}"]
             for pair in report.confusions[:MAX_CONFUSIONS]
         ]
-        found.append(TextTable("Top confusions", "<<>", ["class", "predicted", "rows"], rows))
+        title = "Top confusions" + ", before any label is withheld" * ("coverage" in report.metrics)
+        found.append(TextTable(title, "<<>", ["class", "predicted", "rows"], rows))
     return found
 
 

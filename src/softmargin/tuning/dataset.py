@@ -1,5 +1,7 @@
 """What a `Tuner` learns from, whether it came from a file or from Python."""
 
+import operator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -11,7 +13,7 @@ from softmargin.data import duplicates
 from softmargin.data.copies import find_copies
 from softmargin.data.groups import group_numbers
 from softmargin.data.inputs import Inputs
-from softmargin.data.labels import Labelling, Targets, check_rows, has_sets
+from softmargin.data.labels import Labelling, Targets, check_rows, has_sets, named
 from softmargin.data.times import time_numbers
 from softmargin.data.weights import checked_sample_weights
 from softmargin.io.labelled_rows import LabelledRows
@@ -19,6 +21,8 @@ from softmargin.models.columns import Category, Number
 from softmargin.models.features import Features
 from softmargin.models.text_features import TextFeatures
 from softmargin.tuning.tasks import Classification, MultiLabel, Task, Truth, task_for
+
+OTHER_SHARES = 0.25  # of the rows, that would have to change their class
 
 
 class ValidationRows(NamedTuple):
@@ -54,8 +58,16 @@ class Dataset:
         text = TextFeatures(self.text_columns, ()) if inputs.fields else None
         return Features(text, tuple(columns), inputs.matrix.shape[1] if inputs.matrix else 0)
 
+    def copy_keys(self, keys: duplicates.Keys) -> duplicates.Hashes:
+        """For other rows: what their copies share, as it is among these rows."""
+        texts, rows = keys
+        is_text = self.text_keys != duplicates.BLANK
+        distinct = (len(np.unique(own[is_text])) for own in (self.text_keys, self.copies))
+        is_by_text = self.inputs.fields and operator.eq(*distinct)
+        return np.where(texts == duplicates.BLANK, rows, texts) if is_by_text else rows
+
     def truth(self, rows: Longs) -> Truth:
-        return self.task.truth(rows)._replace(is_blank=_is_blank(self.inputs, self.text_keys[rows]))
+        return self.task.truth(rows)._replace(is_blank=is_blank(self.inputs, self.text_keys[rows]))
 
 
 def dataset_of(
@@ -116,12 +128,10 @@ def with_validation(data: Dataset, inputs: Inputs, targets: Targets, threads: in
     if has_sets(targets) != isinstance(data.task, MultiLabel):
         raise ValueError("Either training and validation both have lists of labels, or neither.")
     text_keys, keys = duplicates.row_keys(inputs, threads)
-    truth = data.task.truth_of(targets)._replace(is_blank=_is_blank(inputs, text_keys))
+    truth = data.task.truth_of(targets)._replace(is_blank=is_blank(inputs, text_keys))
     rows, notes = np.arange(inputs.size), []
     if not data.repeats_by_nature:
-        known = data.keys
-        if inputs.fields and len(np.unique(data.text_keys)) > data.copies.max():  # as in training
-            known, keys = data.text_keys, np.where(truth.is_blank, keys, text_keys)
+        known, keys = data.copy_keys((data.text_keys, data.keys)), data.copy_keys((text_keys, keys))
         rows = np.unique(keys, return_index=True)[1]
         rows = np.sort(rows[~np.isin(keys[rows], known)])
     if not len(rows):
@@ -132,20 +142,44 @@ def with_validation(data: Dataset, inputs: Inputs, targets: Targets, threads: in
             "each other, and are left out."
         )
     truth = truth.take(rows)
-    is_single = isinstance(data.task, Classification)
-    lacking = truth.values == len(data.task.classes) if is_single else truth.lacking
-    if lacking.all() and (is_single or not truth.values.any()):
-        raise ValueError("No validation row has a label that training has.")
-    if count := np.count_nonzero(lacking):
-        notes.append(
-            f"{count:,} of {len(rows):,} validation rows have a label that training lacks, which "
-            "counts as an error."
-        )
+    notes += _label_notes(data.task, truth)
     validation = ValidationRows(inputs.take(rows), truth)
     return replace(data, validation=validation, notes=(*data.notes, *notes))
 
 
-def _is_blank(inputs: Inputs, text_keys: duplicates.Hashes) -> NDArray[np.bool_]:
+def _label_notes(task: Task, truth: Truth) -> Iterator[str]:
+    """On how the validation's labels differ from training's."""
+    if isinstance(task, MultiLabel):
+        counts, lacking = truth.values.sum(axis=0), int(np.count_nonzero(truth.lacking))
+    elif isinstance(task, Classification):
+        *known, lacking = np.bincount(truth.values, minlength=len(task.classes) + 1).tolist()
+        counts = np.array(known)
+    else:
+        return
+    if not counts.any():
+        raise ValueError("No validation row has a label that training has.")
+    if lacking:
+        yield (
+            f"{lacking:,} of {len(truth.values):,} validation rows have a label that training "
+            "lacks, which counts as an error."
+        )
+    if not isinstance(task, Classification):
+        return
+    if np.count_nonzero(counts) == 1:
+        only = named(task.classes[counts > 0].tolist())
+        raise ValueError(
+            f"The validation rows need at least 2 of the classes, but have only {only}."
+        )
+    if not counts.all():
+        yield f"No validation row has {named(task.classes[counts == 0].tolist())}."
+    if np.abs(counts / counts.sum() - task.shares).sum() > 2 * OTHER_SHARES:
+        yield (
+            "The classes have other shares of the validation rows than of the training rows. "
+            "Probabilities and thresholds follow the validation rows."
+        )
+
+
+def is_blank(inputs: Inputs, text_keys: duplicates.Hashes) -> NDArray[np.bool_]:
     return np.asarray((text_keys == duplicates.BLANK) & bool(inputs.fields and not inputs.cells))
 
 

@@ -8,12 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from softmargin._core.arguments import Longs, Matrix, Supervision
+from softmargin._core.arguments import Floats, Longs, Matrix, Supervision
 from softmargin.data import duplicates
-from softmargin.data.duplicates import Keys
 from softmargin.data.spellings import ByValue
-from softmargin.io.labelled_rows import groups_in
-from softmargin.io.tables import Table
 from softmargin.models.decisions import Estimate, ManyLabels
 from softmargin.models.machines import LinearMachines
 from softmargin.system.budget import memory_budget
@@ -22,6 +19,7 @@ from softmargin.training.data import TrainingRows
 from softmargin.training.linear import LinearFit, LinearSettings
 from softmargin.training.supervision import Supervisor
 from softmargin.training.thinning import THINNED, thinning_notes
+from softmargin.tuning.disk_folds import HeldOutRows
 from softmargin.tuning.folds import Division
 from softmargin.tuning.large_file import LargeFile
 from softmargin.tuning.machine_plan import MachineChoice
@@ -29,6 +27,8 @@ from softmargin.tuning.tasks import Classification
 from softmargin.tuning.text_plan import Recipe, affords_characters
 from softmargin.tuning.tuned_model import TunedModel
 from softmargin.tuning.tuner import Tuner
+
+MIN_OTHER_ROWS = 10  # beside those of the commonest class, to calibrate on
 
 
 def linear_pins(file: LargeFile, pins: dict[str, Any]) -> dict[str, Any]:
@@ -61,49 +61,83 @@ class DiskTuner:
         self._settings = replace(settings, budget=memory_budget())
         self._fit: LinearFit | None = None
         self._sketch = np.zeros(0, np.uint32)
-        self._data, self._is_held_out = self._write(division, supervisor.threads, on_progress)
+        self._answering = tuner.answering
+        self._write(division, supervisor.threads, on_progress)
 
     def train(self, rows: Longs, supervisor: Supervisor, *, is_last: bool = True) -> TunedModel:
-        """On the whole file, but until the last time without the held-out rows."""
-        matrix, data = self._file.matrix, self._data
-        if not is_last:
-            data = replace(data, sample_weights=(~self._is_held_out).astype(np.float64))
-        fit = fit_stored(matrix, data, self._settings, supervisor, self._fit)
-        self._fit = replace(fit, machines=_emptied(fit.machines))
-        notes = thinning_notes(fit.dropped)
+        """On the whole file, but until the last time without the held-out rows.
+
+        Machines that saw far more than the sample score otherwise, so they are calibrated anew.
+        """
+        own_rows, features = self._tuner.data.validation, self._tuned.model.features
+        fit: LinearFit | None = None
+        if not (is_last and (self._fit or own_rows)):
+            weights = (~self._is_held_out).astype(np.float64)
+            stage = supervisor.for_stage(0.5) if is_last else supervisor
+            fit = self._fit_stored(replace(self._data, sample_weights=weights), stage)
+            counts = np.bincount(self._data.labels[self._is_validated], minlength=1)
+            if counts.sum() - counts.max() >= MIN_OTHER_ROWS:
+                outputs = self._validated_outputs(fit.machines, supervisor.threads)
+                self._answering = self._tuner.calibrate(outputs, self._truth)
         if is_last:
-            matrix.close()
+            fit = None  # so that two sets of weights are never held
+            fit = self._fit_stored(self._data, supervisor)
+        assert fit
+        if own_rows:
+            model = replace(self._tuned.model, machines=fit.machines)
+            outputs = model.map_outputs(own_rows.inputs, supervisor.threads, lambda own: own)
+            self._answering = self._tuner.calibrate(outputs, own_rows.truth)
+        stale = self._tuner.answering.notes
+        notes = [n for n in self._tuned.notes if not (n.endswith(THINNED) or n in stale)]
+        notes += [*self._answering.notes, *thinning_notes(fit.dropped)]
+        if is_last:
+            (matrix := self._file.matrix).close()
             notes.append(
                 f"The temporary matrix took {matrix.nbytes / 1e6:,.0f} MB, and was read "
                 f"{matrix.bytes_read / max(matrix.nbytes, 1):.0f} times."
             )
         return replace(
             self._tuned,
-            model=replace(self._tuned.model, machines=self._tuner.shifted(fit.machines)),
-            notes=[*(note for note in self._tuned.notes if not note.endswith(THINNED)), *notes],
+            model=self._answering.model(features, fit.machines),
+            notes=notes,
             sketch=self._sketch,
             shortfall=None if fit.convergence.converged else fit.convergence.shortfall(),
         )
 
-    def _write(
-        self, division: Division, threads: int, on_progress: Callable[[int], None]
-    ) -> tuple[TrainingRows, NDArray[np.bool_]]:
-        file, model = self._file, self._tuned.model
-        held_out = HeldOutRows(file, division, threads)
+    def _fit_stored(self, data: TrainingRows, supervisor: Supervisor) -> LinearFit:
+        fit = fit_stored(self._file.matrix, data, self._settings, supervisor, self._fit)
+        self._fit = replace(fit, machines=_emptied(fit.machines))
+        return fit
+
+    def _validated_outputs(self, machines: LinearMachines, threads: int) -> Floats:
+        parts, start = [], 0
+        for block in self._file.matrix.batches():
+            rows = np.flatnonzero(self._is_validated[start : start + block.shape[0]])
+            parts += [machines.scores(Matrix.of(block[rows]), threads)] if len(rows) else []
+            start += block.shape[0]
+        return np.concatenate(parts)
+
+    def _write(self, division: Division, threads: int, on_progress: Callable[[int], None]) -> None:
+        file, model, data = self._file, self._tuned.model, self._tuner.data
+        held_out = HeldOutRows(file, data, division, threads)
         codes: dict[Any, int] = {}  # for each label, or tuple of labels
-        labels, masks = [], []
+        labels = []
         for table, inputs, targets in file.batches():
             file.matrix.append(model.features.matrix(inputs, Supervision(threads)).array())
             labels.append(np.array([codes.setdefault(t, len(codes)) for t in targets], np.int32))
             keys = duplicates.row_keys(inputs, threads)
-            masks.append(held_out.among(table, keys))
+            held_out.add(table, keys)
             self._sketch = duplicates.sketch_of(keys[1], self._sketch)
             on_progress(file.matrix.shape[0])
         if file.matrix.shape[0] != file.rows:
             raise ValueError(f"{file.sample.name} changed while it was being read.")
-        is_held_out = np.concatenate(masks)
-        is_held_out[file.sampled_rows[division.test]] = True
-        return self._labelled(np.concatenate(labels), list(codes)), is_held_out
+        self._is_held_out, self._is_validated = held_out.finish()
+        numbers, kinds = np.concatenate(labels), list(codes)
+        self._data = self._labelled(numbers, kinds)
+        own = (frozenset(kind) if type(kind) is tuple else kind for kind in kinds)
+        self._truth = self._tuner.task.truth_of(
+            np.fromiter(own, object)[numbers[self._is_validated]]
+        )
 
     def _labelled(self, codes: NDArray[np.int32], targets: list[Any]) -> TrainingRows:
         decision = self._tuned.model.decision
@@ -134,34 +168,3 @@ class DiskTuner:
 def _emptied(machines: LinearMachines) -> LinearMachines:
     """Without their weights, which the next fit replaces and does not read."""
     return replace(machines, weights=Matrix(machines.weights.shape, np.zeros(0)))
-
-
-class HeldOutRows:
-    """Finds, outside the sample, the rows that its division would have kept from a tested model.
-
-    Those are later than every known row, or have a key or a group that only test rows have.
-    """
-
-    def __init__(self, file: LargeFile, division: Division, threads: int) -> None:
-        sample, known = file.sample, division.known
-        self._roles = sample.roles
-        columns = self._columns(sample.table, duplicates.row_keys(sample.inputs, threads))
-        self._of_test = [
-            set(column[division.test]) - {*column[known], duplicates.BLANK, None}
-            for column in columns
-        ]
-        self._last_time = None
-        if division.is_by_time and sample.times is not None:
-            self._last_time = sample.times[known].max()
-
-    def among(self, table: Table | None, keys: Keys) -> NDArray[np.bool_]:
-        found = np.zeros(len(keys[0]), bool)
-        for column, of_test in zip(self._columns(table, keys), self._of_test, strict=True):
-            found |= np.fromiter(map(of_test.__contains__, column.tolist()), bool, len(column))
-        if table and self._roles and self._roles.time and self._last_time is not None:
-            found |= table.times(self._roles.time) > self._last_time
-        return found
-
-    def _columns(self, table: Table | None, keys: Keys) -> list[NDArray[Any]]:
-        groups = groups_in(table, self._roles) if table and self._roles else None
-        return [*keys, np.array(groups, object)] if groups else [*keys]

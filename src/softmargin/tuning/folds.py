@@ -82,7 +82,7 @@ class Division:
         train = np.flatnonzero((self._parts >= 0) & (self._parts != 1))
         return train, self._fresh(self._parts == 1, train), test
 
-    def _validation_fraction(self, rows: int) -> float:
+    def validation_fraction(self, rows: int) -> float:
         most = min(MAX_ROWS, MAX_SCORES // self._data.task.outputs, self._affordable_rows)
         return min(1 / FOLDS, most / rows)
 
@@ -102,7 +102,7 @@ class Division:
         if data.times is None:
             return None
         known = (1 - TEST_FRACTION) * rows
-        validated = known * self._validation_fraction(round(known))
+        validated = known * self.validation_fraction(round(known))
         wanted = np.array([known - validated, validated, rows - known])
         parts = assign_parts(None, wanted.tolist(), times=data.times, groups=data.groups)
         early = np.flatnonzero(parts == 0)
@@ -136,7 +136,7 @@ class Division:
             strata, [1 - TEST_FRACTION, TEST_FRACTION], groups=groups, seed=seed
         )
         known = np.flatnonzero(parts == 0)
-        fraction = self._validation_fraction(len(known))
+        fraction = self.validation_fraction(len(known))
         count = min(FOLDS - 1, int(np.ceil(ENOUGH_ROWS / (fraction * len(known)))))
         count = min(count, self._affordable_folds(fraction * len(known)))
         # Lone examples take their turns too. Their misses stand for the classes still to come.

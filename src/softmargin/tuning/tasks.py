@@ -19,6 +19,7 @@ from softmargin.data.labels import (
     encode,
     flatten,
     has_sets,
+    named,
 )
 from softmargin.data.spellings import ByValue
 from softmargin.data.splits import rarest_labels
@@ -159,9 +160,15 @@ class Classification(BaseTask):
         pass
 
     def costing(self, class_weight: Mapping[Any, float]) -> Self:
+        names = self.classes.tolist()
+        # A fold may lack a class that has a weight, but then the dict names all the others.
+        if (unknown := class_weight.keys() - names) and set(names) - class_weight.keys():
+            raise ValueError(
+                f"`class_weight` names {named(list(unknown))}, but the classes are {named(names)}."
+            )
         costs = weights_of_classes(class_weight, self.classes, self.strata, self.weights)
         if not costs.all():
-            raise ValueError("class_weight must be above 0. To leave a class out, drop its rows.")
+            raise ValueError("`class_weight` must be above 0. To leave a class out, drop its rows.")
         return replace(self, costs=costs)
 
     def class_weights(self, labels: Integers, weights: Floats, class_weight: str | None) -> Floats:

@@ -57,10 +57,6 @@ class TunedModel:
             pins |= {"loss": "squared_hinge", "class_weight": None}
         return pins | pinned
 
-    def aim_for(self, aim: str) -> str:
-        """Settings that were chosen for macro-F1 need their threshold tuned for it again."""
-        return "macro_f1" if aim == "auto" and self.aim == "macro_f1" else aim
-
     def suspects(self, count: int) -> list[Suspect]:
         decision = self.model.decision
         labels = [] if isinstance(decision, Estimate) else [*decision.classes.tolist(), None]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from softmargin._core.arguments import Floats, Longs
 from softmargin.data.duplicates import sketch_of
 from softmargin.data.spellings import ByValue
 from softmargin.models.decisions import Decision, OneLabel
+from softmargin.models.features import Features
 from softmargin.models.machines import LinearMachines, Machines
 from softmargin.models.model import Model
 from softmargin.models.operating_points import ClassCurves
@@ -27,7 +28,7 @@ from softmargin.tuning.label_issues import HeldOut, LabelCheck
 from softmargin.tuning.machine_plan import MachinePlan
 from softmargin.tuning.pins import checked_pins
 from softmargin.tuning.search import Search, Trial
-from softmargin.tuning.tasks import NO_ISSUES, Classification, Regression
+from softmargin.tuning.tasks import NO_ISSUES, Classification, MultiLabel, Regression, Truth
 from softmargin.tuning.text_plan import Recipe, TextPlan
 from softmargin.tuning.tuned_model import TunedModel
 from softmargin.tuning.validation import PRUNING_LOSS, Choice, Validation, training_rows
@@ -37,8 +38,25 @@ SEARCH_TIME = 0.6  # of a time limit
 Plan = TextPlan | MachinePlan
 
 
+class Answering(NamedTuple):
+    """How machines' outputs become answers, and what validation says of those."""
+
+    decision: Decision
+    curves: ClassCurves | None
+    notes: list[str]
+
+    def model(self, features: Features, machines: Machines) -> Model:
+        """The decision threshold goes into the intercepts, so that the highest score wins."""
+        if isinstance(self.decision, OneLabel):
+            machines = replace(machines, intercepts=self.decision.shifted(machines.intercepts))
+        return Model(features, machines, self.decision, self.curves)
+
+
 class Tuner:
-    """`pinned` holds the settings that are not to be chosen, of a Recipe or a MachineChoice."""
+    """`pinned` holds the settings that are not to be chosen, of a Recipe or a MachineChoice.
+
+    An `earlier` model's settings stand in for the others.
+    """
 
     def __init__(
         self,
@@ -48,16 +66,19 @@ class Tuner:
         supervisor: Supervisor,
         seed: int = 0,
         on_trial: Callable[[Trial], None] = lambda trial: None,
+        earlier: TunedModel | None = None,
     ) -> None:
         self._seed, self._builder = seed, FeatureBuilder(data, supervisor.threads)
         self._quiet = replace(supervisor.for_stage(SEARCH_TIME), verbose=False)
-        self._data, self._division, self._on_trial = data, division, on_trial
-        self.task = data.task
+        self.data, self._division, self._on_trial = data, division, on_trial
+        self.task, self._notes = data.task, [*data.notes, *division.notes]
+        if earlier:
+            pinned = self._inherit(earlier, pinned)
         pinned = self._pin(checked_pins(pinned, has_text=bool(data.inputs.fields)))
         plan = self._plan(data, division.folds, pinned)
         if isinstance(plan, MachinePlan):
             plan.fit_to_memory(self.task, len(held_out_rows(division.folds)))
-        self._notes = [*data.notes, *division.notes, *plan.notes]
+        self._notes += plan.notes
         self._choice: Choice = plan.start
         self._trials: list[Trial] = []
         self._score: float | None = None
@@ -65,7 +86,7 @@ class Tuner:
         self._held_out: HeldOut | None = None
         outputs = self._search(plan)
         self.task = self.task.under(self._choice.machine(seed, is_trial=False).multi_class)
-        self._answering = self._calibrated(outputs)
+        self.answering = self._calibrated(outputs)
 
     def train(self, rows: Longs, supervisor: Supervisor, *, is_last: bool = True) -> TunedModel:
         """The last frees the counted texts before it trains, and looks for doubtful labels."""
@@ -87,22 +108,36 @@ class Tuner:
             check = LabelCheck(fit, x, task, rows, is_text, self._held_out, supervisor.threads)
             label_issues = check.issues()
         return TunedModel(
-            Model(features, self.shifted(self._pruned(fit.machines)), *self._answering),
+            self.answering.model(features, self._pruned(fit.machines)),
             self._choice.shown() | self._costs,
             [Trial(settings | self._costs, score) for settings, score in self._trials],
             self._score,
-            [*self._notes, *dict.fromkeys(self._builder.corpus.notes), *thinning_notes(dropped)],
-            label_issues._replace(rows=self._data.origins[label_issues.rows]),
+            [
+                *self._notes,
+                *self.answering.notes,
+                *dict.fromkeys(self._builder.corpus.notes),
+                *thinning_notes(dropped),
+            ],
+            label_issues._replace(rows=self.data.origins[label_issues.rows]),
             None if fit.convergence.converged else fit.convergence.shortfall(),
-            None if self._data.repeats_by_nature else sketch_of(self._data.keys[rows]),
+            None if self.data.repeats_by_nature else sketch_of(self.data.keys[rows]),
             self.task.aim,
         )
 
-    def shifted(self, machines: Machines) -> Machines:
-        """With the decision threshold in their intercepts, so that the highest score wins."""
-        if not isinstance(decision := self._answering[0], OneLabel):
-            return machines
-        return replace(machines, intercepts=decision.shifted(machines.intercepts))
+    def calibrate(self, outputs: Floats, truth: Truth) -> Answering:
+        """From the outputs of rows that the machines were not trained on."""
+        decision, curves = self.task.decision(outputs, truth, self._choice.class_weight)
+        can_tell = len(outputs) >= MIN_ROWS_TO_CHOOSE
+        notes = list(quality_notes(self.task, decision, outputs, truth)) if can_tell else []
+        return Answering(decision, curves, notes)
+
+    def _inherit(self, earlier: TunedModel, pinned: dict[str, Any]) -> dict[str, Any]:
+        """Settings that were chosen for macro-F1 need a threshold that is tuned for it again."""
+        is_open = self.task.aim == "auto" and not pinned.get("class_weight")
+        if is_open and earlier.aim == "macro_f1" and isinstance(self.task, Classification):
+            self.task = replace(self.task, aim="macro_f1")
+            self._notes.append("The aim is macro-F1, with a tuned threshold, as it was before.")
+        return earlier.pins_for(pinned, is_multilabel=isinstance(self.task, MultiLabel))
 
     def _pin(self, pinned: dict[str, Any]) -> dict[str, Any]:
         """Move into the task what the user's class weights say of it. Returns the other pins."""
@@ -112,7 +147,7 @@ class Tuner:
             self.task = replace(self.task, aim="accuracy")
         if not isinstance(class_weight, Mapping):
             return pinned
-        if isinstance(self.task, Classification):
+        if class_weight and isinstance(self.task, Classification):
             names = ByValue({label: label for label in self.task.classes.tolist()})
             costs = {names.get(label, label): cost for label, cost in class_weight.items()}
             self.task, self._costs = self.task.costing(costs), {"class_weight": costs}
@@ -175,7 +210,7 @@ class Tuner:
             verdict = validation.task_of(probe).judge(outcome.outputs, validation.truth)
             search.record(probe, outcome._replace(verdict=verdict))
 
-    def _calibrated(self, outputs: Floats | None) -> tuple[Decision, ClassCurves | None]:
+    def _calibrated(self, outputs: Floats | None) -> Answering:
         """Where the search's held-out rows are too few for that, the other folds join them."""
         folds, task = self._division.folds, self.task
         if outputs is None:
@@ -190,13 +225,9 @@ class Tuner:
                 if not self._quiet.is_out_of_time:
                     further = self._validation([fold]).run(self._choice).outputs
                     folds, outputs = [*folds, fold], np.concatenate([outputs, further])
-            if not self._data.validation:
+            if not self.data.validation:
                 self._held_out = HeldOut.sample_of(held_out_rows(folds), outputs)
-        truth = self._division.truth(folds)
-        decision, curves = task.decision(outputs, truth, self._choice.class_weight)
-        if len(outputs) >= MIN_ROWS_TO_CHOOSE:
-            self._notes += quality_notes(task, decision, outputs, truth)
-        return decision, curves
+        return self.calibrate(outputs, self._division.truth(folds))
 
     def _validation(self, folds: list[Fold]) -> Validation:
         truth = self._division.truth(folds)
