@@ -4,6 +4,8 @@ from functools import partial
 
 import numpy as np
 import pytest
+from projection import projected_speed_up
+from timing import RESULTS
 
 from softmargin import SVC, LinearSVC, TextClassifier
 from softmargin.selection import PathSearchCV
@@ -79,3 +81,9 @@ def test_cores(race, load, name):
     seconds = {count: race.time(partial(call, count), patience=2)[0] for count in THREADS}
     gains = ", ".join(f"{seconds[1] / seconds[count]:.1f} on {count}" for count in THREADS[1:])
     race.report(seconds[THREADS[-1]], {"one thread": seconds[1]}, gains)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_projection(load, name):
+    speed_up = projected_speed_up(CALLS[name](load), 16)
+    RESULTS.append([f"projection {name}", f"{speed_up:.1f} on 16 cores"])

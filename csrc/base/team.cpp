@@ -21,6 +21,8 @@ void linger(Ready ready) {
 
 }  // namespace
 
+thread_local const Team::Batch* Team::running_ = nullptr;
+
 Team::Team(const Supervision& supervision)
     : monitor_(supervision),
       threads_(std::max(supervision.threads, 1)),
@@ -34,52 +36,41 @@ Team::~Team() {
     const std::lock_guard lock(mutex_);
     closing_ = true;
   }
-  wake_.notify_all();
+  changed_.notify_all();
   for (std::thread& worker : workers_) worker.join();
 }
 
 void Team::for_each(size_t count, const std::function<void(size_t)>& task) {
-  if (count <= 1 || threads_ == 1 || busy_) {
-    for (size_t index = 0; index < count; ++index) {
-      checkpoint();
-      task(index);
-    }
-    return;
+  // While no thread could help, the tasks run here, which spares them the lock.
+  size_t first = 0;
+  for (; first < count && (first + 1 == count || working_ + unstarted_ >= threads_); ++first) {
+    checkpoint();
+    task(first);
   }
-  hire(count - 1);
+  if (first == count) return;
 
-  std::unique_lock lock(mutex_);
-  busy_ = true;
-  task_ = &task;
-  started_ = done_ = 0;
-  count_ = count;
-  wake_.notify_all();
-  drain(lock);
-
-  const auto all_done = [&] { return done_ == count; };
-  lock.unlock();
-  linger(all_done);
-  lock.lock();
-  while (!finished_.wait_for(lock, Monitor::kPollInterval, all_done)) {
-    lock.unlock();
-    try {
-      checkpoint();
-    } catch (const Interrupted&) {
-      // The tasks still borrow the caller's stack. They stop at their next checkpoint.
-    }
-    lock.lock();
+  Batch batch{task, count, running_, first, first};
+  {
+    const std::lock_guard lock(mutex_);
+    open_.push_back(&batch);
+    unstarted_ += count - first;
+    ++openings_;
+    --working_;
   }
-  busy_ = false;
-  lock.unlock();
-  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+  changed_.notify_all();
+  hire();
+  work_until([&] { return batch.done == count; }, &batch);
+  ++working_;
+  if (const std::lock_guard lock(mutex_); error_) std::rethrow_exception(error_);
   checkpoint();
 }
 
-void Team::hire(size_t waiting_tasks) {
+void Team::hire() {
+  const std::lock_guard lock(mutex_);
   if (workers_.empty()) is_hiring_deferred_ = monitor_.seconds_spent() < kSecondsAlone;
   if (is_hiring_deferred_) return;
   try {
-    while (workers_.size() < std::min(threads_ - 1, waiting_tasks)) {
+    while (workers_.size() + 1 < std::min<size_t>(threads_, working_ + unstarted_)) {
       workers_.emplace_back([this] { serve(); });
     }
   } catch (const std::exception&) {
@@ -87,38 +78,69 @@ void Team::hire(size_t waiting_tasks) {
   }
 }
 
-void Team::drain(std::unique_lock<std::mutex>& lock) {
-  while (started_ < count_) {
-    const size_t index = started_++;
-    const bool failed_before = error_ != nullptr;
+void Team::serve() {
+  prepare_to_throw();
+  running_ = nullptr;  // Its first use allocates too.
+  work_until([&] { return closing_.load(); }, nullptr);
+}
+
+// A thread that waits for its batch takes only tasks `within` it, since any other could be long.
+void Team::work_until(const std::function<bool()>& is_over, const Batch* within) {
+  std::unique_lock lock(mutex_);
+  while (!is_over()) {
+    if (Batch* batch = open_batch(within)) {
+      run_next(*batch, lock);
+      continue;
+    }
+    const auto has_news = [&, seen = openings_.load()] { return is_over() || openings_ != seen; };
     lock.unlock();
-    std::exception_ptr error;
+    linger(has_news);
+    lock.lock();
+    changed_.wait_for(lock, Monitor::kPollInterval, has_news);
+    lock.unlock();
     try {
-      if (!failed_before) {
-        checkpoint();
-        (*task_)(index);
-      }
-    } catch (...) {
-      error = std::current_exception();
+      monitor_.checkpoint();
+    } catch (const Interrupted&) {
+      // The tasks still borrow the caller's stack. They stop at their next checkpoint.
     }
     lock.lock();
-    if (error && !error_) {
-      error_ = error;
-      monitor_.abandon();
-    }
-    if (++done_ == count_) finished_.notify_one();
   }
 }
 
-void Team::serve() {
-  prepare_to_throw();
-  const auto wanted = [&] { return closing_ || started_ < count_; };
-  while (!closing_) {
-    linger(wanted);
-    std::unique_lock lock(mutex_);
-    wake_.wait(lock, wanted);
-    drain(lock);
+// The oldest has the largest tasks.
+Team::Batch* Team::open_batch(const Batch* within) const {
+  const auto found = std::ranges::find_if(open_, [&](const Batch* batch) {
+    while (batch && batch != within) batch = batch->parent;
+    return batch == within;
+  });
+  return found == open_.end() ? nullptr : *found;
+}
+
+void Team::run_next(Batch& batch, std::unique_lock<std::mutex>& lock) {
+  const size_t index = batch.started++;
+  if (batch.started == batch.count) std::erase(open_, &batch);
+  ++working_;
+  --unstarted_;
+  const bool has_failed = error_ != nullptr;
+  lock.unlock();
+  const Batch* outer = std::exchange(running_, &batch);
+  std::exception_ptr error;
+  try {
+    if (!has_failed) {
+      checkpoint();
+      batch.task(index);
+    }
+  } catch (...) {
+    error = std::current_exception();
   }
+  running_ = outer;
+  lock.lock();
+  --working_;
+  if (error && !error_) {
+    error_ = error;
+    monitor_.abandon();
+  }
+  if (++batch.done == batch.count) changed_.notify_all();
 }
 
 void Team::for_ranges(size_t count, size_t grain, const std::function<void(size_t, size_t)>& task) {

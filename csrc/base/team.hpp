@@ -29,12 +29,12 @@ class Team {
   // Throws Interrupted once the work is abandoned. A long task must call it every few rows,
   // which is also when a call that has proved long starts its threads.
   void checkpoint() {
-    if (is_hiring_deferred_) hire(count_ - started_);
+    if (is_hiring_deferred_) hire();
     monitor_.checkpoint();
   }
 
-  // Calls task(0), ..., task(count - 1), and rethrows the first exception. A call from
-  // inside a task runs on that task's thread, unless it is the only task.
+  // Calls task(0), ..., task(count - 1), and rethrows the first exception. A task may call
+  // this too, and idle threads then share its work.
   void for_each(size_t count, const std::function<void(size_t)>& task);
 
   // Calls task(begin, end) on ranges of `grain` items.
@@ -49,22 +49,35 @@ class Team {
                             const std::function<void(size_t, size_t, double*)>& task);
 
  private:
-  void hire(size_t waiting_tasks);
+  // The tasks of one call to for_each.
+  struct Batch {
+    const std::function<void(size_t)>& task;
+    const size_t count;
+    const Batch* const parent;  // whose task made the call
+    size_t started = 0;
+    std::atomic<size_t> done = 0;
+  };
+
+  void hire();
   void serve();
-  void drain(std::unique_lock<std::mutex>& lock);
+  void work_until(const std::function<bool()>& is_over, const Batch* within);
+  Batch* open_batch(const Batch* within) const;
+  void run_next(Batch& batch, std::unique_lock<std::mutex>& lock);
+
+  static thread_local const Batch* running_;
 
   Monitor monitor_;
   const size_t threads_, share_, shares_;
-  std::vector<std::thread> workers_;
   bool is_hiring_deferred_ = false;  // written only while there are no workers
 
   std::mutex mutex_;
-  std::condition_variable wake_, finished_;
-  const std::function<void(size_t)>* task_ = nullptr;
+  std::condition_variable changed_;
+  std::vector<std::thread> workers_;
+  std::vector<Batch*> open_;  // with tasks to start, the oldest first
   std::exception_ptr error_;
-  // Written under the mutex, and atomic so that a waiting thread can watch them without it.
-  std::atomic<size_t> count_ = 0, started_ = 0, done_ = 0;
-  std::atomic<bool> busy_ = false, closing_ = false;
+  // Atomic so that other threads can watch them without the mutex.
+  std::atomic<size_t> openings_ = 0, unstarted_ = 0, working_ = 1;
+  std::atomic<bool> closing_ = false;
 };
 
 // Checkpoints for a loop whose steps are too short to pay for one each. It needs no team.
