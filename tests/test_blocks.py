@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse
 
 from softmargin import LinearSVC
+from softmargin._core import base
 from softmargin._core.arguments import Matrix, Supervision
 from softmargin.training.blockwise.blocks import Iterate, RowBlock, choose_rho
 from softmargin.training.linear import LinearSettings
@@ -22,7 +23,7 @@ def test_blocks_reach_the_gap_that_they_certify(loss, intercept, classes, dtype,
     y = random.integers(classes, size=ROWS, dtype=np.int32)
     costs = random.choice([0, 0.5, 2], ROWS)
     settings = LinearSettings(1, loss, 1e-3, **intercept)
-    rho = choose_rho(settings, x.power(2).sum() / ROWS, costs.sum())
+    rho = choose_rho(settings, base.survey(Matrix.of(x), False, Supervision()), costs)
     positives = Matrix.of(sparse.csr_array(np.eye(classes)))
     shards = [slice(*ends) for ends in zip([0, 70, 160], [70, 160, ROWS], strict=True)]
     blocks = [RowBlock(Matrix.of(x[s]), y[s], costs[s], positives, loss != "hinge") for s in shards]
@@ -45,7 +46,7 @@ def test_blocks_reach_the_gap_that_they_certify(loss, intercept, classes, dtype,
             for block, shard in zip(blocks, shards, strict=True)
         ]
         sums = sum(parts[1:], parts[0])
-        gaps = sums.gaps(w, b, settings)
+        gaps = sums.gaps(w, b, settings).values
         assert (1 - best / objectives(w, b) <= gaps).all()
         if gaps.max() <= settings.tol:
             break

@@ -69,6 +69,7 @@ Survey survey_rows(const Matrix& x, size_t begin, size_t end, bool seek_duplicat
       if (!std::isfinite(norm)) found.bad_value_row = i;
       found.largest_squared_norm = std::max(found.largest_squared_norm, norm);
       found.total_squared_norm += norm;
+      found.total_root_length += std::sqrt(std::sqrt(norm));
     });
   }
   return found;
@@ -102,6 +103,7 @@ Survey survey(const Matrix& x, bool seek_duplicates, const Supervision& supervis
     total.nonzeros += part.nonzeros;
     total.largest_squared_norm = std::max(total.largest_squared_norm, part.largest_squared_norm);
     total.total_squared_norm += part.total_squared_norm;
+    total.total_root_length += part.total_root_length;
   }
   return total;
 }

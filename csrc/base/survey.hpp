@@ -15,6 +15,7 @@ struct Survey {
   int64_t nonzeros = 0;  // for CSR, stored entries
   double largest_squared_norm = 0;
   double total_squared_norm = 0;
+  double total_root_length = 0;  // Σ √‖x‖
 };
 
 // The row offsets must be sound already.

@@ -89,12 +89,8 @@ void FeatureSpace::measure_rows(const Matrix& x, Rows rows, Team& team) {
       }
     }
   });
-  for (const double norm : norms) {
-    largest_norm_ = std::max(largest_norm_, norm);
-    mean_norm_ += norm / rows.size();
-  }
-  largest_error_scale_ = error_scale_at(largest_norm_);
-  if (kernel_.kind == KernelKind::rbf) return;
+  for (const double norm : norms) largest_norm_ = std::max(largest_norm_, norm);
+  largest_target_error_ = is_local() ? 1 : error_scale_at(largest_norm_);
   error_scales_.resize(x.rows);
   for (size_t at = 0; at < rows.size(); ++at) error_scales_[rows[at]] = error_scale_at(norms[at]);
 }
@@ -109,7 +105,7 @@ double FeatureSpace::error_scale_at(double norm) const {
   const double argument = kernel_.gamma * norm + std::abs(kernel_.coef0);
   switch (kernel_.kind) {
     case KernelKind::rbf:
-      return std::sqrt(1 + 2 * std::min(kernel_.gamma * mean_norm_, kFarFlung));
+      return 1 + 2 * std::min(kernel_.gamma * norm, kFarFlung);
     case KernelKind::sigmoid:
       return std::sqrt(1 + argument);
     case KernelKind::polynomial:

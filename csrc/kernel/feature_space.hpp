@@ -62,11 +62,10 @@ class FeatureSpace {
 
   // Bounds |k(x, z)| over the data.
   double largest_value() const;
-  // The rounding error of k(x_i, x_j) is about ε times the two rows' error scales.
-  double error_scale(size_t row) const {
-    return error_scales_.empty() ? largest_error_scale_ : error_scales_[row];
-  }
-  double largest_error_scale() const { return largest_error_scale_; }
+  // The rounding error of k(target, source) is about ε times the two rows' factors.
+  double source_error(size_t row) const { return error_scales_[row]; }
+  double target_error(size_t row) const { return is_local() ? 1 : error_scales_[row]; }
+  double largest_target_error() const { return largest_target_error_; }
   bool suits_single_precision() const;
   // Whether the rows lie so many kernel widths apart that near ones need their distances
   // taken directly.
@@ -82,6 +81,8 @@ class FeatureSpace {
   void find_origin(const Matrix& x, Rows sample);
   void find_frequent_columns(const Matrix& x, Rows sample);
   void measure_rows(const Matrix& x, Rows rows, Team& team);
+  // An RBF value counts only between near rows, so the source's norm speaks for both.
+  bool is_local() const { return kernel_.kind == KernelKind::rbf; }
   double error_scale_at(double norm) const;
   double rbf_reach() const {
     return kernel_.kind == KernelKind::rbf ? kernel_.gamma * largest_norm_ : 0;
@@ -93,9 +94,9 @@ class FeatureSpace {
   size_t cost_ = 1;
   std::vector<double> origin_;
   std::vector<int32_t> frequent_;
-  double largest_norm_ = 0, mean_norm_ = 0;  // squared, from the origin
-  std::vector<double> error_scales_;         // empty if all are alike
-  double largest_error_scale_ = 0;
+  double largest_norm_ = 0;  // squared, from the origin
+  std::vector<double> error_scales_;
+  double largest_target_error_ = 0;
 };
 
 }  // namespace softmargin

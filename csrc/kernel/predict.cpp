@@ -33,11 +33,11 @@ bool single_precision_suffices(const FeatureSpace& space, const KernelModel& mod
   if (duals.rows * space.cost() < 20'000) return false;
   std::vector<double> squares(duals.columns);
   for (size_t s = 0; s < duals.rows; ++s) {
-    duals.for_each_entry(s, [&](size_t machine, double dual) { squares[machine] += dual * dual; });
+    const double scale = space.source_error(s);
+    duals.for_each_entry(s,
+                         [&](size_t m, double dual) { squares[m] += std::pow(scale * dual, 2); });
   }
-  const double size =
-      std::pow(space.largest_error_scale(), 2) * std::sqrt(std::ranges::max(squares));
-  return std::numeric_limits<float>::epsilon() * size <= model.tol;
+  return std::numeric_limits<float>::epsilon() * std::sqrt(std::ranges::max(squares)) <= model.tol;
 }
 
 template <class Real>

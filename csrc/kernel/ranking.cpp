@@ -85,7 +85,7 @@ class RankingSolver {
         worst = std::max(worst, violation);
       }
       const double noise =
-          Workshop::noise<double>(workshop_.source.space().largest_error_scale(), load);
+          Workshop::noise<double>(workshop_.source.space().largest_target_error(), load);
       outcome.violation = worst + imbalance_error() + kNoiseBound * noise;
       workshop_.allowance.report(outcome.violation, tol);
       ++idle_rounds;

@@ -87,7 +87,7 @@ class Smo {
 
   // The rounding error of a gradient on the worst row.
   double noise_at(double load) const {
-    return Workshop::noise<Real>(workshop_.source.space().largest_error_scale(), load);
+    return Workshop::noise<Real>(workshop_.source.space().largest_target_error(), load);
   }
 
   // The same, leaving out rows that are clear of any violation, as a wild one often is.
@@ -96,7 +96,7 @@ class Smo {
     double worst = 0;
     for (const Variable& v : variables) {
       const double own =
-          Workshop::noise<Real>(workshop_.source.space().error_scale(v.row), search_.load);
+          Workshop::noise<Real>(workshop_.source.space().target_error(v.row), search_.load);
       if (!extremes.pins(v, kNoiseBound * own)) worst = std::max(worst, own);
     }
     return worst;

@@ -31,7 +31,7 @@ struct Workshop {
 
   // What a dual variable adds to the `load` of rounding error in every gradient.
   double load_of(int32_t row, double beta) const {
-    const double size = source.space().error_scale(row) * beta;
+    const double size = source.space().source_error(row) * beta;
     return size * size;
   }
 

@@ -85,12 +85,18 @@ class Band {
     std::vector<float> slack(examples);
     enum {
       kLoss,
+      kHidden,
+      kUnsure,
       kMass,
       kGain = kMass + 2,
       kCharge = kGain + 2,
       kLeverage = kCharge + 2,
-      kSums = 9
+      kSums = kLeverage + 2
     };
+    const ScoreRounding<HingeLoss<Real, L>> rounding(
+        problem_, solution_.weights.data(), solution_.intercepts,
+        std::numeric_limits<Real>::epsilon(),
+        block_.squared ? TermSizes::bounded : TermSizes::summed);
 
     const auto add_range = [&](size_t begin, size_t end, double* sums) {
       for (size_t i = begin; i < end; ++i) {
@@ -102,6 +108,9 @@ class Band {
         const auto terms = loss_.terms(example, scores, duals_of(i));
         slack[i] = (terms.slack + unused).smallest();
         terms.loss.template as<double>().add_to(sums + kLoss * L);
+        const Lanes blur = rounding.of(i);
+        hidden_loss(loss_, example, terms, blur).template as<double>().add_to(sums + kHidden * L);
+        (blur * terms.mass).template as<double>().add_to(sums + kUnsure * L);
         for (const int side : {0, 1}) {
           const Sums alpha = max((2 * side - 1) * Sums::load(duals_of(i)), Sums(0));
           alpha.add_to(sums + (kMass + side) * L);
@@ -115,6 +124,8 @@ class Band {
     for (size_t k = 0; k < count_; ++k) {
       const auto sum = [&](int term) { return sums[term * L + k]; };
       tallies[first_ + k] = {sum(kLoss),
+                             sum(kHidden),
+                             sum(kUnsure),
                              {sum(kMass), sum(kMass + 1)},
                              {sum(kGain), sum(kGain + 1)},
                              {sum(kCharge), sum(kCharge + 1)},
@@ -196,6 +207,20 @@ std::vector<BlockTally> tally_block(const Block& block, float* slack,
     }
   });
   return tallies;
+}
+
+Certificate certify_blocks(const LinearOptions& options, const BlockTally& sums,
+                           double squared_norm, double residual) {
+  Tally tally{.loss = sums.loss, .hidden = sums.hidden, .unsure = sums.unsure, .separation = 0};
+  for (const int side : {0, 1}) {
+    const bool is_cut = options.intercept == Intercept::free && sums.mass[side] > sums.mass[!side];
+    const double kept = is_cut ? sums.mass[!side] / sums.mass[side] : 1;
+    tally.credit += kept * (sums.gain[side] - kept * sums.charge[side]);
+    tally.shift += (1 - kept) * sums.leverage[side];
+  }
+  const double epsilon = options.single_precision ? std::numeric_limits<float>::epsilon()
+                                                  : std::numeric_limits<double>::epsilon();
+  return certify({Matrix(), {}, options}, tally, squared_norm, residual, epsilon);
 }
 
 }  // namespace softmargin

@@ -8,6 +8,7 @@
 // A larger σ takes a shorter step.
 #pragma once
 
+#include "linear/certificate.hpp"
 #include "linear/train.hpp"
 
 namespace softmargin {
@@ -40,6 +41,7 @@ std::vector<double> step_block(const Block& block, const BlockStepOptions& optio
 // by a factor that only all the blocks together know, so each sign has its own: negative first.
 struct BlockTally {
   double loss = 0;
+  double hidden = 0, unsure = 0;
   double mass[2] = {};      // Σ α
   double gain[2] = {};      // Σ α (1 − margin)
   double charge[2] = {};    // Σ α² / 4C, for the squared hinge
@@ -50,5 +52,9 @@ struct BlockTally {
 // becomes how far row i's scores can move before any of its duals does.
 [[nodiscard]] std::vector<BlockTally> tally_block(const Block& block, float* slack,
                                                   const Supervision& supervision);
+
+// The certificate of one machine, from the sum of all its blocks' tallies. See `certify`.
+[[nodiscard]] Certificate certify_blocks(const LinearOptions& options, const BlockTally& sums,
+                                         double squared_norm, double residual);
 
 }  // namespace softmargin

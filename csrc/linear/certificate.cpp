@@ -14,11 +14,12 @@ double radius_of(const Problem& problem) {
 Certificate certify(const Problem& problem, const Tally& tally, double squared_norm,
                     double residual, double epsilon) {
   const double distance = residual + tally.shift;
-  const double dual = squared_norm / 2 + tally.credit - distance * distance / 2;
+  const double dual = squared_norm / 2 + tally.credit - tally.unsure - distance * distance / 2;
   double primal = problem.hard_margin() ? kInfinity<double> : squared_norm / 2 + tally.loss;
   if (primal > 0) primal += tally.hidden;
   Certificate certificate{.separates = tally.separation > 0 && std::isfinite(dual)};
 
+  double doubt = tally.unsure + (primal > 0 ? tally.hidden : 0);
   // A separator, scaled until every margin is safely 1, has no loss at all. The hard margin
   // needs that, and with a large C it is often the better solution.
   const double scale =
@@ -26,6 +27,7 @@ Certificate certify(const Problem& problem, const Tally& tally, double squared_n
   if (certificate.separates && scale * scale * squared_norm / 2 < primal) {
     primal = scale * scale * squared_norm / 2;
     certificate.scale = scale;
+    doubt = tally.unsure;
   }
   if (problem.hard_margin()) {
     // Any separator W* has mass ≤ W* · W(β), so its margin 2 / ‖W*‖ is at most this.
@@ -35,6 +37,7 @@ Certificate certify(const Problem& problem, const Tally& tally, double squared_n
   // β = 0 proves a gap of 1. That also stands if the sums have overflowed.
   const double gap = primal == 0 ? 0 : std::max((primal - dual) / primal, 0.0) + 16 * epsilon;
   if (gap < 1) certificate.gap = gap;
+  if (doubt < primal) certificate.doubt = doubt / primal;
   return certificate;
 }
 

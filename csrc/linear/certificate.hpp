@@ -14,6 +14,7 @@
 
 #include "base/team.hpp"
 #include "linear/problem.hpp"
+#include "linear/score_rounding.hpp"
 
 namespace softmargin {
 
@@ -22,6 +23,7 @@ struct Tally {
   double loss = 0;
   double hidden = 0;  // loss that rounding may conceal
   double credit = 0;
+  double unsure = 0;  // credit that rounding may have made up
   double mass = 0;
   double separation = kInfinity<double>;  // the least margin
   double alignment = 0;                   // W · W(β), at the solver's own β
@@ -31,27 +33,40 @@ struct Tally {
 struct Certificate {
   double gap = 1;    // relative
   double scale = 1;  // the gap is that of the solution times this
+  double doubt = 0;  // the part of the gap that only stands for rounding
   bool separates = false;
   bool inseparable = false;
+
+  // Whether a closer look at the rounding would bring the end notably nearer.
+  bool is_doubtful(double tol) const { return gap > tol && doubt > tol / 16; }
+  // Whether only more precise arithmetic could get much further.
+  bool is_blurred(double tol) const { return gap > tol && doubt > tol / 2 && gap < 2 * doubt; }
 };
 
 // squared_norm is ‖W‖², and residual is ‖W − W(β)‖ at the solver's own β.
 [[nodiscard]] Certificate certify(const Problem& problem, const Tally& tally, double squared_norm,
                                   double residual, double epsilon);
 
+// Rounding can hide a sliver of loss, which a large cost magnifies.
+template <class Loss, class Lanes>
+SOFTMARGIN_INLINE inline Lanes hidden_loss(const Loss& loss, const Example& example,
+                                           const RowTerms<Lanes>& terms, Lanes blur) {
+  return loss.penalty(example, max(terms.excess + blur, Lanes(0))) - terms.loss;
+}
+
 // Takes a pass over the examples. score(i, scores) gives example i's scores without the
-// intercepts and returns their rounding error. observe(i, slack) is told how firmly its dual
-// variables are pinned.
+// intercepts. observe(i, slack) is told how firmly its dual variables are pinned.
 template <class Loss, class Score, class Observe>
 std::vector<Tally> tally_rows(const Problem& problem, const Loss& loss,
                               const typename Loss::Real* all_duals,
-                              const typename Loss::Real* intercepts, Team& team, Score score,
+                              const typename Loss::Real* intercepts,
+                              const ScoreRounding<Loss>& rounding, Team& team, Score score,
                               Observe observe) {
   using Real = typename Loss::Real;
   using Sums = Pack<double, Loss::kMachines>;
   using Group = Pack<Real, Loss::kGroup>;
   struct Part {
-    Sums loss = 0, hidden = 0, credit = 0, mass = 0, separation = kInfinity<double>;
+    Sums loss = 0, hidden = 0, credit = 0, unsure = 0, mass = 0, separation = kInfinity<double>;
     std::vector<double> alignment, shift;  // by output
   };
 
@@ -67,7 +82,8 @@ std::vector<Tally> tally_rows(const Problem& problem, const Loss& loss,
     for (size_t i = begin; i < end; ++i) {
       const Example& example = problem.examples[i];
       const Real* duals = all_duals + i * width;
-      const Real blur = score(i, scores.data());
+      score(i, scores.data());
+      const auto blur = rounding.of(i);
       if (balancer) balancer->apply(example, duals, balanced.data());
       const Real* feasible = balancer ? balanced.data() : duals;
 
@@ -82,12 +98,11 @@ std::vector<Tally> tally_rows(const Problem& problem, const Loss& loss,
       }
       const auto terms = loss.terms(example, scores.data(), feasible);
       part.loss += terms.loss.template as<double>();
-      // Rounding can hide a sliver of loss, which a large cost magnifies.
-      const auto most = loss.penalty(example, max(terms.excess + blur, decltype(terms.loss)(0)));
-      part.hidden += (most - terms.loss).template as<double>();
-      part.credit += (terms.credit - blur * abs(terms.mass)).template as<double>();
+      part.hidden += hidden_loss(loss, example, terms, blur).template as<double>();
+      part.credit += terms.credit.template as<double>();
+      part.unsure += (blur * abs(terms.mass)).template as<double>();
       part.mass += terms.mass.template as<double>();
-      part.separation = min(part.separation, terms.margin.template as<double>() - blur);
+      part.separation = min(part.separation, (terms.margin - blur).template as<double>());
       observe(i, loss.terms(example, scores.data(), duals).slack);
     }
     parts[begin / grain] = std::move(part);
@@ -101,6 +116,7 @@ std::vector<Tally> tally_rows(const Problem& problem, const Loss& loss,
       tally.loss += part.loss[machine];
       tally.hidden += part.hidden[machine];
       tally.credit += part.credit[machine];
+      tally.unsure += part.unsure[machine];
       tally.mass += part.mass[machine];
       tally.separation = std::min(tally.separation, part.separation[machine]);
     }

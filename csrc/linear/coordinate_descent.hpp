@@ -263,16 +263,18 @@ class CoordinateDescent {
       intercepts(imbalance_.data(), k).store(&current[k]);
     std::copy(current.begin(), current.end(), solution_.intercepts.begin());
 
+    constexpr double kEpsilon = std::numeric_limits<Real>::epsilon();
+    const double tol = problem_.options.tol;
     const auto tallies = tally_rows(
-        problem_, loss_, solution_.duals.data(), current.data(), team_,
-        [&](size_t i, Real* scores) SOFTMARGIN_INLINE {
-          score(i, solution_.weights.data(), scores);
-          return 2 * std::numeric_limits<Real>::epsilon();
-        },
+        problem_, loss_, solution_.duals.data(), current.data(),
+        {problem_, solution_.weights.data(), solution_.intercepts, kEpsilon, term_sizes_}, team_,
+        [&](size_t i, Real* scores)
+            SOFTMARGIN_INLINE { score(i, solution_.weights.data(), scores); },
         [&](size_t i, Lanes slack) SOFTMARGIN_INLINE { settled_[i] = is_settled(slack); });
     activate_all();
 
     double worst = 0;
+    bool needs_closer_look = false;
     const size_t outputs_each = loss_.width() / Loss::kMachines;
     for (size_t machine = 0; machine < tallies.size(); ++machine) {
       if (frozen_[machine] != 0) continue;
@@ -280,16 +282,21 @@ class CoordinateDescent {
       const double squared_norm =
           std::max(tallies[machine].alignment, 0.0) +
           problem_.intercept_penalty() * contiguous_dot<double>(b, b, outputs_each);
-      const Certificate& certificate = certificates_[machine] = certify(
-          problem_, tallies[machine], squared_norm, 0, std::numeric_limits<Real>::epsilon());
+      const Certificate& certificate = certificates_[machine] =
+          certify(problem_, tallies[machine], squared_norm, 0, kEpsilon);
       mass_.set(machine, tallies[machine].mass);
-      if (certificate.gap <= problem_.options.tol || certificate.inseparable) {
+      const bool is_rough = term_sizes_ == TermSizes::bounded;
+      needs_closer_look |= is_rough && certificate.is_doubtful(tol);
+      if (certificate.gap <= tol || certificate.inseparable ||
+          (!is_rough && certificate.is_blurred(tol))) {
         freeze(machine);
       } else {
         worst = std::max(worst, certificate.gap);
       }
     }
-    return worst;
+    if (!needs_closer_look) return worst;
+    term_sizes_ = TermSizes::summed;
+    return audit();
   }
 
   void freeze(size_t machine) { frozen_.set(machine, kInfinity<Real>); }
@@ -317,6 +324,7 @@ class CoordinateDescent {
   Lanes settling_slack_ = std::numeric_limits<Real>::max();
   Lanes mass_ = 0;
   double passes_ = 0;
+  TermSizes term_sizes_ = TermSizes::bounded;
   std::optional<Momentum<Loss>> momentum_;
   bool may_halve_;  // until the forecasts' noise may be what holds the sweeps back
   Twins<Real> twin_weights_, twin_imbalances_;

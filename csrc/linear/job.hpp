@@ -75,7 +75,10 @@ class Job {
       const Certificate& certificate = certificates_[machine];
       const bool is_open = certificate.gap > options.tol && !certificate.inseparable;
       const bool may_go_on = !allowance.expired() && outcome.iterations < options.max_iter;
-      const bool stalled = (!descends || (is_open && may_go_on)) && refine(machine, allowance);
+      // Newton's method would not help, since its weights are rounded to Real again.
+      const bool is_blurred = std::is_same_v<Real, float> && certificate.is_blurred(options.tol);
+      const bool stalled =
+          is_blurred || ((!descends || (is_open && may_go_on)) && refine(machine, allowance));
 
       outcome.gap = certificate.gap;
       outcome.stop = reason_for_stop(certificate, stalled, outcome.iterations);

@@ -8,10 +8,11 @@
 #include "linear/insensitive_loss.hpp"
 #include "linear/ranking_loss.hpp"
 #include "linear/sample.hpp"
-#include "linear/score_rounding.hpp"
 
 namespace softmargin {
 namespace {
+
+constexpr double kDoubleEpsilon = std::numeric_limits<double>::epsilon();
 
 template <class Loss>
 class Newton {
@@ -59,8 +60,10 @@ class Newton {
       const bool must_end =
           run.steps >= most_steps || run.stalled || (!is_start && allowance.expired());
       if (must_end || !(estimate > tol) || now.errors == 0 || problem_.hard_margin()) {
-        run.certificate = audit(now.primal);
-        if (must_end || run.certificate.gap <= tol || run.certificate.inseparable) break;
+        run.certificate = audit();
+        run.stalled |= epsilon_ > kDoubleEpsilon && run.certificate.is_blurred(tol);
+        if (must_end || run.stalled || run.certificate.gap <= tol || run.certificate.inseparable)
+          break;
       }
       if (is_start || begin_round_if_due(now, estimate)) {
         update_duals();
@@ -231,23 +234,25 @@ class Newton {
     }
   }
 
-  Certificate audit(double primal) {
+  Certificate audit() {
     score_all(table_, scores_);
     const std::vector<double> no_intercepts(width());
-    const ScoreRounding rounding(design_, table_);
-    const double harmless = 1e-3 * problem_.options.tol * primal / examples_.size();
-    const auto score = [&](size_t i, double* scores) {
-      full_scores(i, scores);
-      const double bound = rounding.bound(i);
-      return examples_[i].cost * bound <= harmless ? bound : rounding.estimate(i);
-    };
-    const Tally tally = tally_rows(problem_, loss_, solution_.duals.data(), no_intercepts.data(),
-                                   team_, score, [](size_t, auto) {})[0];
+    const ScoreRounding<Loss> rounding(design_.problem(), table_.data(),
+                                       design_.scores_at_origin(table_.data()), epsilon_,
+                                       term_sizes_);
+    const Tally tally = tally_rows(
+        problem_, loss_, solution_.duals.data(), no_intercepts.data(), rounding, team_,
+        [&](size_t i, double* scores) { full_scores(i, scores); }, [](size_t, auto) {})[0];
     double residual = contiguous_dot<double>(gradient_.data(), gradient_.data(), last_row());
     for (size_t at = last_row(); at < gradient_.size() && problem_.intercept_penalty() > 0; ++at) {
       residual += gradient_[at] * gradient_[at] / problem_.intercept_penalty();
     }
-    return certify(problem_, tally, squared_norm_, std::sqrt(residual), epsilon_);
+    const auto certificate = certify(problem_, tally, squared_norm_, std::sqrt(residual), epsilon_);
+    if (term_sizes_ == TermSizes::summed || !certificate.is_doubtful(problem_.options.tol)) {
+      return certificate;
+    }
+    term_sizes_ = TermSizes::summed;
+    return audit();
   }
 
   Faces find_faces() {
@@ -330,6 +335,7 @@ class Newton {
   int steps_in_round_ = 0, idle_rounds_ = 0;
   double least_estimate_ = kInfinity<double>;
   double squared_norm_ = 0;
+  TermSizes term_sizes_ = TermSizes::bounded;
   double decrement_ = kInfinity<double>;  // about twice what the last step gained
 };
 
@@ -349,7 +355,7 @@ double start_from_sample(const Problem& problem, const Loss& loss, Solution<doub
   Solution<double> start(sample, loss.width());
   start.intercepts = solution.intercepts;
   const double sigma = start_from_sample(sample, loss, start, team, allowance);
-  Newton<Loss> newton(sample, loss, start, 0, sigma, team);
+  Newton<Loss> newton(sample, loss, start, kDoubleEpsilon, sigma, team);
   newton.run(kMostSteps, allowance, [](double) {});
   solution.weights = std::move(start.weights);
   solution.intercepts = start.intercepts;

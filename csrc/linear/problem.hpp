@@ -36,7 +36,7 @@ struct Problem {
   const LinearOptions& options;
   bool is_alone = false;  // no other job wants the threads
 
-  bool hard_margin() const { return std::isinf(examples.front().cost); }
+  bool hard_margin() const { return !examples.empty() && std::isinf(examples.front().cost); }
   bool free_intercept() const { return options.intercept == Intercept::free; }
   double weight_of(const Example& example) const { return hard_margin() ? 1 : example.cost; }
 
@@ -46,18 +46,13 @@ struct Problem {
     return penalised ? std::pow(options.intercept_scaling, -2) : 0;
   }
 
-  // The ρ of coordinate_descent.hpp. A small one disturbs the rows' steps least, but must still
-  // carry b across the margin when the costs allow only a small Σ β.
   double intercept_stiffness() const {
-    if (options.intercept == Intercept::none) return 0;
-    if (!free_intercept()) return 1 / intercept_penalty();
-    // A mean of roots, because a few very long rows would set the plain one.
     double roots = 0, costs = 0;
-    for (const Example& example : examples) {
+    for (const Example& example : examples.first(free_intercept() ? examples.size() : 0)) {
       roots += std::sqrt(std::sqrt(example.norm));
       costs += example.cost;
     }
-    return 0.02 * std::pow(roots / examples.size(), 4) + 10 / costs;
+    return softmargin::intercept_stiffness(options, roots / examples.size(), costs);
   }
 };
 

@@ -12,6 +12,7 @@
 // shows that (P − D) / P ≤ tol.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -45,6 +46,16 @@ struct LinearOptions {
   // all the positive classes of contest k. Not with the L1 penalty.
   Matrix positive_classes;
 };
+
+// The ρ of coordinate_descent.hpp. A small one disturbs the rows' steps least, but must still
+// carry b across the margin when the costs allow only a small Σ β. It follows the mean of √‖x‖,
+// because a few very long rows would set that of ‖x‖².
+inline double intercept_stiffness(const LinearOptions& options, double mean_root_length,
+                                  double total_cost) {
+  if (options.intercept == Intercept::none) return 0;
+  if (options.intercept == Intercept::penalised) return std::pow(options.intercept_scaling, 2);
+  return 0.02 * std::pow(mean_root_length, 4) + 10 / total_cost;
+}
 
 // An earlier solution, with a row for each output. A matrix without rows is absent.
 struct WarmStart {

@@ -66,7 +66,8 @@ class WideRanking {
     for (;;) {
       if (bias * estimate <= options.tol || must_end()) {
         const Certificate certificate = audit();
-        if (certificate.gap <= options.tol || must_end()) return finish(certificate, passes);
+        const bool is_final = certificate.gap <= options.tol || certificate.is_blurred(options.tol);
+        if (is_final || must_end()) return finish(certificate, passes);
         if (estimate > 0) bias = std::min(certificate.gap / estimate, 2 * bias);
         estimate = certificate.gap;
       } else {
@@ -301,7 +302,13 @@ class WideRanking {
   // As tally_rows does, on the lists.
   Certificate audit() {
     const Buffer<double> shares = problem_.free_intercept() ? balanced_shares() : Buffer<double>();
-    enum Sum { kLoss, kHidden, kCredit, kAlignment, kShifts };
+    solution_.intercepts.assign(width_, 0);
+    for (size_t k = 0; k < has_rows_.size(); ++k)
+      solution_.intercepts[k] = has_rows_[k] ? intercept(k) : 0;
+    constexpr double kEpsilon = std::numeric_limits<Real>::epsilon();
+    const ScoreRounding<RankingLoss<Real>> rounding(problem_, solution_.weights.data(),
+                                                    solution_.intercepts, kEpsilon, term_sizes_);
+    enum Sum { kLoss, kHidden, kCredit, kUnsure, kAlignment, kShifts };
     const auto tally_batches = [&](size_t begin, size_t end, double* sums) {
       for (size_t batch = begin; batch < end; ++batch) {
         renew_batch(batch, [&](const Example& example, Scratch& scratch) {
@@ -322,10 +329,11 @@ class WideRanking {
             sums[kShifts + k] += std::sqrt(example.norm) * std::abs(dual - balanced[at]);
           }
           const auto terms = loss.terms(listed(example), scratch.scores.data(), balanced);
-          constexpr Real kBlur = 2 * std::numeric_limits<Real>::epsilon();
+          const auto blur = rounding.of(&example - problem_.examples.data());
           sums[kLoss] += terms.loss[0];
           sums[kCredit] += terms.credit[0];
-          sums[kHidden] += std::abs(terms.excess[0]) < kBlur ? example.cost * kBlur : 0;
+          sums[kHidden] += hidden_loss(loss, example, terms, blur)[0];
+          sums[kUnsure] += blur[0] * terms.mass[0];
         });
       }
     };
@@ -333,24 +341,28 @@ class WideRanking {
     const Buffer<double> sums =
         team_.sum_ranges(batches_.size(), parts, kShifts + width_, tally_batches);
 
-    solution_.intercepts.assign(width_, 0);
-    for (size_t k = 0; k < has_rows_.size(); ++k)
-      solution_.intercepts[k] = has_rows_[k] ? intercept(k) : 0;
     const double *b = solution_.intercepts.data(), *shifts = &sums[kShifts];
     const Tally tally{.loss = sums[kLoss],
                       .hidden = sums[kHidden],
                       .credit = sums[kCredit],
+                      .unsure = sums[kUnsure],
                       .separation = 0,  // which rules out rescaling
                       .shift = std::sqrt(contiguous_dot<double>(shifts, shifts, width_))};
     const double squared_norm = std::max(sums[kAlignment], 0.0) +
                                 problem_.intercept_penalty() * contiguous_dot<double>(b, b, width_);
-    return certify(problem_, tally, squared_norm, 0, std::numeric_limits<Real>::epsilon());
+    const Certificate certificate = certify(problem_, tally, squared_norm, 0, kEpsilon);
+    if (term_sizes_ == TermSizes::summed || !certificate.is_doubtful(problem_.options.tol)) {
+      return certificate;
+    }
+    term_sizes_ = TermSizes::summed;
+    return audit();
   }
 
   LinearOutcome finish(const Certificate& certificate, int64_t passes) const {
-    const Stop stop = certificate.gap <= problem_.options.tol ? Stop::converged
-                      : passes >= problem_.options.max_iter   ? Stop::out_of_iterations
-                                                              : Stop::out_of_time;
+    const Stop stop = certificate.gap <= problem_.options.tol        ? Stop::converged
+                      : certificate.is_blurred(problem_.options.tol) ? Stop::stalled
+                      : passes >= problem_.options.max_iter          ? Stop::out_of_iterations
+                                                                     : Stop::out_of_time;
     return {.gap = certificate.gap, .iterations = passes, .stop = stop};
   }
 
@@ -366,7 +378,8 @@ class WideRanking {
   Buffer<Real> imbalance_;  // Σ_i β_i
   std::vector<RivalLists<Real>> batches_;
   std::vector<RankingLoss<Real>> losses_;  // for lists of one line, two lines, ...
-  Real slack_ = 1;                         // how far a score may still move
+  TermSizes term_sizes_ = TermSizes::bounded;
+  Real slack_ = 1;  // how far a score may still move
 };
 
 }  // namespace

@@ -160,23 +160,24 @@ void WorkingMatrix::copy_sparse(const Matrix& x, uint64_t seed, Team& team) {
 
 void WorkingMatrix::copy_dense(const Matrix& x, bool centre, Team& team) {
   // Any point near the mean will do, so a sample of the rows gives it.
-  std::vector<float> negated(x.columns);
+  std::vector<double> origin(x.columns);
   if (centre) {
     const size_t samples = std::min<size_t>(x.rows, 256);
     const float share = 1.0f / samples;
     origin_.resize(x.columns);
     for (size_t s = 0; s < samples; ++s)
       add_row<1>(x, s * x.rows / samples, &share, 1, origin_.data());
-    std::transform(origin_.begin(), origin_.end(), negated.begin(), std::negate());
+    std::ranges::copy(origin_, origin.begin());
   }
   copy_ = OwnedMatrix::dense<float>(x.rows, x.columns);
   shared_ = copy_.view();
   team.for_ranges(x.rows, grain_for(x.columns), [&](size_t begin, size_t end) {
-    const float one = 1;
     for (size_t i = begin; i < end; ++i) {
       float* row = copy_.typed_values<float>() + i * x.columns;
-      std::copy(negated.begin(), negated.end(), row);
-      add_row<1>(x, i, &one, 1, row);
+      if (x.is_sparse()) std::ranges::transform(origin, row, std::negate());
+      // Rounding comes last, so that its error follows the centred values.
+      x.for_each_entry(
+          i, [&](size_t j, double value) SOFTMARGIN_INLINE { row[j] = value - origin[j]; });
       measure(i);
     }
   });

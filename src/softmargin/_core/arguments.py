@@ -114,6 +114,7 @@ class Survey(NamedTuple):
     nonzeros: int
     largest_squared_norm: float
     total_squared_norm: float
+    total_root_length: float
 
 
 class Kernel(NamedTuple):

@@ -20,6 +20,7 @@ cdef extern from "base/survey.hpp" namespace "softmargin" nogil:
         int64_t nonzeros
         double largest_squared_norm
         double total_squared_norm
+        double total_root_length
 
     Findings take_survey "softmargin::survey"(MatrixView, bool, Supervision) except +
 

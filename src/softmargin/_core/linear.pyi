@@ -75,3 +75,18 @@ def tally(
     supervision: Supervision,
 ) -> tuple[list[dict[str, Any]], NDArray[np.float32]]:
     """Return each machine's BlockTally, and each row's slack."""
+
+def certify(
+    sums: dict[str, Any],
+    squared_norm: float,
+    residual: float,
+    *,
+    intercept: str,
+    tol: float,
+    single_precision: bool,
+) -> tuple[float, bool]:
+    """From a machine's summed BlockTally: its gap, and whether rounding keeps that above tol."""
+
+def intercept_stiffness(
+    intercept: str, intercept_scaling: float, mean_root_length: float, total_cost: float
+) -> float: ...

@@ -61,6 +61,8 @@ cdef extern from "linear/train.hpp" namespace "softmargin" nogil:
 
     cpdef bool keeps_weights_sparse(size_t nonzeros, size_t features, size_t outputs, size_t size)
 
+    double stiffness_of "softmargin::intercept_stiffness"(LinearOptions, double, double)
+
     LinearResult train_linear(
         MatrixView, Labels, vector[Contest], LinearOptions, WarmStart, Supervision
     ) except +
@@ -93,6 +95,8 @@ cdef extern from "linear/block.hpp" namespace "softmargin" nogil:
 
     cdef struct BlockTally:
         double loss
+        double hidden
+        double unsure
         double mass[2]
         double gain[2]
         double charge[2]
@@ -101,10 +105,27 @@ cdef extern from "linear/block.hpp" namespace "softmargin" nogil:
     vector[double] step_block(Block, BlockStepOptions, Supervision) except +
     vector[BlockTally] tally_block(Block, float*, Supervision) except +
 
+    cdef cppclass Certificate:
+        double gap
+        bool is_blurred(double tol)
+
+    Certificate certify_blocks(LinearOptions, BlockTally, double, double) except +
+
 
 LOSSES = (
     "hinge", "squared_hinge", "ranking", "epsilon_insensitive", "squared_epsilon_insensitive"
 )
+
+
+cdef Intercept intercept_of(name) except *:
+    return <Intercept><int>("none", "free", "penalised").index(name)
+
+
+def intercept_stiffness(intercept, intercept_scaling, mean_root_length, total_cost):
+    cdef LinearOptions options
+    options.intercept = intercept_of(intercept)
+    options.intercept_scaling = intercept_scaling
+    return stiffness_of(options, mean_root_length, total_cost)
 
 
 def train(
@@ -117,7 +138,7 @@ def train(
     options.epsilon = epsilon
     options.target_centre = target_centre
     options.l1_penalty = l1_penalty
-    options.intercept = <Intercept><int>("none", "free", "penalised").index(intercept)
+    options.intercept = intercept_of(intercept)
     options.layout = <Layout><int>("in_place", "dense", "sparse", "row_space").index(layout)
     options.intercept_scaling = intercept_scaling
     options.tol = tol
@@ -214,3 +235,12 @@ def tally(matrix, labels, positive_classes, squared, state, supervision):
     with nogil:
         tallies = tally_block(block, row_slack, limits)
     return tallies, slack
+
+
+def certify(sums, squared_norm, residual, *, intercept, tol, single_precision):
+    cdef LinearOptions options
+    options.intercept = intercept_of(intercept)
+    options.tol = tol
+    options.single_precision = single_precision
+    cdef Certificate certificate = certify_blocks(options, sums, squared_norm, residual)
+    return certificate.gap, certificate.is_blurred(options.tol)

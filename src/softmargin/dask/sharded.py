@@ -211,6 +211,6 @@ def _evaluations(
         result.curvature,
         gap_sums.loss,
         slackness,
-        gaps,
+        gaps.values,
         strict=True,
     )

@@ -65,7 +65,7 @@ class DiskMatrix(StoredRows):
         if n_features is not None and not 0 < operator.index(n_features) <= MAX_ROWS_OR_COLUMNS:
             raise ValueError(f"n_features must be 1 to {MAX_ROWS_OR_COLUMNS:,}, not {n_features}.")
         self.folder = os.fspath(_usual_folder() if folder is None else folder)
-        self.survey = Survey(-1, -1, False, 0, 0.0, 0.0)
+        self.survey = Survey(-1, -1, False, 0, 0.0, 0.0, 0.0)
         self._has_width, self._width = n_features is not None, int(n_features or 0)
         self._offsets = array("q", [0])
         with ExitStack() as stack:
@@ -118,6 +118,7 @@ class DiskMatrix(StoredRows):
             nonzeros=self.nnz + found.nonzeros,
             largest_squared_norm=max(self.survey.largest_squared_norm, found.largest_squared_norm),
             total_squared_norm=self.survey.total_squared_norm + found.total_squared_norm,
+            total_root_length=self.survey.total_root_length + found.total_root_length,
         )
 
     def close(self) -> None:

@@ -1,13 +1,15 @@
 """Training linear machines."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from softmargin._core import linear
-from softmargin._core.arguments import Floats, Matrix
+from softmargin._core.arguments import Floats, Matrix, Stop
 from softmargin.data.weights import weighted_mean
 from softmargin.models.machines import LinearMachines
 from softmargin.system import resources
@@ -100,8 +102,34 @@ def _solve(
     is_l1 = settings.penalty == "l1"
     resources.check_width("X", data.x.shape[1], 32 if is_l1 else 4 if strategy.classes == 2 else 16)
     single_precision = not is_l1 and single_precision_suffices(data, costs, settings.tol)
-    loss = "hinge" if settings.multi_class == "crammer_singer" else settings.loss
+    solve = partial(_solve_in, data, settings, supervisor, strategy, costs, target_centre)
+    return in_enough_precision(solve, single_precision, previous)
 
+
+def in_enough_precision(
+    solve: Callable[[bool, LinearFit | None], LinearFit],
+    single_precision: bool,
+    previous: LinearFit | None,
+) -> LinearFit:
+    """Where float32's rounding turns out to keep the gap above tol, go on in float64."""
+    fit = solve(single_precision, previous)
+    if not (single_precision and Stop.STALLED in fit.convergence.outcomes.stops):
+        return fit
+    return solve(False, fit)
+
+
+def _solve_in(
+    data: TrainingRows,
+    settings: LinearSettings,
+    supervisor: Supervisor,
+    strategy: Strategy,
+    costs: Floats,
+    target_centre: float,
+    single_precision: bool,
+    previous: LinearFit | None,
+) -> LinearFit:
+    is_l1 = settings.penalty == "l1"
+    loss = "hinge" if settings.multi_class == "crammer_singer" else settings.loss
     turns = None if supervisor.cluster else _turns(data, strategy, settings.budget)
     train = turns or spread_over(supervisor.cluster, linear.train, strategy)
     with supervisor.watching("Training linear machines") as supervision:

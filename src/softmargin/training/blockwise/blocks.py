@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softmargin._core import linear
-from softmargin._core.arguments import Floats, Integers, Labels, Matrix, Supervision
+from softmargin._core.arguments import Floats, Integers, Labels, Matrix, Supervision, Survey
 from softmargin.training.linear import LinearSettings
 
 Reals = NDArray[np.floating]
@@ -25,14 +25,23 @@ class Iterate(NamedTuple):
     duals: Reals  # the block's rows × machines, signed
 
 
+class Gaps(NamedTuple):
+    """Each machine's relative duality gap, and whether only more precision could lower it."""
+
+    values: Floats
+    is_blurred: NDArray[np.bool_]
+
+
 @dataclass(frozen=True, eq=False)
 class GapSums:
     """Sums over blocks, with a machine on the last axis.
 
-    All but the loss have a row for the negative duals and one for the positive.
+    From `mass` on, they have a row for the negative duals and one for the positive.
     """
 
     loss: Floats
+    hidden: Floats
+    unsure: Floats
     mass: Floats
     gain: Floats
     charge: Floats
@@ -52,23 +61,27 @@ class GapSums:
 
     def gaps(
         self, weights: Reals, intercepts: Floats, settings: LinearSettings, residual: Any = 0
-    ) -> Floats:
-        """The relative duality gaps of the weights and intercepts at which all rows were summed.
+    ) -> Gaps:
+        """Of the weights and intercepts at which all rows were summed.
 
         `residual` is their distance from those of the duals, counting a penalised intercept as
         the weight b / intercept_scaling. See csrc/linear/certificate.hpp.
         """
-        keep = np.ones_like(self.mass)
-        if settings.intercept == "free":
-            np.divide(self.mass.min(axis=0), self.mass, out=keep, where=self.mass > 0)
-        credit = (keep * self.gain - keep**2 * self.charge).sum(axis=0)
-        distance = residual + ((1 - keep) * self.leverage).sum(axis=0)
-        primal = self.loss + column_dots(weights, weights) / 2
+        squared_norms = column_dots(weights, weights)
         if settings.intercept == "penalised":
-            primal += (intercepts / (settings.intercept_scaling or 1)) ** 2 / 2
-        gaps = (self.loss - credit + distance**2 / 2) / np.maximum(primal, np.finfo(float).tiny)
-        # β = 0 proves a gap of 1.
-        return np.asarray(np.fmin(np.maximum(gaps, 0) + 16 * np.finfo(weights.dtype).eps, 1))
+            squared_norms += (intercepts / (settings.intercept_scaling or 1)) ** 2
+        certificates = [
+            linear.certify(
+                {f.name: getattr(self, f.name)[..., machine] for f in fields(self)},
+                squared_norms[machine],
+                distance,
+                intercept=settings.intercept,
+                tol=settings.tol,
+                single_precision=weights.dtype == np.float32,
+            )
+            for machine, distance in enumerate(np.broadcast_to(residual, squared_norms.shape))
+        ]
+        return Gaps(*map(np.array, zip(*certificates, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,11 +135,10 @@ class RowBlock:
         return self.x, labels, self.positive_classes, self.squared, iterate
 
 
-def choose_rho(settings: LinearSettings, mean_squared_norm: float, total_cost: float) -> float:
-    """ρ for the whole problem, as csrc/linear/coordinate_descent.hpp chooses it."""
-    if settings.intercept == "free":
-        return 0.02 * mean_squared_norm + 10 / total_cost
-    return settings.fit_intercept * (settings.intercept_scaling or 0) ** 2
+def choose_rho(settings: LinearSettings, survey: Survey, costs: Floats) -> float:
+    """For the whole problem, whose rows have these costs."""
+    scaling, mean = settings.intercept_scaling or 1, survey.total_root_length / len(costs)
+    return linear.intercept_stiffness(settings.intercept, scaling, mean, costs.sum())
 
 
 def column_dots(a: Reals, b: Reals) -> Floats:

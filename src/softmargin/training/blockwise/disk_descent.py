@@ -22,6 +22,7 @@ from softmargin.data.stored_rows import StoredRows
 from softmargin.system.budget import MemoryBudget
 from softmargin.system.threads import Pool
 from softmargin.training.blockwise.blocks import (
+    Gaps,
     GapSums,
     Iterate,
     Reals,
@@ -104,7 +105,7 @@ class DiskDescent:
         self._results, self._supervision = results, supervision
         settings, (rows, features) = problem.settings, problem.x.shape
         self._random = np.random.default_rng(settings.seed)
-        self._rho = choose_rho(settings, problem.data.mean_squared_norm, problem.costs.sum())
+        self._rho = choose_rho(settings, problem.data.survey, problem.costs)
         self._cuts = problem.x.cuts(problem.budget.blocks * PIECES)
         self._weights = np.zeros((features, len(machines)), results.dtype)
         self._duals = np.zeros((rows, len(machines)), results.dtype)
@@ -134,8 +135,9 @@ class DiskDescent:
         settings = self._problem.settings
         while len(self._machines):
             weights, intercepts = self._weights.copy(), self._intercepts.copy()
-            gaps, cache = self._pass(weights, intercepts, supervisor)
+            (gaps, is_blurred), cache = self._pass(weights, intercepts, supervisor)
             stops = np.where(gaps <= settings.tol, Stop.CONVERGED, -1)
+            stops[is_blurred] = Stop.STALLED
             if supervisor.is_out_of_time or self._passes >= settings.max_iter:
                 stop = Stop.OUT_OF_TIME if supervisor.is_out_of_time else Stop.OUT_OF_ITERATIONS
                 stops[stops < 0] = stop
@@ -151,11 +153,12 @@ class DiskDescent:
 
     def _pass(
         self, weights: Reals, intercepts: Floats, supervisor: Supervisor
-    ) -> tuple[Floats, Cache]:
+    ) -> tuple[Gaps, Cache]:
         """Sweep every row. Return the gaps of these weights, and the rows to sweep further."""
         settings, budget = self._problem.settings, self._problem.budget
         cache = Cache(self._problem.x, budget.cache_bytes, VISIT_BYTES + 3 * self._duals[0].nbytes)
-        is_first, gaps = self._passes == 0, np.ones(len(self._machines))
+        is_first, machines = self._passes == 0, len(self._machines)
+        gaps = Gaps(np.ones(machines), np.zeros(machines, bool))
         if is_first:  # Zero weights would say nothing of which rows matter.
             weights, intercepts = self._weights, self._intercepts
         block_sums: list[GapSums] = []

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +14,12 @@ from softmargin.training.blockwise.disk_descent import DiskDescent, DiskProblem,
 from softmargin.training.blockwise.disk_memory import Budget
 from softmargin.training.convergence import Convergence
 from softmargin.training.data import TrainingRows
-from softmargin.training.linear import LinearFit, LinearSettings, single_precision_suffices
+from softmargin.training.linear import (
+    LinearFit,
+    LinearSettings,
+    in_enough_precision,
+    single_precision_suffices,
+)
 from softmargin.training.multiclass import Strategy
 from softmargin.training.supervision import Supervisor
 
@@ -37,7 +43,23 @@ def fit_stored(
     if settings.multi_class == "crammer_singer":
         settings = replace(settings, loss="hinge")
     costs = data.costs(settings.C * strategy.cost_factor)
-    dtype = np.float32 if single_precision_suffices(data, costs, settings.tol) else np.float64
+    solve = partial(_solve_in, x, data, settings, supervisor, strategy, costs)
+    return in_enough_precision(
+        solve, single_precision_suffices(data, costs, settings.tol), previous
+    )
+
+
+def _solve_in(
+    x: StoredRows,
+    data: TrainingRows,
+    settings: LinearSettings,
+    supervisor: Supervisor,
+    strategy: Strategy,
+    costs: Floats,
+    single_precision: bool,
+    previous: LinearFit | None,
+) -> LinearFit:
+    dtype = np.float32 if single_precision else np.float64
     positives = strategy.subproblems[:, 0]
     count = len(positives)
     positive_classes = (
