@@ -10,10 +10,13 @@ template <class Real>
 struct Rival {
   int32_t label;
   Real dual;
+  Real previous = 0;  // after the sweep before, for the momentum
+
+  bool is_idle() const { return dual == 0 && previous == 0; }
 };
 
-// A list for each of a few rows. It starts with the row's own class, and has every class whose
-// dual variable is not zero.
+// A list for each of a few rows. It starts with the row's own class, and has every class that
+// is not idle.
 template <class Real>
 class RivalLists {
  public:

@@ -12,6 +12,9 @@ constexpr size_t kBatchRows = 128;
 constexpr size_t kMostBatchesInWave = 32;  // renewed together, and then swept
 constexpr size_t kFewestNewcomers = 12;
 constexpr int kMostSweepsPerList = 10;
+constexpr int kSweepsWithoutMomentum =
+    40;                         // It keeps the lists long, which a short fit cannot repay.
+constexpr double kOldest = 30;  // of the momentum
 
 template <class Real>
 class WideRanking {
@@ -88,7 +91,7 @@ class WideRanking {
   std::vector<Entry<Real>> list_duals() {
     std::vector<Entry<Real>> entries;
     for_each_row([&](const Example& example, List list) {
-      for (const auto [label, dual] : list) {
+      for (const auto [label, dual, _] : list) {
         if (dual != 0) entries.push_back({label, example.row, dual});
       }
     });
@@ -165,12 +168,12 @@ class WideRanking {
                                                           solution_.weights.data(), width_, scores);
     scratch.list.clear();
     for (const auto& rival : old) {
-      if (rival.dual != 0 || scratch.list.empty()) scratch.list.push_back(rival);
+      if (!rival.is_idle() || scratch.list.empty()) scratch.list.push_back(rival);
     }
     // A newcomer must outscore the weakest rival, or without one, reach into the margin.
     Real level = std::numeric_limits<Real>::max(), margin = 0;
     for (size_t at = 0; at < scratch.list.size(); ++at) {
-      const auto [k, dual] = scratch.list[at];
+      const auto [k, dual, _] = scratch.list[at];
       const Real score = scratch.scores[at] =
           std::exchange(scores[k], kAbsent) + intercept(k) + example.lone_norm * dual;
       if (at == 0)
@@ -223,8 +226,24 @@ class WideRanking {
     batches_[batch] = std::move(renewed);
   }
 
+  // As momentum.hpp does, but W follows row by row, since its table is large. The momentum starts
+  // afresh when a sweep turns against it.
+  void push() {
+    const Real theta = (age_ - 1) / (age_ + 2);
+    age_ = std::min(age_ + 1, kOldest);
+    for_each_row([&](const Example& example, List list) {
+      for (Rival<Real>& rival : list) {
+        const Real step = theta * (rival.dual - rival.previous);
+        rival.previous = rival.dual;
+        if (step != 0) add(example, rival.label, step);
+        rival.dual += step;
+      }
+    });
+  }
+
   // Visits every row that has a rival, and estimates the relative gap.
   double sweep(bool renews) {
+    if (++sweeps_ >= kSweepsWithoutMomentum) push();
     std::vector<uint32_t> order(batches_.size());
     std::iota(order.begin(), order.end(), 0);
     random_.shuffle(std::span(order));
@@ -245,12 +264,14 @@ class WideRanking {
     if (problem_.free_intercept()) {
       for (size_t k = 0; k < width_; ++k) anchors_[k] += rho_ * imbalance_[k];
     }
+    if (progress.alignment < 0) age_ = 1;
     slack_ = std::sqrt(progress.squared_violations / std::max(progress.moves, 1.0));
     return std::min(progress.gap / std::max(progress.mass / 2, 1e-300), 1.0);
   }
 
   struct Progress {
     double gap = 0, mass = 0, squared_violations = 0, moves = 0;
+    double alignment = 0;  // of the steps with the momentum
   };
 
   SOFTMARGIN_INLINE void visit(size_t batch, size_t row, Scratch& scratch, Progress& progress) {
@@ -262,7 +283,7 @@ class WideRanking {
     const size_t width = width_;
     problem_.x.visit_row(example.row, [&](auto entries) SOFTMARGIN_INLINE {
       for (size_t at = 0; at < list.size(); ++at) {
-        const auto [k, dual] = list[at];
+        const auto [k, dual, _] = list[at];
         const Real* weights = solution_.weights.data() + k;
         Real sum = intercept(k) + static_cast<Real>(example.lone_norm) * dual;
         for (size_t e = 0; e < entries.size; ++e)
@@ -279,8 +300,9 @@ class WideRanking {
     for (size_t at = 0; at < list.size(); ++at) {
       const Real dual = scratch.next[at];
       if (dual != list[at].dual) add(example, list[at].label, dual - list[at].dual);
-      list[kept] = {list[at].label, dual};
-      kept += (at == 0) | (dual != 0) | (scores[at] >= level);
+      progress.alignment += (dual - list[at].dual) * (dual - list[at].previous);
+      list[kept] = {list[at].label, dual, list[at].previous};
+      kept += (at == 0) | !list[kept].is_idle() | (scores[at] >= level);
     }
     batches_[batch].shorten(row, kept);
     progress.gap += std::abs(terms.loss[0] - terms.credit[0]);
@@ -293,7 +315,7 @@ class WideRanking {
   Buffer<double> balanced_shares() {
     Buffer<double> flows(has_rows_.size() * width_);
     for_each_row([&](const Example& example, List list) {
-      for (const auto [k, dual] : list.subspan(1)) flows[example.label * width_ + k] -= dual;
+      for (const auto [k, dual, _] : list.subspan(1)) flows[example.label * width_ + k] -= dual;
     });
     replace_by_circulating_shares(flows.data(), has_rows_.size(), width_);
     return flows;
@@ -324,7 +346,7 @@ class WideRanking {
             }
           }
           for (size_t at = 0; at < list.size(); ++at) {
-            const auto [k, dual] = list[at];
+            const auto [k, dual, _] = list[at];
             sums[kAlignment] += dual * (scratch.scores[at] - intercept(k));
             sums[kShifts + k] += std::sqrt(example.norm) * std::abs(dual - balanced[at]);
           }
@@ -378,6 +400,8 @@ class WideRanking {
   Buffer<Real> imbalance_;  // Σ_i β_i
   std::vector<RivalLists<Real>> batches_;
   std::vector<RankingLoss<Real>> losses_;  // for lists of one line, two lines, ...
+  int64_t sweeps_ = 0;
+  double age_ = 1;
   TermSizes term_sizes_ = TermSizes::bounded;
   Real slack_ = 1;  // how far a score may still move
 };
