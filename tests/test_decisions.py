@@ -68,7 +68,9 @@ def test_the_aim_is_accuracy_where_that_tells_models_apart():
 
 
 @pytest.mark.parametrize(
-    "pins", [{"kernel": "linear"}, {"kernel": "rbf"}, {"multi_class": "crammer_singer", "C": 1}], ids=str
+    "pins",
+    [{"kernel": "linear"}, {"kernel": "rbf"}, {"multi_class": "crammer_singer", "C": 1}],
+    ids=str,
 )
 def test_a_rare_class_among_common_ones_is_found_by_every_machine(pins):
     (X, y), (X_test, y_test) = (clouds(n, [0.485, 0.485, 0.03], n) for n in (3000, 20_000))

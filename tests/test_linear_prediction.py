@@ -34,13 +34,23 @@ def test_scores_and_winners_are_numpys(convert, features, outputs):
 
 
 @pytest.mark.parametrize("outputs", [1, 20])
-def test_a_rows_scores_do_not_depend_on_its_batch_or_the_threads(outputs):
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_rows_scores_do_not_depend_on_its_batch_or_the_threads(outputs, dtype):
     random = np.random.default_rng(0)
-    X, weights = (random.normal(size=(rows, 300)) for rows in (5001, outputs))
+    X, weights = (random.normal(size=(rows, 500)).astype(dtype) for rows in (5001, outputs))
     model = model_with(weights, random.normal(size=outputs))
     scores = model.set_params(n_jobs=3).decision_function(X)
     assert_array_equal(model.set_params(n_jobs=1).decision_function(X[7:]), scores[7:])
     assert_array_equal(model.decision_function(X[9:10]), scores[9:10])
+    expected = X.astype(float) @ weights.T.astype(float) + model.intercept_
+    assert_allclose(scores, expected.squeeze(), atol=2000 * np.finfo(dtype).eps)
+
+
+def test_a_score_that_overflows_float32_is_refused():
+    X = np.random.default_rng(0).normal(size=(2000, 40)).astype(np.float32) / 10
+    model = LinearSVC().fit(X, X[:, :3].argmax(axis=1))
+    with pytest.raises(ValueError, match="out of range"):
+        model.predict(np.full((1, 40), 3e38, np.float32))
 
 
 @pytest.mark.parametrize("storage", [np.asarray, np.asfortranarray, sparse.csr_array])

@@ -42,9 +42,10 @@ def race(sweep, call, case, model, arguments, peers=None, note=""):
     calls = {name: lambda r=r: getattr(r, call)(*arguments) for name, r in rivals.items()}
     ours, theirs = sweep.race(subject, call, case, lambda: own(*arguments), calls, note)
     if not peers and np.asarray(ours).dtype.kind == "f":
-        assert_allclose(ours, theirs["scikit-learn"], atol=1e-9)
-    elif not peers:
-        assert_array_equal(ours, theirs["scikit-learn"])
+        is_single = getattr(arguments[0], "dtype", None) == np.float32
+        assert_allclose(ours, theirs["scikit-learn"], atol=1e-4 if is_single else 1e-9)
+    elif not peers:  # Rounding in float32 can turn a near tie.
+        assert np.mean(np.asarray(ours) != theirs["scikit-learn"]) < 1e-4
     return ours, theirs
 
 

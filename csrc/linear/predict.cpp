@@ -1,6 +1,7 @@
 #include "linear/predict.hpp"
 
 #include <cmath>
+#include <numeric>
 #include <stdexcept>
 
 #include "base/argmax.hpp"
@@ -13,24 +14,42 @@ namespace softmargin {
 namespace {
 
 // A block of dense rows meets so many features' weights at a time, and both stay in the cache.
-constexpr size_t kBlockRows = 32, kBlockFeatures = 1024;
+constexpr size_t kBlockRows = 64, kBlockFeatures = 384;
 
-// Adds the products of R rows and N outputs. Each sum runs through the features in order, so a
-// row's scores do not depend on its neighbours.
+// Adds the products of R rows and N outputs, but for the first few, which are `done`. Each sum runs
+// through the features in order, so a row's scores do not depend on its neighbours. It is in
+// float32 if both factors are, which is twice as fast.
 template <int R, int N, class Value, class Weight>
 void add_products(Strided<Value> x, const Weight* weights, size_t outputs, size_t features,
-                  double* scores) {
-  using Scores = Pack<double, N>;
-  Scores sums[R];
-  for (int r = 0; r < R; ++r) sums[r] = Scores::load(scores + r * outputs);
+                  double* scores, size_t done = 0) {
+  using Sum = std::common_type_t<Value, Weight>;
+  using Sums = Pack<Sum, N>;
+  Sums sums[R];
+  for (Sums& sum : sums) sum = 0;
   for (size_t j = 0; j < features; ++j) {
-    const Scores factors = Scores::load(weights + j * outputs);
+    const Sums factors = Sums::load(weights + j * outputs);
 #pragma GCC unroll 8
     for (int r = 0; r < R; ++r) {
-      sums[r] += static_cast<double>(x.start[r * x.row_stride + j * x.depth_stride]) * factors;
+      sums[r] += static_cast<Sum>(x.start[r * x.row_stride + j * x.depth_stride]) * factors;
     }
   }
-  for (int r = 0; r < R; ++r) sums[r].store(scores + r * outputs);
+#pragma GCC unroll 8
+  for (int r = 0; r < R; ++r) {
+    if_less(Sums::counting(0), done, 0, sums[r]).template as<double>().add_to(scores + r * outputs);
+  }
+}
+
+// Covers [0, count) with calls f<N>(start, done) of one width. The last overlaps the one before by
+// `done`, since a narrower span would take as long.
+template <int N, class F>
+void for_each_full_span(size_t count, F f) {
+  if constexpr (N > 1) {
+    if (count < N) return for_each_full_span<N / 2>(count, f);
+  }
+  for (size_t at = 0; at < count; at += N) {
+    const size_t start = std::min(at, count - N);
+    f.template operator()<N>(start, at - start);
+  }
 }
 
 class Scorer : LinearProduct {
@@ -54,6 +73,9 @@ class Scorer : LinearProduct {
     // NaN and infinity show in every score, unless sparse weights pass them by.
     for (size_t i = begin; i < end; ++i, scores += outputs_) {
       require((!weights.is_sparse() && std::abs(*scores) < 1e100) || std::isfinite(squares(i)));
+      // Sums in float32 can overflow on finite values.
+      if (!x.is_sparse() && !x.double_values)
+        require(std::isfinite(std::reduce(scores, scores + outputs_)));
     }
   }
 
@@ -73,7 +95,9 @@ class Scorer : LinearProduct {
     weights.visit_row(0, [&](auto table) {
       for (size_t i = begin; i < end; ++i) {
         x.visit_row(i, [&](auto row) SOFTMARGIN_INLINE {
-          scores[i - begin] = dot<double, 1>(row, table.values, 1)[0] + *intercepts;
+          using Product = decltype(*row.values * *table.values);
+          using Sum = std::conditional_t<decltype(row)::kDense, Product, double>;
+          scores[i - begin] = dot<Sum, 1>(row, table.values, 1)[0] + *intercepts;
         });
       }
     });
@@ -97,16 +121,17 @@ class Scorer : LinearProduct {
     for (size_t j = 0; j < x.columns; j += kBlockFeatures) {
       const size_t features = std::min(kBlockFeatures, x.columns - j);
       if (by_columns && outputs_ == 1) {  // The rows then take the lanes.
-        for_each_span<kBlockRows>(rows, [&]<int N>(size_t i) {
+        for_each_span<32>(rows, [&]<int N>(size_t i) {
           add_products<1, N>(Strided<Weight>{table + j, 0, 1}, corner(values, begin + i, j).start,
                              x.rows, features, scores + i);
         });
         continue;
       }
-      for_each_span<2 * kPerRegister<double>>(outputs_, [&]<int N>(size_t k) {
-        for_each_span<kTileRows>(rows, [&]<int R>(size_t i) {
+      constexpr int kLanes = kPerRegister<std::common_type_t<Value, Weight>>;
+      for_each_full_span<2 * kLanes>(outputs_, [&]<int N>(size_t k, size_t done) {
+        for_each_span<(N > kLanes ? kTileRows : 8)>(rows, [&]<int R>(size_t i) {
           add_products<R, N>(corner(values, begin + i, j), table + j * outputs_ + k, outputs_,
-                             features, scores + i * outputs_ + k);
+                             features, scores + i * outputs_ + k, done);
         });
       });
     }
