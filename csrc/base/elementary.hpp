@@ -13,10 +13,10 @@ namespace softmargin {
 
 // The least exponent for which 2^x, times a dual variable, is still a normal number.
 template <class Real>
-inline constexpr Real kLeastExponent = std::numeric_limits<Real>::min_exponent * 3 / 4;
+inline constexpr Real kMinExponent = std::numeric_limits<Real>::min_exponent * 3 / 4;
 
 // 2^x = 2^n · 2^f for the nearest integer n, with a Taylor series for 2^f.
-// x must lie between kLeastExponent and its negative.
+// x must lie between kMinExponent and its negative.
 template <class Real, int N>
 SOFTMARGIN_INLINE inline Pack<Real, N> exp2(const Pack<Real, N>& x) {
   using Reals = Pack<Real, N>;

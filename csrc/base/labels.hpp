@@ -17,7 +17,7 @@ struct Labels {
 };
 
 // A machine sets one class against another, or against all the rest.
-struct Contest {
+struct Subproblem {
   static constexpr int32_t kRest = -1;
   int32_t positive;
   int32_t negative;
@@ -40,15 +40,15 @@ class RowsByClass {
     for (const auto& rows : members_) has_rows.push_back(!rows.empty());
     return has_rows;
   }
-  bool has(int32_t label) const { return label == Contest::kRest || !members_[label].empty(); }
-  bool has_both_sides(Contest contest) const {
-    return has(contest.positive) && has(contest.negative);
+  bool has(int32_t label) const { return label == Subproblem::kRest || !members_[label].empty(); }
+  bool has_both_sides(Subproblem subproblem) const {
+    return has(subproblem.positive) && has(subproblem.negative);
   }
 
   // In rising order.
-  std::vector<int32_t> rows_of(Contest contest) const {
-    if (contest.negative == Contest::kRest) return all_;
-    const auto &first = members_[contest.positive], &second = members_[contest.negative];
+  std::vector<int32_t> rows_of(Subproblem subproblem) const {
+    if (subproblem.negative == Subproblem::kRest) return all_;
+    const auto &first = members_[subproblem.positive], &second = members_[subproblem.negative];
     std::vector<int32_t> rows(first.size() + second.size());
     std::merge(first.begin(), first.end(), second.begin(), second.end(), rows.begin());
     return rows;

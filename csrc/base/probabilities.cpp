@@ -47,7 +47,7 @@ void normalize(double* logits, size_t rows, size_t classes) {
   std::vector<double> odds(rows * classes);
   for_each_pack(odds.size(), [&]<class Span>(size_t at) {
     const Span exponent = std::numbers::log2e * Span::load(logits + at);
-    exp2(max(exponent, Span(kLeastExponent<double>))).store(&odds[at]);
+    exp2(max(exponent, Span(kMinExponent<double>))).store(&odds[at]);
   });
   for (size_t at = 0; at < odds.size(); at += classes) {
     const double log_total = std::log(std::reduce(&odds[at], &odds[at] + classes));

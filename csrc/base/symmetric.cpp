@@ -34,9 +34,9 @@ Buffer<double> sum_squares(size_t count, size_t order, Team& team,
                            const std::function<void(size_t, size_t, double*)>& fill) {
   constexpr size_t kDepth = 96;
   const size_t stride = padded_order(order), size = stride * stride;
-  const size_t most_parts = std::clamp<size_t>((size_t{1} << 21) / size, 2, 8);
+  const size_t max_parts = std::clamp<size_t>((size_t{1} << 21) / size, 2, 8);
   return team.sum_ranges(
-      count, std::min(count / 256, most_parts), size, [&](size_t begin, size_t end, double* sum) {
+      count, std::min(count / 256, max_parts), size, [&](size_t begin, size_t end, double* sum) {
         Buffer<double> vectors(std::min(kDepth, end - begin) * stride);
         for (; begin < end; begin += kDepth) {
           team.checkpoint();

@@ -10,7 +10,7 @@
 namespace softmargin {
 namespace {
 
-constexpr int64_t kMostColumns = std::numeric_limits<int32_t>::max();
+constexpr int64_t kMaxColumns = std::numeric_limits<int32_t>::max();
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\v' || c == '\f'; }
@@ -97,7 +97,7 @@ class Parser {
     if (index < 0) refuse("the index in {} is negative");
     if (index < options_.first_index) refuse("{} has index 0, but zero_based=False");
     const int64_t column = index - options_.first_index;
-    if (column >= kMostColumns) refuse("{} is past the limit of 2,147,483,647 columns");
+    if (column >= kMaxColumns) refuse("{} is past the limit of 2,147,483,647 columns");
 
     double value;
     if (!read_real(value) || !at_word_end()) refuse("the value in {} is not a number");
@@ -177,9 +177,9 @@ class Parser {
 
 ParsedRows parse_svmlight(std::string_view text, const ParseOptions& options) {
   ParsedRows rows;
-  const size_t most_entries = text.size() / std::string_view("1:1 ").size() + 1;
-  rows.columns.reserve(most_entries);
-  rows.values.reserve(most_entries);
+  const size_t max_entries = text.size() / std::string_view("1:1 ").size() + 1;
+  rows.columns.reserve(max_entries);
+  rows.values.reserve(max_entries);
   try {
     Parser(text, options, rows).read_lines();
   } catch (const Refusal& refusal) {

@@ -30,24 +30,24 @@ class BlockSolver {
   size_t stride() const { return stride_; }
 
   // Moves the variables' β, but not their gradients. Returns the number of steps.
-  int64_t solve(std::span<Variable> variables, double tol, int64_t most_steps) {
-    least_bend_ = load(variables);
+  int64_t solve(std::span<Variable> variables, double tol, int64_t max_steps) {
+    min_curvature_ = load(variables);
     Violator top = apply_step(0, 0, 0);
     int64_t steps = 0;
-    for (int64_t next_look = 2 * size_; steps < most_steps && top.violation > tol; ++steps) {
+    for (int64_t next_look = 2 * size_; steps < max_steps && top.violation > tol; ++steps) {
       if (steps >= next_look) {
         const int64_t free = std::ranges::count_if(variables, &Variable::is_free);
         if (free * free <= 8 * steps) {
-          top = take_conjugate_steps(variables, tol, steps, most_steps);
-          if (steps == most_steps || top.violation <= tol) break;
+          top = take_conjugate_steps(variables, tol, steps, max_steps);
+          if (steps == max_steps || top.violation <= tol) break;
         }
         next_look = steps + size_;
       }
       const size_t i = top.position, j = best_partner(top);
       Variable &rising = variables[i], &falling = variables[j];
-      const Real bend = diagonal_[i] + diagonal_[j] - 2 * block_[i * stride_ + j];
+      const Real curvature = diagonal_[i] + diagonal_[j] - 2 * block_[i * stride_ + j];
       const double headroom = rising.upper - rising.beta, legroom = falling.beta - falling.lower;
-      const double ideal = double{top.value - gradients_[j]} / std::max(bend, least_bend_);
+      const double ideal = double{top.value - gradients_[j]} / std::max(curvature, min_curvature_);
       const double step = std::min({ideal, headroom, legroom});
       if (!(step > 0)) break;
 
@@ -93,10 +93,10 @@ class BlockSolver {
   };
 
   Violator take_conjugate_steps(std::span<Variable> variables, double tol, int64_t& steps,
-                                int64_t most_steps) {
+                                int64_t max_steps) {
     ConjugateDirections<Real> directions(variables, block_.data(), gradients_.data(), stride_);
     Violator top = apply_step(0, 0, 0);
-    const int64_t last = std::min<int64_t>(most_steps, steps + 4 * size_);
+    const int64_t last = std::min<int64_t>(max_steps, steps + 4 * size_);
     for (bool has_moved = true;
          has_moved && steps < last && top.violation > tol && !directions.is_full(); ++steps) {
       directions.add_pair(top.position, best_partner(top));
@@ -161,8 +161,8 @@ class BlockSolver {
       const V drop =
           max(top.value - V::load(&gradients_[k]) - V::load(&fall_bars_[top.group * stride_ + k]),
               V(0));
-      const V bend = diagonal_[top.position] + V::load(&diagonal_[k]) - 2 * V::load(row + k);
-      gains.offer(drop * drop / max(bend, V(least_bend_)));
+      const V curvature = diagonal_[top.position] + V::load(&diagonal_[k]) - 2 * V::load(row + k);
+      gains.offer(drop * drop / max(curvature, V(min_curvature_)));
     }
     return gains.best().position;
   }
@@ -172,7 +172,7 @@ class BlockSolver {
   // For each group: 0 where a variable is in it and can move that way, else ∞.
   Buffer<Real> rise_bars_, fall_bars_;
   int groups_ = 1;
-  Real least_bend_ = 0;
+  Real min_curvature_ = 0;
 };
 
 }  // namespace softmargin

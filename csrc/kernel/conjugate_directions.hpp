@@ -28,7 +28,7 @@ class ConjugateDirections {
         step_(2 * stride),
         groups_(std::ranges::max(variables, {}, &Variable::group).group + 1) {}
 
-  bool is_full() const { return directions_.size() == kMostDirections; }
+  bool is_full() const { return directions_.size() == kMaxDirections; }
   // The variables that a step may have moved.
   const std::vector<size_t>& members() const { return members_; }
 
@@ -53,7 +53,7 @@ class ConjugateDirections {
     double rounding = 0;
     for (const size_t k : members_) rounding += d[k] * d[k] * std::abs(block_[k * stride_ + k]);
     const double least = std::max(8 * std::numeric_limits<Real>::epsilon() * rounding, 1e-150);
-    const double scale = 1 / std::sqrt(std::max(bend(d), least));
+    const double scale = 1 / std::sqrt(std::max(curvature_along(d), least));
     for (double& entry : d) entry *= scale;
     directions_.push_back({slope(d), std::move(d)});
   }
@@ -63,7 +63,7 @@ class ConjugateDirections {
   bool descend() {
     for (bool has_moved = false;;) {
       combine_directions();
-      const double rise = slope(step_), curvature = bend(step_);
+      const double rise = slope(step_), curvature = curvature_along(step_);
       if (!(rise > 0 && std::isfinite(rise + curvature))) return has_moved;
       double length = curvature > rise ? rise / curvature : 1;
       const size_t* blocker = nullptr;
@@ -81,7 +81,7 @@ class ConjugateDirections {
   }
 
  private:
-  static constexpr size_t kMostDirections = 200;
+  static constexpr size_t kMaxDirections = 200;
 
   struct Direction {
     double slope;                 // g·d
@@ -94,7 +94,7 @@ class ConjugateDirections {
     return sum;
   }
 
-  double bend(const std::vector<double>& d) const {
+  double curvature_along(const std::vector<double>& d) const {
     double sum = 0;
     for (const size_t k : members_) sum += d[k] * d[stride_ + k];
     return sum;

@@ -11,21 +11,21 @@ namespace softmargin {
 // Rounding error seldom passes this many times its likely size.
 inline constexpr double kNoiseBound = 4;
 
-struct Workshop {
+struct Context {
   KernelSource& source;
-  Contest contest;
+  Subproblem subproblem;
   const KernelOptions& options;
   Team& team;
   Allowance& allowance;
 
-  int64_t most_steps(size_t variables) const {
+  int64_t max_steps(size_t variables) const {
     return options.max_iter >= 0 ? options.max_iter
                                  : std::max<int64_t>(10'000'000, 100 * variables);
   }
 
   std::optional<Stop> limit_reached(int64_t steps, size_t variables) const {
     if (allowance.expired()) return Stop::out_of_time;
-    if (steps >= most_steps(variables)) return Stop::out_of_iterations;
+    if (steps >= max_steps(variables)) return Stop::out_of_iterations;
     return std::nullopt;
   }
 

@@ -71,9 +71,9 @@ void FeatureSpace::find_origin(const Matrix& x, Rows sample) {
 // A vector instruction does the work of about 16 postings, and at half the cost of one.
 void FeatureSpace::find_frequent_columns(const Matrix& x, Rows sample) {
   Buffer<uint16_t> counts(columns_);
-  const size_t most_if_rare = std::max<size_t>(1, sample.size() / 32);
+  const size_t max_if_rare = std::max<size_t>(1, sample.size() / 32);
   for_each_nonzero(x, sample, [&](size_t j) {
-    if (++counts[j] == most_if_rare + 1) frequent_.push_back(j);
+    if (++counts[j] == max_if_rare + 1) frequent_.push_back(j);
   });
 }
 

@@ -77,58 +77,58 @@ KernelMachine machine_of(Variables& variables, double intercept, const KernelOut
 }
 
 // As a share of Σ |β|. Times a large kernel value, an imbalance moves the scores.
-double harmless_imbalance(const Workshop& workshop, const Variables& variables) {
+double harmless_imbalance(const Context& context, const Variables& variables) {
   double mass = 0;
   for (const Variable& v : variables) mass += std::abs(v.beta);
-  const double largest_score = mass * workshop.source.space().largest_value();
-  return std::clamp(0.1 * workshop.options.tol / largest_score, 4e-16, 1e-10);
+  const double largest_score = mass * context.source.space().largest_value();
+  return std::clamp(0.1 * context.options.tol / largest_score, 4e-16, 1e-10);
 }
 
-KernelMachine solve(const Workshop& workshop, Variables variables, bool sums_to_zero) {
-  KernelOutcome outcome = solve_dual(workshop, variables, workshop.options.tol);
+KernelMachine solve(const Context& context, Variables variables, bool sums_to_zero) {
+  KernelOutcome outcome = solve_dual(context, variables, context.options.tol);
   // Variables that were once far larger leave their rounding error in Σ β.
   for (int round = 0; round < 3 && sums_to_zero && outcome.stop != Stop::inseparable; ++round) {
     Variables balanced = variables;
-    if (!(balance(balanced) > harmless_imbalance(workshop, variables))) break;
+    if (!(balance(balanced) > harmless_imbalance(context, variables))) break;
     variables = std::move(balanced);
-    outcome = solve_dual(workshop, variables, workshop.options.tol, outcome.iterations);
+    outcome = solve_dual(context, variables, context.options.tol, outcome.iterations);
   }
   const auto [first, second] = gradient_levels(variables);
   return machine_of(variables, (first + second) / 2, outcome);
 }
 
 // t_i = y_i, and 0 ≤ y_i β_i ≤ C_i with Σ β = 0.
-KernelMachine classification(const Workshop& workshop, Rows rows, const Labels& y,
+KernelMachine classification(const Context& context, Rows rows, const Labels& y,
                              const Terms& start) {
   Variables variables;
   for (const int32_t i : rows) {
-    const bool is_positive = y.labels[i] == workshop.contest.positive;
+    const bool is_positive = y.labels[i] == context.subproblem.positive;
     variables.push_back(signed_variable(i, is_positive, y.costs[i], is_positive ? 1 : -1, false));
   }
   start_from(variables, start);
-  return solve(workshop, std::move(variables), true);
+  return solve(context, std::move(variables), true);
 }
 
 // t = 0, and 0 ≤ y_i β_i ≤ s_i with Σ |β| = ν Σ s / 2 in each class. The two classes' gradients
 // level out at b ∓ ρ, and dividing by ρ puts the margin at ±1 (Chang and Lin, 2001).
-KernelMachine nu_classification(const Workshop& workshop, Rows rows, const Labels& y) {
+KernelMachine nu_classification(const Context& context, Rows rows, const Labels& y) {
   Variables variables;
   for (const int32_t i : rows) {
     variables.push_back(
-        signed_variable(i, y.labels[i] == workshop.contest.positive, y.costs[i], 0, true));
+        signed_variable(i, y.labels[i] == context.subproblem.positive, y.costs[i], 0, true));
   }
-  const double mass = workshop.options.nu * total_cost(rows, y) / 2;
+  const double mass = context.options.nu * total_cost(rows, y) / 2;
   fill(variables, mass);
 
   // That division magnifies the violation too, so a small ρ calls for a tighter tolerance.
-  const double tol = workshop.options.tol;
+  const double tol = context.options.tol;
   // A ρ that is still lost in a violation this small counts as none.
   const double finest =
-      tol * std::clamp(1e-8 * mass * workshop.source.space().largest_value(), 1e-200, 1.0);
+      tol * std::clamp(1e-8 * mass * context.source.space().largest_value(), 1e-200, 1.0);
   KernelOutcome outcome;
   double intercept = 0, rho = 0, goal = tol;
   for (double aim = tol;; aim = std::max(0.9 * goal, std::min(aim, outcome.violation) / 100)) {
-    outcome = solve_dual(workshop, variables, aim, outcome.iterations);
+    outcome = solve_dual(context, variables, aim, outcome.iterations);
     const auto [positive, negative] = gradient_levels(variables);
     intercept = (positive + negative) / 2;
     rho = (negative - positive) / 2;
@@ -151,8 +151,8 @@ KernelMachine nu_classification(const Workshop& workshop, Rows rows, const Label
 
 // A row has a variable for each side of the tube, with t = y ∓ ε and |β| ≤ C_i, and Σ β = 0.
 // The ν form has ε = 0, and Σ |β| = ν Σ C / 2 on each side.
-KernelMachine regression(const Workshop& workshop, Rows rows, const Labels& y, const Terms& start) {
-  const KernelOptions& options = workshop.options;
+KernelMachine regression(const Context& context, Rows rows, const Labels& y, const Terms& start) {
+  const KernelOptions& options = context.options;
   const bool is_nu = options.formulation == Formulation::nu_regression;
   const double epsilon = is_nu ? 0 : options.epsilon;
   Variables variables;
@@ -165,15 +165,15 @@ KernelMachine regression(const Workshop& workshop, Rows rows, const Labels& y, c
   } else {
     start_from(variables, start);
   }
-  return solve(workshop, std::move(variables), !is_nu);
+  return solve(context, std::move(variables), !is_nu);
 }
 
 // t = 0, and 0 ≤ β_i ≤ s_i with Σ β = ν Σ s (Schölkopf et al., 2001).
-KernelMachine one_class(const Workshop& workshop, Rows rows, const Labels& y) {
+KernelMachine one_class(const Context& context, Rows rows, const Labels& y) {
   // Support vectors lie where the data is thin, so a rough density says where to start.
   Terms sample;
   for (size_t at = 0; at < rows.size(); at += ceil_div(rows.size(), 240)) sample.add(rows[at], 1);
-  const std::vector<double> densities = workshop.source.exact()->multiply(rows, sample);
+  const std::vector<double> densities = context.source.exact()->multiply(rows, sample);
   std::vector<size_t> order(rows.size());
   std::iota(order.begin(), order.end(), 0);
   if (rows.size() > 1000)
@@ -182,25 +182,25 @@ KernelMachine one_class(const Workshop& workshop, Rows rows, const Labels& y) {
   Variables variables;
   for (const size_t at : order)
     variables.push_back(signed_variable(rows[at], true, y.costs[rows[at]], 0, false));
-  fill(variables, workshop.options.nu * total_cost(rows, y));
+  fill(variables, context.options.nu * total_cost(rows, y));
   std::ranges::sort(variables, {}, &Variable::row);
-  return solve(workshop, std::move(variables), false);
+  return solve(context, std::move(variables), false);
 }
 
 }  // namespace
 
-KernelMachine train_machine(const Workshop& workshop, Rows rows, const Labels& y,
+KernelMachine train_machine(const Context& context, Rows rows, const Labels& y,
                             const Terms& start) {
-  switch (workshop.options.formulation) {
+  switch (context.options.formulation) {
     case Formulation::nu_classification:
-      return nu_classification(workshop, rows, y);
+      return nu_classification(context, rows, y);
     case Formulation::regression:
     case Formulation::nu_regression:
-      return regression(workshop, rows, y, start);
+      return regression(context, rows, y, start);
     case Formulation::one_class:
-      return one_class(workshop, rows, y);
+      return one_class(context, rows, y);
     default:
-      return classification(workshop, rows, y, start);
+      return classification(context, rows, y, start);
   }
 }
 

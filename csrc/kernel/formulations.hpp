@@ -13,7 +13,7 @@ struct KernelMachine {
 };
 
 // `start` holds dual variables near the solution, or none.
-[[nodiscard]] KernelMachine train_machine(const Workshop& workshop, Rows rows, const Labels& y,
+[[nodiscard]] KernelMachine train_machine(const Context& context, Rows rows, const Labels& y,
                                           const Terms& start);
 
 }  // namespace softmargin

@@ -134,7 +134,7 @@ void Panel<Real>::apply_kernel(Real norm, Real* values) const {
                            SOFTMARGIN_INLINE {
                              // This rounds alike whichever of the two rows was chosen.
                              const V exponent = scale * (2 * dots - (norms + norm));
-                             return exp2(min(max(exponent, V(kLeastExponent<Real>)), V(0)));
+                             return exp2(min(max(exponent, V(kMinExponent<Real>)), V(0)));
                            });
     case KernelKind::polynomial:
       return transform([&](V dots, V)

@@ -27,17 +27,17 @@ std::optional<std::pair<size_t, size_t>> worst_pair(std::span<const Variable> va
 
 class RankingSolver {
  public:
-  RankingSolver(const Workshop& workshop, const RowsByClass& rows, const Labels& y)
-      : workshop_(workshop),
+  RankingSolver(const Context& context, const RowsByClass& rows, const Labels& y)
+      : context_(context),
         rows_(rows.all()),
         y_(y),
         has_rows_(rows.presence()),
         loss_(has_rows_),
         width_(loss_.width()),
-        kernel_(workshop.source.exact()),
+        kernel_(context.source.exact()),
         duals_(rows_.size() * width_),
         products_(rows_.size() * width_),
-        anchors_(width_),
+        multipliers_(width_),
         imbalance_(width_),
         mean_products_(width_),
         bars_(width_, kInfinity<double>) {
@@ -60,18 +60,18 @@ class RankingSolver {
     std::vector<double> scores(products_.data(), products_.data() + width_);
     complete_scores(0, scores.data());
     for (size_t k = 0; k < y_.classes; ++k) {
-      if (has_rows_[k]) anchors_[k] = start.first_scores[k] - scores[k];
+      if (has_rows_[k]) multipliers_[k] = start.first_scores[k] - scores[k];
     }
   }
 
   KernelOutcome solve() {
-    const double tol = workshop_.options.tol;
+    const double tol = context_.options.tol;
     KernelOutcome outcome;
-    size_t anchor_moves = 0, idle_rounds = 0, unsettled = 0;
+    size_t multiplier_updates = 0, idle_rounds = 0, violating = 0;
     double record = kInfinity<double>;
     for (std::optional<Stop> stop;;) {
-      // Sets that cannot hold all the unsettled support vectors undo each other's work.
-      const size_t capacity = std::clamp<size_t>(std::exchange(unsettled, 0) * 5 / 4, 480, 2400);
+      // Sets that cannot hold all the violating support vectors undo each other's work.
+      const size_t capacity = std::clamp<size_t>(std::exchange(violating, 0) * 5 / 4, 480, 2400);
       Shortlist urgent(capacity, 0);
       std::vector<double> scores(width_);
       double worst = 0, load = 0;
@@ -80,14 +80,14 @@ class RankingSolver {
         const double violation = complete_scores(i, scores.data());
         urgent.offer(violation, i);
         const double mass = duals_[i * width_ + y_.labels[rows_[i]]];
-        load += 2 * workshop_.load_of(rows_[i], mass);
-        unsettled += mass > 0 && violation > 0;
+        load += 2 * context_.load_of(rows_[i], mass);
+        violating += mass > 0 && violation > 0;
         worst = std::max(worst, violation);
       }
       const double noise =
-          Workshop::noise<double>(workshop_.source.space().largest_target_error(), load);
+          Context::noise<double>(context_.source.space().largest_target_error(), load);
       outcome.violation = worst + imbalance_error() + kNoiseBound * noise;
-      workshop_.allowance.report(outcome.violation, tol);
+      context_.allowance.report(outcome.violation, tol);
       ++idle_rounds;
       if (outcome.violation < 0.9 * record) record = outcome.violation, idle_rounds = 0;
       if (outcome.violation <= tol && stop != Stop::inseparable) break;
@@ -100,13 +100,14 @@ class RankingSolver {
       }
       // Anchors that moved before all rows had answered their last move would swing.
       if (worst <= intercept_step()) {
-        for (size_t k = 0; k < y_.classes; ++k) anchors_[k] += rho_ * imbalance_[k];
+        for (size_t k = 0; k < y_.classes; ++k) multipliers_[k] += rho_ * imbalance_[k];
         outcome.iterations += 1;
-        if (++anchor_moves % 16 == 0 && anchor_moves <= 16 * 20) rho_ *= 2;  // They are creeping.
+        if (++multiplier_updates % 16 == 0 && multiplier_updates <= 16 * 20)
+          rho_ *= 2;  // They are creeping.
       } else {
         improve(urgent.take(), worst, outcome);
       }
-      stop = workshop_.limit_reached(outcome.iterations, rows_.size() * y_.classes);
+      stop = context_.limit_reached(outcome.iterations, rows_.size() * y_.classes);
       if (is_hard() && !rescale()) stop = Stop::inseparable;
     }
     outcome.squared_norm = squared_norm();
@@ -114,13 +115,13 @@ class RankingSolver {
   }
 
   KernelMachine machine(size_t k, const KernelOutcome& outcome) const {
-    KernelMachine machine{{}, anchors_[k] + rho_ * imbalance_[k] - mean_products_[k], outcome};
+    KernelMachine machine{{}, multipliers_[k] + rho_ * imbalance_[k] - mean_products_[k], outcome};
     for (size_t i = 0; i < rows_.size(); ++i) machine.duals.add(rows_[i], duals_[i * width_ + k]);
     return machine;
   }
 
  private:
-  static constexpr size_t kMostSweeps = 40, kMostConjugate = 400;
+  static constexpr size_t kMaxSweeps = 40, kMaxConjugate = 400;
 
   bool is_hard() const { return std::isinf(y_.costs[rows_[0]]); }
   Example example(size_t i) const {
@@ -158,7 +159,7 @@ class RankingSolver {
     V highest = -kInfinity<double>, lowest = kInfinity<double>;
     for (size_t k = 0; k < width_; k += V::kSize) {
       const V score =
-          V::load(scores + k) + (V::load(&anchors_[k]) - V::load(&mean_products_[k]) +
+          V::load(scores + k) + (V::load(&multipliers_[k]) - V::load(&mean_products_[k]) +
                                  (rho_ + grand_mean_ - means_[i]) * V::load(&imbalance_[k]));
       score.store(scores + k);
       const V gradient = if_equal(V::counting(k), label, 1, 0) - score, bar = V::load(&bars_[k]);
@@ -209,7 +210,7 @@ class RankingSolver {
         before[k * size + c] = duals_[chosen[c] * width_ + k];
       }
     }
-    const double tol = workshop_.options.tol, floor = imbalance_error() <= tol / 2 ? 0.4 * tol : 0;
+    const double tol = context_.options.tol, floor = imbalance_error() <= tol / 2 ? 0.4 * tol : 0;
     const double aim = std::max({floor, worst / 3, intercept_step() / 2});
     if (!sweep(chosen, products, aim, outcome))
       take_conjugate_steps(chosen, products, aim / 8, outcome);
@@ -223,13 +224,13 @@ class RankingSolver {
   bool sweep(const std::vector<size_t>& chosen, Buffer<double>& products, double aim,
              KernelOutcome& outcome) {
     const size_t size = chosen.size();
-    const int64_t most_steps = workshop_.most_steps(rows_.size() * y_.classes);
+    const int64_t max_steps = context_.max_steps(rows_.size() * y_.classes);
     std::vector<double> scores(width_), next(width_);
     std::vector<size_t> order(size);
     std::iota(order.begin(), order.end(), 0);
 
-    for (size_t sweeps = 0; sweeps < kMostSweeps && outcome.iterations < most_steps; ++sweeps) {
-      workshop_.team.checkpoint();
+    for (size_t sweeps = 0; sweeps < kMaxSweeps && outcome.iterations < max_steps; ++sweeps) {
+      context_.team.checkpoint();
       random_.shuffle(std::span(order));
       double worst = 0;
       int64_t steps = 0;
@@ -238,12 +239,12 @@ class RankingSolver {
         for (size_t k = 0; k < y_.classes; ++k) scores[k] = products[k * size + c];
         const double violation = complete_scores(i, scores.data());
         worst = std::max(worst, violation);
-        if (violation <= aim / 4 || outcome.iterations + steps == most_steps) continue;
+        if (violation <= aim / 4 || outcome.iterations + steps == max_steps) continue;
 
         // A kernel that is not positive definite can bend the wrong way.
-        const double bend = std::abs(centred(chosen, c, c)) + rho_;
+        const double curvature = std::abs(centred(chosen, c, c)) + rho_;
         double* duals = &duals_[i * width_];
-        loss_.step(example(i), bend, scores.data(), duals, next.data());
+        loss_.step(example(i), curvature, scores.data(), duals, next.data());
         ++steps;
         for (size_t k = 0; k < y_.classes; ++k) set_dual(i, c, k, next[k], products, size);
       }
@@ -263,8 +264,8 @@ class RankingSolver {
   }
 
   // The variables of a working set that are free or want to be. A row is a group, and `id` a class.
-  std::vector<Variable> unsettled_variables(const std::vector<size_t>& chosen,
-                                            const Buffer<double>& products) const {
+  std::vector<Variable> unis_shrunk_variables(const std::vector<size_t>& chosen,
+                                              const Buffer<double>& products) const {
     std::vector<Variable> variables;
     std::vector<double> scores(width_);
     for (int32_t c = 0; c < std::ssize(chosen); ++c) {
@@ -295,9 +296,9 @@ class RankingSolver {
 
   void take_conjugate_steps(const std::vector<size_t>& chosen, Buffer<double>& products, double aim,
                             KernelOutcome& outcome) {
-    std::vector<Variable> variables = unsettled_variables(chosen, products);
+    std::vector<Variable> variables = unis_shrunk_variables(chosen, products);
     const size_t count = variables.size(), size = chosen.size();
-    if (count == 0 || count > kMostConjugate) return;
+    if (count == 0 || count > kMaxConjugate) return;
     Buffer<double> block(count * count), gradients(count);
     for (size_t a = 0; a < count; ++a) {
       gradients[a] = variables[a].gradient;
@@ -308,7 +309,7 @@ class RankingSolver {
     }
 
     ConjugateDirections<double> directions(variables, block.data(), gradients.data(), count);
-    const int64_t last = std::min<int64_t>(workshop_.most_steps(rows_.size() * y_.classes),
+    const int64_t last = std::min<int64_t>(context_.max_steps(rows_.size() * y_.classes),
                                            outcome.iterations + 4 * count);
     for (; outcome.iterations < last && !directions.is_full(); ++outcome.iterations) {
       const auto pair = worst_pair(variables, gradients.data(), aim);
@@ -338,7 +339,7 @@ class RankingSolver {
     }
     if (moved.empty()) return;
     const OwnedMatrix factors =
-        compress(std::span(&changes, 1), moved.size(), width_, workshop_.team);
+        compress(std::span(&changes, 1), moved.size(), width_, context_.team);
     kernel_->multiply_many(rows_, moved, factors.view(), products_.data());
   }
 
@@ -350,29 +351,29 @@ class RankingSolver {
     // Balancing β would move each class's weights by at most twice this, times the radius.
     for (const double excess : imbalance_) imbalance += std::abs(excess);
     const double shift =
-        2 * imbalance * std::sqrt(y_.classes * workshop_.source.space().largest_value());
+        2 * imbalance * std::sqrt(y_.classes * context_.source.space().largest_value());
     const double length = std::sqrt(std::max(squared_norm(), 0.0)) + shift;
-    const auto scale = workshop_.hard_margin_scale(gain, length * length, 1);
+    const auto scale = context_.hard_margin_scale(gain, length * length, 1);
     if (!scale) return false;
     for (Buffer<double>* table : {&duals_, &products_}) {
       for (size_t at = 0; at < table->size(); ++at) (*table)[at] *= *scale;
     }
-    for (auto* by_class : {&anchors_, &imbalance_, &mean_products_}) {
+    for (auto* by_class : {&multipliers_, &imbalance_, &mean_products_}) {
       for (double& value : *by_class) value *= *scale;
     }
     return true;
   }
 
-  const Workshop& workshop_;
+  const Context& context_;
   Rows rows_;
   const Labels& y_;
   std::vector<bool> has_rows_;
   RankingLoss<double> loss_;
   size_t width_;
   std::unique_ptr<KernelMatrix<double>> kernel_;
-  Buffer<double> duals_, products_;                          // β and K β, rows × width
-  std::vector<double> anchors_, imbalance_, mean_products_;  // the last two are Σ β and m·β
-  std::vector<double> bars_;                                 // 0 for a class with rows, else ∞
+  Buffer<double> duals_, products_;                              // β and K β, rows × width
+  std::vector<double> multipliers_, imbalance_, mean_products_;  // the last two are Σ β and m·β
+  std::vector<double> bars_;                                     // 0 for a class with rows, else ∞
   std::vector<double> means_;
   double grand_mean_ = 0, largest_mean_ = 0, rho_ = 0;
   Buffer<double> block_;
@@ -381,9 +382,9 @@ class RankingSolver {
 
 }  // namespace
 
-std::vector<KernelMachine> train_ranking(const Workshop& workshop, const RowsByClass& rows,
+std::vector<KernelMachine> train_ranking(const Context& context, const RowsByClass& rows,
                                          const Labels& y, const KernelStart& start) {
-  RankingSolver solver(workshop, rows, y);
+  RankingSolver solver(context, rows, y);
   solver.start_from(start);
   const KernelOutcome outcome = solver.solve();
   std::vector<KernelMachine> machines;

@@ -6,7 +6,7 @@
 //
 // The last constraint ties all classes together, so that no step on two variables keeps it.
 // As in the linear solver, a step optimises one row (linear/ranking_loss.hpp) and the method
-// of multipliers meets the constraint: b_k = anchor_k + ρ Σ_i β_ik. As in SMO, the steps are
+// of multipliers meets the constraint: b_k = λ_k + ρ Σ_i β_ik. As in SMO, the steps are
 // taken on a working set whose kernel block is at hand.
 //
 // Under that constraint the origin of the feature space is arbitrary. The steps are longest
@@ -18,7 +18,7 @@
 namespace softmargin {
 
 // A machine for each class, all with the same outcome.
-[[nodiscard]] std::vector<KernelMachine> train_ranking(const Workshop& workshop,
+[[nodiscard]] std::vector<KernelMachine> train_ranking(const Context& context,
                                                        const RowsByClass& rows, const Labels& y,
                                                        const KernelStart& start);
 

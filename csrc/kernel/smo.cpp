@@ -14,7 +14,7 @@ constexpr size_t kSmallestCapacity = 480;  // of a working set
 
 // What the single- and double-precision stages share.
 struct Search {
-  const Workshop& workshop;
+  const Context& context;
   Variables all;
   int64_t steps;
   bool hard_margin = std::isinf(all.front().upper - all.front().lower);
@@ -25,7 +25,7 @@ struct Search {
 
   void measure_load() {
     load = 0;
-    for (const Variable& v : all) load += workshop.load_of(v.row, v.beta);
+    for (const Variable& v : all) load += context.load_of(v.row, v.beta);
     peak_load = std::max(peak_load, load);
   }
 };
@@ -50,7 +50,7 @@ size_t gather_unpinned(Variables variables, const Extremes& extremes, double mar
 class RowMerger {
  public:
   explicit RowMerger(const Search& search) {
-    const Formulation formulation = search.workshop.options.formulation;
+    const Formulation formulation = search.context.options.formulation;
     if (formulation != Formulation::regression && formulation != Formulation::nu_regression) return;
     positions_.resize(std::ranges::max(search.all, {}, &Variable::row).row + 1);
   }
@@ -83,11 +83,11 @@ template <class Real>
 class Smo {
  public:
   Smo(Search& search, std::unique_ptr<KernelMatrix<Real>> kernel)
-      : search_(search), workshop_(search.workshop), kernel_(std::move(kernel)), merger_(search) {}
+      : search_(search), context_(search.context), kernel_(std::move(kernel)), merger_(search) {}
 
   // The rounding error of a gradient on the worst row.
   double noise_at(double load) const {
-    return Workshop::noise<Real>(workshop_.source.space().largest_target_error(), load);
+    return Context::noise<Real>(context_.source.space().largest_target_error(), load);
   }
 
   // The same, leaving out rows that are clear of any violation, as a wild one often is.
@@ -96,7 +96,7 @@ class Smo {
     double worst = 0;
     for (const Variable& v : variables) {
       const double own =
-          Workshop::noise<Real>(workshop_.source.space().target_error(v.row), search_.load);
+          Context::noise<Real>(context_.source.space().target_error(v.row), search_.load);
       if (!extremes.pins(v, kNoiseBound * own)) worst = std::max(worst, own);
     }
     return worst;
@@ -110,7 +110,7 @@ class Smo {
       const double violation = extremes.violation();
       const double error = noise(variables, extremes, tol / 100);
       if (violation <= tol || (violation <= error && blind_tries-- == 0)) return;
-      workshop_.allowance.report(violation / 2, workshop_.options.tol / 2);
+      context_.allowance.report(violation / 2, context_.options.tol / 2);
 
       if (violation > error && should_shrink(variables, extremes)) {
         const size_t active = gather_unpinned(variables, extremes, 0);
@@ -156,12 +156,12 @@ class Smo {
   static constexpr bool kIsExact = std::is_same_v<Real, double>;
 
   size_t capacity() const {
-    const bool is_cheap = workshop_.source.space().is_narrow() && !kIsExact;
+    const bool is_cheap = context_.source.space().is_narrow() && !kIsExact;
     return !is_cheap ? kSmallestCapacity : search_.all.size() > 5000 ? 960 : 672;
   }
 
   bool should_shrink(Variables variables, const Extremes& extremes) const {
-    if (!workshop_.options.shrinking || search_.hard_margin) return false;
+    if (!context_.options.shrinking || search_.hard_margin) return false;
     const auto is_pinned = [&](const Variable& v) { return extremes.pins(v, 0); };
     return variables.size() > capacity() &&
            4 * std::ranges::count_if(variables, is_pinned) >= std::ssize(variables);
@@ -189,7 +189,7 @@ class Smo {
 
   // Only the RBF kernel's values say how near rows are, and wide rows are all about equally far.
   bool needs_neighbourhood(Variables variables) const {
-    const FeatureSpace& space = workshop_.source.space();
+    const FeatureSpace& space = context_.source.space();
     return space.kernel().kind == KernelKind::rbf && space.is_narrow() &&
            std::cmp_greater(std::ranges::count_if(variables, &Variable::is_free), 4 * capacity());
   }
@@ -220,7 +220,7 @@ class Smo {
 
     const bool is_whole = chosen.size() == variables.size();
     const double loose = extremes.violation() * (is_whole ? 1e-4 : 0.02);
-    const int64_t steps_left = workshop_.most_steps(search_.all.size()) - search_.steps;
+    const int64_t steps_left = context_.max_steps(search_.all.size()) - search_.steps;
     search_.steps +=
         inner_.solve(chosen, std::max(tol, loose), std::min<int64_t>(steps_left, 20 * capacity()));
 
@@ -230,7 +230,7 @@ class Smo {
       const double old = std::exchange(variables[positions[k]].beta, chosen[k].beta);
       changes.add(chosen[k].row, chosen[k].beta - old);
       search_.load +=
-          workshop_.load_of(chosen[k].row, chosen[k].beta) - workshop_.load_of(chosen[k].row, old);
+          context_.load_of(chosen[k].row, chosen[k].beta) - context_.load_of(chosen[k].row, old);
       if (!is_whole || chosen[k].beta == old) continue;
       add_scaled(DenseRow<Real>{inner_.block() + k * sums.size(), sums.size()},
                  Pack<double, 1>(chosen[k].beta - old), sums.data(), 1);
@@ -242,7 +242,7 @@ class Smo {
     }
     search_.peak_load = std::max(search_.peak_load, search_.load);
     if (search_.load < 1e-6 * search_.peak_load) search_.measure_load();  // It has lost its digits.
-    search_.stop = workshop_.limit_reached(search_.steps, search_.all.size());
+    search_.stop = context_.limit_reached(search_.steps, search_.all.size());
     if (search_.hard_margin && !changes.rows.empty()) rescale();
     return !changes.rows.empty();
   }
@@ -252,7 +252,7 @@ class Smo {
     const double unit = (most.target - least.target) / 2;  // 1 for classes
     double gain = 0;
     for (const Variable& v : search_.all) gain += v.target * v.beta;
-    const auto scale = workshop_.hard_margin_scale(gain, squared_norm_of(search_.all), unit);
+    const auto scale = context_.hard_margin_scale(gain, squared_norm_of(search_.all), unit);
     if (!scale) search_.stop = Stop::inseparable;
     if (scale.value_or(1) == 1) return;
     for (Variable& v : search_.all) {
@@ -263,7 +263,7 @@ class Smo {
   }
 
   Search& search_;
-  const Workshop& workshop_;
+  const Context& context_;
   std::unique_ptr<KernelMatrix<Real>> kernel_;
   RowMerger merger_;
   BlockSolver<Real> inner_;
@@ -285,7 +285,7 @@ void finish_exactly(Variables all, Smo<double>& exact, double doubt, double tol)
 // Returns the KKT violation.
 double run_stages(Search& search, double tol) {
   const Variables all = search.all;
-  KernelSource& source = search.workshop.source;
+  KernelSource& source = search.context.source;
   Smo<double> exact(search, source.exact());
   const auto is_moderate = [](const Variable& v) {
     return v.upper - v.lower < 1e12 && v.upper - v.lower > 1e-12 && std::abs(v.target) < 1e12;
@@ -293,7 +293,7 @@ double run_stages(Search& search, double tol) {
   // A small block of sparse rows takes longer to index than to compute, in either precision.
   const bool is_small = !source.space().is_dense() && all.size() <= kSmallestCapacity;
   auto rough_kernel = !is_small && std::ranges::all_of(all, is_moderate)
-                          ? source.rough(search.workshop.contest)
+                          ? source.rough(search.context.subproblem)
                           : nullptr;
   if (rough_kernel) {
     Smo<float> rough(search, std::move(rough_kernel));
@@ -329,9 +329,9 @@ double run_stages(Search& search, double tol) {
 
 }  // namespace
 
-KernelOutcome solve_dual(const Workshop& workshop, std::span<Variable> variables, double tol,
+KernelOutcome solve_dual(const Context& context, std::span<Variable> variables, double tol,
                          int64_t steps_so_far) {
-  Search search{workshop, variables, steps_so_far};
+  Search search{context, variables, steps_so_far};
   for (int32_t id = 0; Variable& v : variables) {
     v.id = id++;
     v.last_chosen = -1;

@@ -11,13 +11,13 @@
 
 #include <vector>
 
+#include "kernel/context.hpp"
 #include "kernel/dual.hpp"
-#include "kernel/workshop.hpp"
 
 namespace softmargin {
 
 // Improves feasible variables in place, and reorders them. Infinite bounds mean a hard margin.
-[[nodiscard]] KernelOutcome solve_dual(const Workshop& workshop, std::span<Variable> variables,
+[[nodiscard]] KernelOutcome solve_dual(const Context& context, std::span<Variable> variables,
                                        double tol, int64_t steps_so_far = 0);
 
 // The value that each group's free gradients share at the optimum. With one group, that is

@@ -44,11 +44,11 @@ std::unique_ptr<KernelMatrix<double>> KernelSource::exact() const {
   }
 }
 
-std::unique_ptr<KernelMatrix<float>> KernelSource::rough(Contest contest) {
+std::unique_ptr<KernelMatrix<float>> KernelSource::rough(Subproblem subproblem) {
   if (!has_rough_) return nullptr;
   if (!cache_) return std::make_unique<ComputedMatrix<float>>(space_, x_.view(), team_);
   const auto segments =
-      pairwise_ ? std::vector{contest.positive, contest.negative} : std::vector{0};
+      pairwise_ ? std::vector{subproblem.positive, subproblem.negative} : std::vector{0};
   return std::make_unique<CachedMatrix>(rounded_ ? rounded_->space() : space_,
                                         rounded_ ? rounded_->view() : x_.view(), *cache_, segments,
                                         team_);

@@ -19,7 +19,7 @@ class KernelSource {
 
   std::unique_ptr<KernelMatrix<double>> exact() const;
   // Null where single precision would gain little or lose too much.
-  std::unique_ptr<KernelMatrix<float>> rough(Contest contest);
+  std::unique_ptr<KernelMatrix<float>> rough(Subproblem subproblem);
 
  private:
   bool pairwise_;

@@ -19,22 +19,24 @@ Terms start_of(const KernelStart& start, size_t machine) {
 
 }  // namespace
 
-KernelResult train_kernel(const Matrix& x, const Labels& y, const std::vector<Contest>& contests,
-                          const KernelOptions& options, const KernelStart& start,
-                          const Supervision& supervision) {
+KernelResult train_kernel(const Matrix& x, const Labels& y,
+                          const std::vector<Subproblem>& subproblems, const KernelOptions& options,
+                          const KernelStart& start, const Supervision& supervision) {
   Team team(supervision);
   const RowsByClass rows(y, x.rows);
   const bool is_ranking = options.formulation == Formulation::ranking;
-  const bool is_pairwise = contests.size() > 1 && contests.front().negative != Contest::kRest;
+  const bool is_pairwise =
+      subproblems.size() > 1 && subproblems.front().negative != Subproblem::kRest;
   KernelSource source(x, rows, is_pairwise, options, team);
 
-  std::vector<KernelMachine> machines(contests.size());
-  team.for_jobs(is_ranking ? 1 : contests.size(), [&](size_t job, Allowance& allowance) {
-    const Workshop workshop{source, contests[job], options, team, allowance};
+  std::vector<KernelMachine> machines(subproblems.size());
+  team.for_jobs(is_ranking ? 1 : subproblems.size(), [&](size_t job, Allowance& allowance) {
+    const Context context{source, subproblems[job], options, team, allowance};
     if (is_ranking) {
-      machines = train_ranking(workshop, rows, y, start);
-    } else if (rows.has_both_sides(contests[job])) {
-      machines[job] = train_machine(workshop, rows.rows_of(contests[job]), y, start_of(start, job));
+      machines = train_ranking(context, rows, y, start);
+    } else if (rows.has_both_sides(subproblems[job])) {
+      machines[job] =
+          train_machine(context, rows.rows_of(subproblems[job]), y, start_of(start, job));
     }
   });
 

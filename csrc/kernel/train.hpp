@@ -52,11 +52,11 @@ struct KernelResult {
   std::vector<double> origin;
 };
 
-// Trains a machine for each contest, or the one ranking machine. Regression and one-class have
-// one class, and one contest against the rest. Infinite costs ask for the hard margin.
+// Trains a machine for each subproblem, or the one ranking machine. Regression and one-class have
+// one class, and one subproblem against the rest. Infinite costs ask for the hard margin.
 // A machine that lacks one of its sides stays zero. No row of x may repeat a column.
 [[nodiscard]] KernelResult train_kernel(const Matrix& x, const Labels& y,
-                                        const std::vector<Contest>& contests,
+                                        const std::vector<Subproblem>& subproblems,
                                         const KernelOptions& options, const KernelStart& start,
                                         const Supervision& supervision);
 

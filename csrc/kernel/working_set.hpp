@@ -49,7 +49,7 @@ using Nearness = std::function<std::vector<double>(std::span<const size_t>)>;
 
 // The same, for when the free variables are many times the capacity. Violators from all over the
 // data then hardly affect each other, and what a set gains, their neighbours soon undo. So this
-// set is a few violators and the unsettled variables nearest to the worst of them.
+// set is a few violators and the free variables nearest to the worst of them.
 std::vector<size_t> choose_neighbourhood(std::span<Variable> variables, const Extremes& extremes,
                                          int groups, size_t capacity, int32_t number,
                                          const Nearness& nearness);

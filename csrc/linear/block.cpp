@@ -77,7 +77,7 @@ class Band {
   }
 
   // Returns each example's least slack.
-  std::vector<float> tally(BlockTally* tallies) {
+  std::vector<float> sum_gaps(BlockGapSums* totals) {
     const size_t examples = problem_.examples.size();
     const size_t grain = 16 * grain_for(block_.x.mean_row_size() + L);
     const Lanes intercepts = Lanes::load(solution_.intercepts.data());
@@ -123,13 +123,13 @@ class Band {
     const auto sums = team_.sum_ranges(examples, ceil_div(examples, grain), kSums * L, add_range);
     for (size_t k = 0; k < count_; ++k) {
       const auto sum = [&](int term) { return sums[term * L + k]; };
-      tallies[first_ + k] = {sum(kLoss),
-                             sum(kHidden),
-                             sum(kUnsure),
-                             {sum(kMass), sum(kMass + 1)},
-                             {sum(kGain), sum(kGain + 1)},
-                             {sum(kCharge), sum(kCharge + 1)},
-                             {sum(kLeverage), sum(kLeverage + 1)}};
+      totals[first_ + k] = {sum(kLoss),
+                            sum(kHidden),
+                            sum(kUnsure),
+                            {sum(kMass), sum(kMass + 1)},
+                            {sum(kGain), sum(kGain + 1)},
+                            {sum(kCharge), sum(kCharge + 1)},
+                            {sum(kLeverage), sum(kLeverage + 1)}};
     }
     return slack;
   }
@@ -192,35 +192,36 @@ std::vector<double> step_block(const Block& block, const BlockStepOptions& optio
   return imbalances;
 }
 
-std::vector<BlockTally> tally_block(const Block& block, float* slack,
-                                    const Supervision& supervision) {
+std::vector<BlockGapSums> sum_block_gaps(const Block& block, float* slack,
+                                         const Supervision& supervision) {
   Team team(supervision);
   const auto examples = examples_of(block, 1, team);
-  std::vector<BlockTally> tallies(block.positive_classes.rows);
+  std::vector<BlockGapSums> totals(block.positive_classes.rows);
   std::fill_n(slack, block.x.rows, kInfinity<float>);
   std::mutex mutex;
   for_bands(block, {block.x, examples, {}}, team, [&](auto band) {
-    const std::vector<float> own = band.tally(tallies.data());
+    const std::vector<float> own = band.sum_gaps(totals.data());
     const std::lock_guard lock(mutex);
     for (size_t i = 0; i < own.size(); ++i) {
       slack[examples[i].row] = std::min(slack[examples[i].row], own[i]);
     }
   });
-  return tallies;
+  return totals;
 }
 
-Certificate certify_blocks(const LinearOptions& options, const BlockTally& sums,
+Certificate certify_blocks(const LinearOptions& options, const BlockGapSums& sums,
                            double squared_norm, double residual) {
-  Tally tally{.loss = sums.loss, .hidden = sums.hidden, .unsure = sums.unsure, .separation = 0};
+  GapSums gap_sums{
+      .loss = sums.loss, .hidden = sums.hidden, .unsure = sums.unsure, .separation = 0};
   for (const int side : {0, 1}) {
     const bool is_cut = options.intercept == Intercept::free && sums.mass[side] > sums.mass[!side];
     const double kept = is_cut ? sums.mass[!side] / sums.mass[side] : 1;
-    tally.credit += kept * (sums.gain[side] - kept * sums.charge[side]);
-    tally.shift += (1 - kept) * sums.leverage[side];
+    gap_sums.credit += kept * (sums.gain[side] - kept * sums.charge[side]);
+    gap_sums.shift += (1 - kept) * sums.leverage[side];
   }
   const double epsilon = options.single_precision ? std::numeric_limits<float>::epsilon()
                                                   : std::numeric_limits<double>::epsilon();
-  return certify({Matrix(), {}, options}, tally, squared_norm, residual, epsilon);
+  return certify({Matrix(), {}, options}, gap_sums, squared_norm, residual, epsilon);
 }
 
 }  // namespace softmargin

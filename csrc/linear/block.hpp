@@ -28,7 +28,7 @@ struct Block {
 struct BlockStepOptions {
   double rho = 0;
   double curvature_scale = 1;  // σ
-  int passes = 1;              // later ones leave out the rows that have settled
+  int passes = 1;              // later ones leave out the rows that have been shrunk
   uint64_t seed = 0;
 };
 
@@ -39,7 +39,7 @@ std::vector<double> step_block(const Block& block, const BlockStepOptions& optio
 
 // A block's part of the sums in certificate.hpp, with α = |β|. Balancing scales down one sign,
 // by a factor that only all the blocks together know, so each sign has its own: negative first.
-struct BlockTally {
+struct BlockGapSums {
   double loss = 0;
   double hidden = 0, unsure = 0;
   double mass[2] = {};      // Σ α
@@ -50,11 +50,11 @@ struct BlockTally {
 
 // Changes nothing in the block. The weights need not be those of the duals. slack[i]
 // becomes how far row i's scores can move before any of its duals does.
-[[nodiscard]] std::vector<BlockTally> tally_block(const Block& block, float* slack,
-                                                  const Supervision& supervision);
+[[nodiscard]] std::vector<BlockGapSums> sum_block_gaps(const Block& block, float* slack,
+                                                       const Supervision& supervision);
 
-// The certificate of one machine, from the sum of all its blocks' tallies. See `certify`.
-[[nodiscard]] Certificate certify_blocks(const LinearOptions& options, const BlockTally& sums,
+// The certificate of one machine, from the sum of all its blocks' sums. See `certify`.
+[[nodiscard]] Certificate certify_blocks(const LinearOptions& options, const BlockGapSums& sums,
                                          double squared_norm, double residual);
 
 }  // namespace softmargin

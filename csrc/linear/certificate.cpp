@@ -11,27 +11,28 @@ double radius_of(const Problem& problem) {
 
 }  // namespace
 
-Certificate certify(const Problem& problem, const Tally& tally, double squared_norm,
+Certificate certify(const Problem& problem, const GapSums& gap_sums, double squared_norm,
                     double residual, double epsilon) {
-  const double distance = residual + tally.shift;
-  const double dual = squared_norm / 2 + tally.credit - tally.unsure - distance * distance / 2;
-  double primal = problem.hard_margin() ? kInfinity<double> : squared_norm / 2 + tally.loss;
-  if (primal > 0) primal += tally.hidden;
-  Certificate certificate{.separates = tally.separation > 0 && std::isfinite(dual)};
+  const double distance = residual + gap_sums.shift;
+  const double dual =
+      squared_norm / 2 + gap_sums.credit - gap_sums.unsure - distance * distance / 2;
+  double primal = problem.hard_margin() ? kInfinity<double> : squared_norm / 2 + gap_sums.loss;
+  if (primal > 0) primal += gap_sums.hidden;
+  Certificate certificate{.separates = gap_sums.separation > 0 && std::isfinite(dual)};
 
-  double doubt = tally.unsure + (primal > 0 ? tally.hidden : 0);
+  double doubt = gap_sums.unsure + (primal > 0 ? gap_sums.hidden : 0);
   // A separator, scaled until every margin is safely 1, has no loss at all. The hard margin
   // needs that, and with a large C it is often the better solution.
   const double scale =
-      (1 + std::min(problem.options.tol / 100, 1e-9) + 8 * epsilon) / tally.separation;
+      (1 + std::min(problem.options.tol / 100, 1e-9) + 8 * epsilon) / gap_sums.separation;
   if (certificate.separates && scale * scale * squared_norm / 2 < primal) {
     primal = scale * scale * squared_norm / 2;
     certificate.scale = scale;
-    doubt = tally.unsure;
+    doubt = gap_sums.unsure;
   }
   if (problem.hard_margin()) {
     // Any separator W* has mass ≤ W* · W(β), so its margin 2 / ‖W*‖ is at most this.
-    const double widest = 2 * (std::sqrt(squared_norm) + distance) / tally.mass;
+    const double widest = 2 * (std::sqrt(squared_norm) + distance) / gap_sums.mass;
     certificate.inseparable = widest <= kNarrowestMargin * radius_of(problem);
   }
   // β = 0 proves a gap of 1. That also stands if the sums have overflowed.

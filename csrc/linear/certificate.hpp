@@ -19,7 +19,7 @@
 namespace softmargin {
 
 // Sums over one machine's rows, at the balanced dual point.
-struct Tally {
+struct GapSums {
   double loss = 0;
   double hidden = 0;  // loss that rounding may conceal
   double credit = 0;
@@ -44,8 +44,8 @@ struct Certificate {
 };
 
 // squared_norm is ‖W‖², and residual is ‖W − W(β)‖ at the solver's own β.
-[[nodiscard]] Certificate certify(const Problem& problem, const Tally& tally, double squared_norm,
-                                  double residual, double epsilon);
+[[nodiscard]] Certificate certify(const Problem& problem, const GapSums& gap_sums,
+                                  double squared_norm, double residual, double epsilon);
 
 // Rounding can hide a sliver of loss, which a large cost magnifies.
 template <class Loss, class Lanes>
@@ -57,11 +57,11 @@ SOFTMARGIN_INLINE inline Lanes hidden_loss(const Loss& loss, const Example& exam
 // Takes a pass over the examples. score(i, scores) gives example i's scores without the
 // intercepts. observe(i, slack) is told how firmly its dual variables are pinned.
 template <class Loss, class Score, class Observe>
-std::vector<Tally> tally_rows(const Problem& problem, const Loss& loss,
-                              const typename Loss::Real* all_duals,
-                              const typename Loss::Real* intercepts,
-                              const ScoreRounding<Loss>& rounding, Team& team, Score score,
-                              Observe observe) {
+std::vector<GapSums> sum_row_gaps(const Problem& problem, const Loss& loss,
+                                  const typename Loss::Real* all_duals,
+                                  const typename Loss::Real* intercepts,
+                                  const ScoreRounding<Loss>& rounding, Team& team, Score score,
+                                  Observe observe) {
   using Real = typename Loss::Real;
   using Sums = Pack<double, Loss::kMachines>;
   using Group = Pack<Real, Loss::kGroup>;
@@ -108,28 +108,28 @@ std::vector<Tally> tally_rows(const Problem& problem, const Loss& loss,
     parts[begin / grain] = std::move(part);
   });
 
-  std::vector<Tally> tallies(loss.machines());
+  std::vector<GapSums> totals(loss.machines());
   const size_t outputs_each = loss.width() / Loss::kMachines;
-  for (size_t machine = 0; machine < tallies.size(); ++machine) {
-    Tally& tally = tallies[machine];
+  for (size_t machine = 0; machine < totals.size(); ++machine) {
+    GapSums& gap_sums = totals[machine];
     for (const Part& part : parts) {
-      tally.loss += part.loss[machine];
-      tally.hidden += part.hidden[machine];
-      tally.credit += part.credit[machine];
-      tally.unsure += part.unsure[machine];
-      tally.mass += part.mass[machine];
-      tally.separation = std::min(tally.separation, part.separation[machine]);
+      gap_sums.loss += part.loss[machine];
+      gap_sums.hidden += part.hidden[machine];
+      gap_sums.credit += part.credit[machine];
+      gap_sums.unsure += part.unsure[machine];
+      gap_sums.mass += part.mass[machine];
+      gap_sums.separation = std::min(gap_sums.separation, part.separation[machine]);
     }
     for (size_t k = machine * outputs_each; k < (machine + 1) * outputs_each; ++k) {
       double shift = 0;
       for (const Part& part : parts) {
-        tally.alignment += part.alignment[k];
+        gap_sums.alignment += part.alignment[k];
         shift += part.shift[k];
       }
-      tally.shift = std::hypot(tally.shift, shift);
+      gap_sums.shift = std::hypot(gap_sums.shift, shift);
     }
   }
-  return tallies;
+  return totals;
 }
 
 }  // namespace softmargin

@@ -1,5 +1,5 @@
-// Lets two threads share the sweep of a lone machine, with no race and so the same result on any
-// number of threads.
+// CoCoA+ in two parts: two threads share the sweep of a lone machine, with no race and so the same
+// result on any number of threads.
 //
 // A sweep is cut into rounds, and each round's rows into two random halves. A half works on weights
 // of its own, and counts its every change twice: once for itself, and once as a forecast of the
@@ -17,16 +17,16 @@ namespace softmargin {
 
 // How many rounds a sweep can afford, or 0 if halving it would not pay.
 inline size_t rounds_for(const Matrix& x, size_t visits) {
-  constexpr size_t kLeastWork = 50'000, kWorkPerWeight = 4, kMostRounds = 16;
+  constexpr size_t kMinWork = 50'000, kWorkPerWeight = 4, kMaxRounds = 16;
   const size_t work = visits * (x.mean_row_size() + 32);
-  const size_t rounds = work / std::max(kWorkPerWeight * x.columns, kLeastWork);
-  return rounds < 2 ? 0 : std::min(rounds, kMostRounds);
+  const size_t rounds = work / std::max(kWorkPerWeight * x.columns, kMinWork);
+  return rounds < 2 ? 0 : std::min(rounds, kMaxRounds);
 }
 
 // The halves' tables. Each is written by its own half alone, and read by the other only from end
 // to end, since cores hand over scattered cache lines slowly.
 template <class Real>
-class Twins {
+class CocoaTables {
  public:
   // The table on which a half works in this round.
   Real* begin_round(size_t round, size_t half, const Buffer<Real>& start) {

@@ -3,15 +3,15 @@
 // A visit to row i maximises the dual over β_i exactly, and adds x_i Δβ_iᵀ to W.
 //
 // The constraint Σ_i β_i = 0 is met by the method of multipliers: during a sweep the
-// intercept is b = anchor + ρ Σ_i β_i, and after it the anchor moves to b. With the anchor
+// intercept is b = λ + ρ Σ_i β_i, and after it the multiplier λ moves to b. With λ
 // held at 0, the same formula gives the penalised intercept, or none if ρ = 0.
 #pragma once
 
 #include "base/random.hpp"
 #include "base/row_ops.hpp"
 #include "linear/certificate.hpp"
+#include "linear/cocoa.hpp"
 #include "linear/momentum.hpp"
-#include "linear/twins.hpp"
 
 namespace softmargin {
 
@@ -32,22 +32,22 @@ class CoordinateDescent {
         team_(team),
         random_(problem.options.seed),
         rho_(problem.intercept_stiffness()),
-        anchors_(loss.width()),
+        multipliers_(loss.width()),
         imbalance_(loss.width()),
-        settled_(problem.examples.size()),
+        is_shrunk_(problem.examples.size()),
         certificates_(loss.machines()),
         may_halve_(problem.is_alone) {
     activate_all();
     for (size_t lane = loss.machines(); lane < Loss::kMachines; ++lane) freeze(lane);
   }
 
-  // Runs until every machine is settled or time is up, or until the rest looks like taking
+  // Runs until every machine has converged or time is up, or until the rest looks like taking
   // more than `patience` passes over the data.
-  void run(bool warm, double patience, double most_passes, Allowance& allowance) {
+  void run(bool warm, double patience, double max_passes, Allowance& allowance) {
     const double tol = problem_.options.tol;
     for (size_t i = 0; warm && i < active_.size(); ++i) add_to(imbalance_.data(), duals_of(i));
     for (size_t k = 0; k < loss_.width() && problem_.free_intercept(); ++k) {
-      anchors_[k] = solution_.intercepts[k] - rho_ * imbalance_[k];
+      multipliers_[k] = solution_.intercepts[k] - rho_ * imbalance_[k];
     }
     if (warm && audit() <= tol) return;
 
@@ -57,7 +57,7 @@ class CoordinateDescent {
       const double estimate = sweep();
       may_halve_ &= estimate < last_estimate && !is_bold();
       allowance.report(estimate, tol);
-      const bool must_end = allowance.expired() || passes_ >= most_passes;
+      const bool must_end = allowance.expired() || passes_ >= max_passes;
       const double interval = passes_ - audited_at;
       if (must_end || bias * estimate <= tol || interval >= std::max(10.0, passes_ / 4)) {
         const double gap = audit();
@@ -69,9 +69,10 @@ class CoordinateDescent {
         audited_at = passes_;
         audited_gap = gap;
       }
-      if (problem_.free_intercept()) move_anchors();
+      if (problem_.free_intercept()) update_multipliers();
       if (momentum_) {
-        momentum_->push(active_, anchors_, rho_, frozen_, [&](size_t i) { settled_[i] = false; });
+        momentum_->push(active_, multipliers_, rho_, frozen_,
+                        [&](size_t i) { is_shrunk_[i] = false; });
       } else if (passes_ >= 2.5 && estimate > 0.3 * last_estimate && bias * estimate > 8 * tol) {
         momentum_.emplace(problem_, loss_, solution_, imbalance_, team_);
       }
@@ -79,10 +80,11 @@ class CoordinateDescent {
     }
   }
 
-  // Sweeps rows that are only a part of the problem, whose owner keeps the anchors. See block.hpp.
+  // Sweeps rows that are only a part of the problem, whose owner keeps the multipliers. See
+  // block.hpp.
   void run_on_block(Real rho, int sweeps) {
     rho_ = rho;
-    std::ranges::copy(solution_.intercepts, anchors_.data());
+    std::ranges::copy(solution_.intercepts, multipliers_.data());
     for (; sweeps > 0 && !active_.empty(); --sweeps) sweep();
   }
 
@@ -98,7 +100,7 @@ class CoordinateDescent {
   Real* duals_of(size_t i) { return &solution_.duals[i * loss_.width()]; }
 
   SOFTMARGIN_INLINE Group intercepts(const Real* imbalance, size_t k) const {
-    return Group::load(&anchors_[k]) + rho_ * Group::load(&imbalance[k]);
+    return Group::load(&multipliers_[k]) + rho_ * Group::load(&imbalance[k]);
   }
 
   SOFTMARGIN_INLINE void score(size_t i, const Real* weights, Real* scores) {
@@ -133,11 +135,11 @@ class CoordinateDescent {
     }
   }
 
-  void keep_unsettled() {
+  void drop_shrunk() {
     size_t kept = 0;
     for (const uint32_t i : active_) {
       active_[kept] = i;
-      kept += !settled_[i];
+      kept += !is_shrunk_[i];
     }
     active_.resize(kept);
   }
@@ -162,8 +164,8 @@ class CoordinateDescent {
     prefetch_row(problem_.x, problem_.examples[order_[at + 4]].row);
   }
 
-  SOFTMARGIN_INLINE bool is_settled(Lanes slack) const {
-    return (slack + (frozen_ - settling_slack_)).all_positive();
+  SOFTMARGIN_INLINE bool can_shrink(Lanes slack) const {
+    return (slack + (frozen_ - shrinking_slack_)).all_positive();
   }
 
   struct Progress {
@@ -193,7 +195,7 @@ class CoordinateDescent {
       for (size_t k = 0; k < width; k += Loss::kGroup) intercepts(imbalance, k).add_to(scores + k);
 
       const auto terms = loss_.terms(example, scores, duals);
-      if (is_settled(terms.slack)) settled_[i] = true;
+      if (can_shrink(terms.slack)) is_shrunk_[i] = true;
       if (Loss::kMachines == 1 && terms.slack.all_positive()) continue;
 
       const Lanes curvature = static_cast<Real>(example.norm) + rho_ + frozen_;
@@ -214,28 +216,28 @@ class CoordinateDescent {
     return progress;
   }
 
-  // See twins.hpp.
+  // See cocoa.hpp.
   Progress visit_in_halves(size_t rounds) {
     const auto cut = [&](size_t part) { return order_.size() * part / (2 * rounds); };
     Progress total, halves[2];
     for (size_t round = 0; round < rounds; ++round) {
       team_.for_each(2, [&](size_t half) {
         halves[half] = visit(cut(2 * round + half), cut(2 * round + half + 1),
-                             twin_weights_.begin_round(round, half, solution_.weights),
-                             twin_imbalances_.begin_round(round, half, imbalance_), 2);
+                             split_weights_.begin_round(round, half, solution_.weights),
+                             split_imbalances_.begin_round(round, half, imbalance_), 2);
       });
       for (const Progress& half : halves) total += half;
     }
-    twin_imbalances_.average(rounds - 1, 0, imbalance_.size(), imbalance_);
+    split_imbalances_.average(rounds - 1, 0, imbalance_.size(), imbalance_);
     team_.for_ranges(solution_.weights.size(), grain_for(2), [&](size_t begin, size_t end) {
-      twin_weights_.average(rounds - 1, begin, end, solution_.weights);
+      split_weights_.average(rounds - 1, begin, end, solution_.weights);
     });
     return total;
   }
 
-  // Drops the settled rows, visits the others, and estimates the worst relative gap.
+  // Drops the shrunk rows, visits the others, and estimates the worst relative gap.
   double sweep() {
-    keep_unsettled();
+    drop_shrunk();
     choose_order();
     const size_t visits = active_.size();
     // Several outputs make a table that costs more to hand between cores than halving saves.
@@ -248,7 +250,7 @@ class CoordinateDescent {
     mass_ += mass_change;
     for (size_t lane = 0; lane < loss_.machines(); ++lane) {
       const Real typical = std::sqrt(squared_violations[lane] / std::max<Real>(moves[lane], 1));
-      settling_slack_.set(lane, 2 * typical);
+      shrinking_slack_.set(lane, 2 * typical);
     }
     // The dual objective is at least half the mass.
     const Lanes relative = 2 * gaps / max(mass_, std::numeric_limits<Real>::min());
@@ -256,7 +258,7 @@ class CoordinateDescent {
   }
 
   // Certifies the running machines, freezes the finished ones, and calls back every row
-  // that is not settled. Returns the worst gap of those that still run.
+  // that cannot be shrunk. Returns the worst gap of those that still run.
   double audit() {
     std::vector<Real> current(loss_.width());
     for (size_t k = 0; k < current.size(); k += Loss::kGroup)
@@ -265,26 +267,26 @@ class CoordinateDescent {
 
     constexpr double kEpsilon = std::numeric_limits<Real>::epsilon();
     const double tol = problem_.options.tol;
-    const auto tallies = tally_rows(
+    const auto totals = sum_row_gaps(
         problem_, loss_, solution_.duals.data(), current.data(),
         {problem_, solution_.weights.data(), solution_.intercepts, kEpsilon, term_sizes_}, team_,
         [&](size_t i, Real* scores)
             SOFTMARGIN_INLINE { score(i, solution_.weights.data(), scores); },
-        [&](size_t i, Lanes slack) SOFTMARGIN_INLINE { settled_[i] = is_settled(slack); });
+        [&](size_t i, Lanes slack) SOFTMARGIN_INLINE { is_shrunk_[i] = can_shrink(slack); });
     activate_all();
 
     double worst = 0;
     bool needs_closer_look = false;
     const size_t outputs_each = loss_.width() / Loss::kMachines;
-    for (size_t machine = 0; machine < tallies.size(); ++machine) {
+    for (size_t machine = 0; machine < totals.size(); ++machine) {
       if (frozen_[machine] != 0) continue;
       const double* b = &solution_.intercepts[machine * outputs_each];
       const double squared_norm =
-          std::max(tallies[machine].alignment, 0.0) +
+          std::max(totals[machine].alignment, 0.0) +
           problem_.intercept_penalty() * contiguous_dot<double>(b, b, outputs_each);
       const Certificate& certificate = certificates_[machine] =
-          certify(problem_, tallies[machine], squared_norm, 0, kEpsilon);
-      mass_.set(machine, tallies[machine].mass);
+          certify(problem_, totals[machine], squared_norm, 0, kEpsilon);
+      mass_.set(machine, totals[machine].mass);
       const bool is_rough = term_sizes_ == TermSizes::bounded;
       needs_closer_look |= is_rough && certificate.is_doubtful(tol);
       if (certificate.gap <= tol || certificate.inseparable ||
@@ -301,9 +303,9 @@ class CoordinateDescent {
 
   void freeze(size_t machine) { frozen_.set(machine, kInfinity<Real>); }
 
-  void move_anchors() {
+  void update_multipliers() {
     for (size_t k = 0; k < loss_.width(); ++k) {
-      if (frozen_[k % Loss::kMachines] == 0) anchors_[k] += rho_ * imbalance_[k];
+      if (frozen_[k % Loss::kMachines] == 0) multipliers_[k] += rho_ * imbalance_[k];
     }
   }
 
@@ -314,20 +316,20 @@ class CoordinateDescent {
   Team& team_;
   Random random_;
   Real rho_;
-  Buffer<Real> anchors_;
+  Buffer<Real> multipliers_;
   Buffer<Real> imbalance_;  // Σ_i β_i
   std::vector<uint32_t> active_, order_;
-  Buffer<bool> settled_;
+  Buffer<bool> is_shrunk_;
   std::vector<Certificate> certificates_;
   Lanes frozen_ = 0;  // ∞ for a finished machine: as curvature, it makes every step zero
   // A row with more slack than this, in every running machine, is left out of the sweeps.
-  Lanes settling_slack_ = std::numeric_limits<Real>::max();
+  Lanes shrinking_slack_ = std::numeric_limits<Real>::max();
   Lanes mass_ = 0;
   double passes_ = 0;
   TermSizes term_sizes_ = TermSizes::bounded;
   std::optional<Momentum<Loss>> momentum_;
   bool may_halve_;  // until the forecasts' noise may be what holds the sweeps back
-  Twins<Real> twin_weights_, twin_imbalances_;
+  CocoaTables<Real> split_weights_, split_imbalances_;
 };
 
 }  // namespace softmargin

@@ -7,7 +7,7 @@
 namespace softmargin {
 namespace {
 
-constexpr size_t kMostIterations = 300;
+constexpr size_t kMaxIterations = 300;
 
 // 0 if not even the diagonal blocks fit in 32 MB or in half the space of the matrix.
 size_t outputs_per_factor(const Problem& problem, size_t outputs) {
@@ -45,24 +45,24 @@ HessianSolver::HessianSolver(const Design& design, size_t outputs, Team& team)
       outputs_per_factor_(outputs_per_factor(design.problem(), outputs)),
       team_(team) {}
 
-double HessianSolver::factorisation_cost(const Problem& problem, size_t outputs, double faces) {
+double HessianSolver::factorisation_cost(const Problem& problem, size_t outputs, double free_sets) {
   const double together = outputs_per_factor(problem, outputs);
   if (together == 0) return kInfinity<double>;
   constexpr double kProductsPerEntry = 16;  // Tiles do this much more in the same time.
-  const double order = problem.x.columns + 1, blocks_per_face = outputs > 1 ? 3 : 1;
-  const double gram = faces * blocks_per_face * order * (order / 2 + 32);
+  const double order = problem.x.columns + 1, blocks_per_set = outputs > 1 ? 3 : 1;
+  const double gram = free_sets * blocks_per_set * order * (order / 2 + 32);
   const double cholesky = outputs / together * std::pow(together * order, 3) / 4;
   return (gram + cholesky) / kProductsPerEntry;
 }
 
-Buffer<double> HessianSolver::solve(const Faces& faces, double intercept_ridge,
+Buffer<double> HessianSolver::solve(const FreeSets& free_sets, double intercept_ridge,
                                     const Buffer<double>& right, const Allowance& allowance) {
-  faces_ = &faces;
+  free_sets_ = &free_sets;
   intercept_ridge_ = intercept_ridge;
   const size_t size = right.size();
-  const double factor_cost = factorisation_cost(design_.problem(), outputs_, faces.faces.size());
+  const double factor_cost = factorisation_cost(design_.problem(), outputs_, free_sets.sets.size());
   const double iteration_cost =
-      2.0 * faces.faces.size() * design_.row_cost() * ceil_div(design_.width(), 4) + 4.0 * size;
+      2.0 * free_sets.sets.size() * design_.row_cost() * ceil_div(design_.width(), 4) + 4.0 * size;
 
   bool fresh = factor_cost <= std::max({spent_, 4 * iteration_cost, 1e5});
   if (fresh) factorise();
@@ -72,7 +72,7 @@ Buffer<double> HessianSolver::solve(const Faces& faces, double intercept_ridge,
   std::copy_n(right.data(), size, residual.data());
   double previous = kInfinity<double>, first = 0, decrease = 0;
   bool is_slowing = false;
-  for (size_t iteration = 1; iteration <= kMostIterations; ++iteration) {
+  for (size_t iteration = 1; iteration <= kMaxIterations; ++iteration) {
     if (!fresh && spent_ >= factor_cost) {
       factorise();
       fresh = true;
@@ -106,20 +106,22 @@ Buffer<double> HessianSolver::solve(const Faces& faces, double intercept_ridge,
 Buffer<double> HessianSolver::multiply(const Buffer<double>& table) const {
   const size_t width = design_.width();
   const std::vector<double> offsets = design_.scores_at_origin(table.data());
-  Buffer<double> product = design_.sum_rows(faces_->faces.size(), [&](size_t at, double* scores) {
-    const Faces::Face& face = faces_->faces[at];
-    const auto outputs = faces_->outputs_of(face);
-    design_.multiply(face.example, table.data(), scores);
-    double mean = 0;
-    for (const size_t k : outputs) mean += (scores[k] + offsets[k]) * faces_->mean_share(face);
-    auto next = outputs.begin();
-    for (size_t k = 0; k < width; ++k) {
-      const bool is_free = next != outputs.end() && static_cast<size_t>(*next) == k;
-      scores[k] = is_free ? face.weight * (scores[k] + offsets[k] - mean) : 0;
-      next += is_free;
-    }
-    return face.example;
-  });
+  Buffer<double> product =
+      design_.sum_rows(free_sets_->sets.size(), [&](size_t at, double* scores) {
+        const FreeSets::FreeSet& free_set = free_sets_->sets[at];
+        const auto outputs = free_sets_->outputs_of(free_set);
+        design_.multiply(free_set.example, table.data(), scores);
+        double mean = 0;
+        for (const size_t k : outputs)
+          mean += (scores[k] + offsets[k]) * free_sets_->mean_share(free_set);
+        auto next = outputs.begin();
+        for (size_t k = 0; k < width; ++k) {
+          const bool is_free = next != outputs.end() && static_cast<size_t>(*next) == k;
+          scores[k] = is_free ? free_set.weight * (scores[k] + offsets[k] - mean) : 0;
+          next += is_free;
+        }
+        return free_set.example;
+      });
   const size_t last_row = table.size() - width;
   for (size_t at = 0; at < table.size(); ++at) {
     product[at] += (at < last_row ? 1 : intercept_ridge_) * table[at];
@@ -156,11 +158,11 @@ void HessianSolver::find_diagonal() {
   diagonal_ = Buffer<double>(design_.table_size());
   Buffer<double> stored_weight(design_.table_size());
   double* total_weight = &stored_weight[features * width];
-  for (const Faces::Face& face : faces_->faces) {
-    const double weight = kShare * face.weight * (1 - faces_->mean_share(face));
-    for (const size_t k : faces_->outputs_of(face)) {
+  for (const FreeSets::FreeSet& free_set : free_sets_->sets) {
+    const double weight = kShare * free_set.weight * (1 - free_sets_->mean_share(free_set));
+    for (const size_t k : free_sets_->outputs_of(free_set)) {
       total_weight[k] += weight;
-      problem.x.for_each_entry(problem.examples[face.example].row, [&](size_t j, double value) {
+      problem.x.for_each_entry(problem.examples[free_set.example].row, [&](size_t j, double value) {
         diagonal_[j * width + k] += weight * (value - mean[j]) * (value - mean[j]);
         stored_weight[j * width + k] += weight;
       });
@@ -177,12 +179,12 @@ void HessianSolver::find_diagonal() {
 
 void HessianSolver::factorise() {
   std::map<std::pair<size_t, size_t>, std::vector<WeightedRow>> blocks;
-  for (const Faces::Face& face : faces_->faces) {
-    for (const size_t k : faces_->outputs_of(face)) {
-      for (const size_t l : faces_->outputs_of(face)) {
+  for (const FreeSets::FreeSet& free_set : free_sets_->sets) {
+    for (const size_t k : free_sets_->outputs_of(free_set)) {
+      for (const size_t l : free_sets_->outputs_of(free_set)) {
         if (l < k || k / outputs_per_factor_ != l / outputs_per_factor_) continue;
-        const double share = std::abs((k == l) - faces_->mean_share(face));
-        blocks[{k, l}].push_back({face.example, face.weight * share});
+        const double share = std::abs((k == l) - free_sets_->mean_share(free_set));
+        blocks[{k, l}].push_back({free_set.example, free_set.weight * share});
       }
     }
   }

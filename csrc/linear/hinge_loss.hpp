@@ -73,8 +73,8 @@ class HingeLoss : public SlackPenalty<RealType> {
                                         const Real* duals, Real* next) const {
     const Lanes y = signs(example), alpha = y * Lanes::load(duals);
     const Lanes slope = 1 - y * Lanes::load(scores) - softness(example) * alpha;
-    const Lanes bend = max(curvature + softness(example), kLeastBend<Real>);
-    const Lanes moved = min(max(alpha + slope * (1 / bend), Lanes(0)), cap(example));
+    const Lanes total_curvature = max(curvature + softness(example), kMinCurvature<Real>);
+    const Lanes moved = min(max(alpha + slope * (1 / total_curvature), Lanes(0)), cap(example));
     (y * moved).store(next);
     return {.violation = if_equal(moved, alpha, 0, abs(slope)), .mass = moved};
   }

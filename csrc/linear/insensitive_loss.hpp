@@ -35,25 +35,26 @@ class InsensitiveLoss : public SlackPenalty<RealType> {
                                           const Real* duals) const {
     const Real beta = *duals, size = std::abs(beta), epsilon = epsilon_;
     const Real residual = targets_[example.row] - *scores, excess = std::abs(residual) - epsilon;
-    const Real pull = (beta < 0 ? -residual : residual) - epsilon;
+    const Real negative_gradient = (beta < 0 ? -residual : residual) - epsilon;
     return {.loss = this->penalty(example, Lanes(std::max<Real>(excess, 0))),
-            .credit = size * (pull - softness(example) / 2 * size),
+            .credit = size * (negative_gradient - softness(example) / 2 * size),
             .mass = mass_of(example, beta),
             .margin = 0,
             .excess = excess,
             .slack = size == 0              ? -excess
-                     : size == cap(example) ? pull
+                     : size == cap(example) ? negative_gradient
                                             : 0};
   }
 
   SOFTMARGIN_INLINE RowStep<Lanes> step(const Example& example, Lanes curvature, const Real* scores,
                                         const Real* duals, Real* next) const {
-    const Real beta = *duals, stiffness = std::max(curvature[0], kLeastBend<Real>);
+    const Real beta = *duals, stiffness = std::max(curvature[0], kMinCurvature<Real>);
     const Real force = targets_[example.row] - *scores + stiffness * beta,
-               bend = stiffness + softness(example);
-    const Real size = std::clamp<Real>((std::abs(force) - epsilon_) / bend, 0, cap(example));
+               total_curvature = stiffness + softness(example);
+    const Real size =
+        std::clamp<Real>((std::abs(force) - epsilon_) / total_curvature, 0, cap(example));
     *next = std::copysign(size, force);
-    return {.violation = bend * std::abs(*next - beta), .mass = mass_of(example, *next)};
+    return {.violation = total_curvature * std::abs(*next - beta), .mass = mass_of(example, *next)};
   }
 
   void make_feasible(const Example& example, Real* duals) const {

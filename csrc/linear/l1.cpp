@@ -52,7 +52,7 @@ class L1Solver {
       constant_.assign(count_, problem.options.intercept_scaling);
       weights_.push_back(solution.intercepts[0] / constant_[0]);
     }
-    pulls_.resize(weights_.size());
+    negative_gradients_.resize(weights_.size());
     scores_.assign(count_, intercept_);
     for (size_t j = 0; j < weights_.size(); ++j) add_column(j, weights_[j], scores_);
   }
@@ -102,7 +102,7 @@ class L1Solver {
   double cost(size_t i) const { return problem_.examples[i].cost; }
   double slack(size_t i, double score) const { return std::max(1 - signs_[i] * score, 0.0); }
 
-  // Also sets the duals, and each feature's pull Σ_i β_i x_ij.
+  // Also sets the duals, and each feature's negative gradient Σ_i β_i x_ij.
   double find_gap() {
     double* duals = solution_.duals.data();
     primal_ = 0;
@@ -117,26 +117,27 @@ class L1Solver {
       for (size_t i = 0; i < count_; ++i)
         balancer.apply(problem_.examples[i], duals + i, duals + i);
     }
-    find_pulls();
+    find_negative_gradients();
 
-    double mass = 0, bend = 0, largest_pull = 0;
+    double mass = 0, curvature = 0, largest = 0;
     for (size_t i = 0; i < count_; ++i) {
       mass += std::abs(duals[i]);
-      bend += duals[i] * duals[i] / (2 * cost(i));
+      curvature += duals[i] * duals[i] / (2 * cost(i));
     }
-    for (const double pull : pulls_) largest_pull = std::max(largest_pull, std::abs(pull));
-    const double scale = std::min(mass / bend, 1 / largest_pull);
-    const double gap = 1 - scale * (mass - scale * bend / 2) / primal_;
+    for (const double slope : negative_gradients_) largest = std::max(largest, std::abs(slope));
+    const double scale = std::min(mass / curvature, 1 / largest);
+    const double gap = 1 - scale * (mass - scale * curvature / 2) / primal_;
     return gap < 1 ? std::max(gap, 0.0) + 16 * std::numeric_limits<double>::epsilon() : 1;
   }
 
   // By rows, since most of them have no dual.
-  void find_pulls() {
-    std::ranges::fill(pulls_, 0);
+  void find_negative_gradients() {
+    std::ranges::fill(negative_gradients_, 0);
     for (size_t i = 0; i < count_; ++i) {
       if (i % 256 == 0) team_.checkpoint();
-      add_row<1>(problem_.x, problem_.examples[i].row, &solution_.duals[i], 1, pulls_.data());
-      if (!constant_.empty()) pulls_.back() += constant_[i] * solution_.duals[i];
+      add_row<1>(problem_.x, problem_.examples[i].row, &solution_.duals[i], 1,
+                 negative_gradients_.data());
+      if (!constant_.empty()) negative_gradients_.back() += constant_[i] * solution_.duals[i];
     }
   }
 
@@ -147,15 +148,17 @@ class L1Solver {
     for (size_t j = 0; j < weights_.size(); ++j) {
       if (weights_[j] != 0) {
         chosen.push_back(j);
-        violation = std::max(violation, std::abs(pulls_[j] - std::copysign(1, weights_[j])));
-      } else if (std::abs(pulls_[j]) > 1) {
+        violation =
+            std::max(violation, std::abs(negative_gradients_[j] - std::copysign(1, weights_[j])));
+      } else if (std::abs(negative_gradients_[j]) > 1) {
         wanting.push_back(j);
-        violation = std::max(violation, std::abs(pulls_[j]) - 1);
+        violation = std::max(violation, std::abs(negative_gradients_[j]) - 1);
       }
     }
     const size_t added = std::min(wanting.size(), std::max<size_t>(chosen.size(), 200));
-    std::ranges::partial_sort(wanting, wanting.begin() + added, {},
-                              [&](size_t j) { return std::pair(-std::abs(pulls_[j]), j); });
+    std::ranges::partial_sort(wanting, wanting.begin() + added, {}, [&](size_t j) {
+      return std::pair(-std::abs(negative_gradients_[j]), j);
+    });
     chosen.insert(chosen.end(), wanting.begin(), wanting.begin() + added);
     return chosen;
   }
@@ -231,7 +234,7 @@ class L1Solver {
   Solution<double>& solution_;
   Team& team_;
   size_t count_;
-  std::vector<double> weights_, pulls_;
+  std::vector<double> weights_, negative_gradients_;
   double intercept_;
   std::vector<double> signs_, scores_;
   std::vector<double> constant_;  // the feature that stands for a penalised intercept

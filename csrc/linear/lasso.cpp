@@ -34,7 +34,7 @@ void Lasso::add_column(double weight, double damping) {
   columns_.push_back(column);
 }
 
-double Lasso::pull(const Column& column) const {
+double Lasso::negative_gradient(const Column& column) const {
   return dot<double, 1>(entries(column), residuals_.data(), 1)[0] -
          column.along_bias * along_bias_ - column.damping * (column.weight - column.start);
 }
@@ -57,7 +57,8 @@ void Lasso::solve(double aim, Team& team) {
 double Lasso::sweep() {
   double worst = 0;
   for (Column& column : columns_) {
-    const double force = pull(column), total = force + column.curvature * column.weight;
+    const double force = negative_gradient(column),
+                 total = force + column.curvature * column.weight;
     worst = std::max(worst, column.weight == 0 ? std::abs(force) - 1
                                                : std::abs(force - std::copysign(1, column.weight)));
     const double size = std::abs(total) > 1 ? (std::abs(total) - 1) / column.curvature : 0;
@@ -81,7 +82,8 @@ std::vector<Lasso::Coordinate> Lasso::shifts_on_support(double aim) {
   std::vector<Coordinate> support;
   for (Column& column : columns_) {
     if (column.weight == 0 || !(column.curvature > 0)) continue;
-    support.push_back({&column, column.weight, pull(column) - std::copysign(1, column.weight)});
+    support.push_back(
+        {&column, column.weight, negative_gradient(column) - std::copysign(1, column.weight)});
   }
   std::vector<double> image(residuals_.size());
   double previous = std::numeric_limits<double>::infinity();
@@ -95,17 +97,17 @@ std::vector<Lasso::Coordinate> Lasso::shifts_on_support(double aim) {
     if (worst <= aim / 2 || crossings > 0.02 * support.size()) break;
 
     std::ranges::fill(image, 0);
-    double bend = 0, image_along_bias = 0;
+    double curvature = 0, image_along_bias = 0;
     for (Coordinate& c : support) {
       c.direction = c.force / c.column->curvature + current / previous * c.direction;
       add_scaled(entries(*c.column), Pack<double, 1>(c.direction), image.data(), 1);
       image_along_bias += c.direction * c.column->along_bias;
-      bend += c.column->damping * c.direction * c.direction;
+      curvature += c.column->damping * c.direction * c.direction;
     }
     for (size_t i = 0; i < image.size(); ++i) {
-      bend += std::pow(image[i] -= image_along_bias * bias_[i], 2);
+      curvature += std::pow(image[i] -= image_along_bias * bias_[i], 2);
     }
-    const double step = current / bend;
+    const double step = current / curvature;
     if (!std::isfinite(step)) break;
     for (Coordinate& c : support) {
       c.shift += step * c.direction;

@@ -51,7 +51,7 @@ class Lasso {
   SparseRow<double, int32_t> entries(const Column& column) const {
     return {values_.data() + column.begin, rows_.data() + column.begin, column.end - column.begin};
   }
-  double pull(const Column& column) const;  // minus the smooth part's derivative
+  double negative_gradient(const Column& column) const;  // of the smooth part
   void move(Column& column, double weight);
   double sweep();
   double objective() const;

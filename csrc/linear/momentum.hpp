@@ -40,12 +40,12 @@ class Momentum {
   bool is_bold() const { return pushes_ > 12; }
 
   // Only the `swept` rows have moved since the last call. Calls moved(i) for those that it moves.
-  // The intercept is anchors + ρ · imbalance. Machines with a non-zero lane of `frozen` stay.
+  // The intercept is multipliers + ρ · imbalance. Machines with a non-zero lane of `frozen` stay.
   template <class Moved>
-  void push(std::span<const uint32_t> swept, const Buffer<Real>& anchors, Real rho, Lanes frozen,
-            Moved moved) {
+  void push(std::span<const uint32_t> swept, const Buffer<Real>& multipliers, Real rho,
+            Lanes frozen, Moved moved) {
     ++pushes_;
-    if (is_bold()) judge(rows_gain(swept) - weights_cost() - imbalance_cost(anchors, rho));
+    if (is_bold()) judge(rows_gain(swept) - weights_cost() - imbalance_cost(multipliers, rho));
     const Lanes by_machine = if_equal(frozen, 0, ((age_ - 1) / (age_ + 2)).template as<Real>(), 0);
     Group theta = by_machine[0];
     if constexpr (Loss::kMachines > 1) theta = by_machine;
@@ -139,12 +139,12 @@ class Momentum {
     });
   }
 
-  // The rise of anchors · Σβ + ½ ρ ‖Σβ‖².
-  Sums imbalance_cost(const Buffer<Real>& anchors, Real rho) const {
+  // The rise of multipliers · Σβ + ½ ρ ‖Σβ‖².
+  Sums imbalance_cost(const Buffer<Real>& multipliers, Real rho) const {
     Group sum = 0;
     for (size_t k = 0; k < loss_.width(); k += Loss::kGroup) {
       const Group now = Group::load(&imbalance_[k]), before = Group::load(&previous_imbalance_[k]);
-      sum += (now - before) * (Group::load(&anchors[k]) + rho / 2 * (now + before));
+      sum += (now - before) * (Group::load(&multipliers[k]) + rho / 2 * (now + before));
     }
     return by_machine(sum);
   }

@@ -43,7 +43,7 @@ class Newton {
     sigma_ = std::clamp(loss.is_smooth() ? sigma : std::min(sigma, 5.0), sigma_, largest_sigma_);
   }
 
-  NewtonRun run(int64_t most_steps, const Allowance& allowance,
+  NewtonRun run(int64_t max_steps, const Allowance& allowance,
                 const std::function<void(double)>& report) {
     const double tol = problem_.options.tol;
     NewtonRun run;
@@ -56,9 +56,9 @@ class Newton {
 
       const double estimate = (now.row_gap + inner(gradient_, gradient_) / 2) / now.primal;
       report(estimate);
-      run.stalled = idle_rounds_ >= kMostIdleRounds;
+      run.stalled = idle_rounds_ >= kMaxIdleRounds;
       const bool must_end =
-          run.steps >= most_steps || run.stalled || (!is_start && allowance.expired());
+          run.steps >= max_steps || run.stalled || (!is_start && allowance.expired());
       if (must_end || !(estimate > tol) || now.errors == 0 || problem_.hard_margin()) {
         run.certificate = audit();
         run.stalled |= epsilon_ > kDoubleEpsilon && run.certificate.is_blurred(tol);
@@ -79,7 +79,7 @@ class Newton {
   double sigma() const { return sigma_; }
 
  private:
-  static constexpr int kLongestRound = 30, kMostIdleRounds = 20;
+  static constexpr int kLongestRound = 30, kMaxIdleRounds = 20;
 
   struct Objectives {
     double primal;
@@ -240,14 +240,15 @@ class Newton {
     const ScoreRounding<Loss> rounding(design_.problem(), table_.data(),
                                        design_.scores_at_origin(table_.data()), epsilon_,
                                        term_sizes_);
-    const Tally tally = tally_rows(
+    const GapSums gap_sums = sum_row_gaps(
         problem_, loss_, solution_.duals.data(), no_intercepts.data(), rounding, team_,
         [&](size_t i, double* scores) { full_scores(i, scores); }, [](size_t, auto) {})[0];
     double residual = contiguous_dot<double>(gradient_.data(), gradient_.data(), last_row());
     for (size_t at = last_row(); at < gradient_.size() && problem_.intercept_penalty() > 0; ++at) {
       residual += gradient_[at] * gradient_[at] / problem_.intercept_penalty();
     }
-    const auto certificate = certify(problem_, tally, squared_norm_, std::sqrt(residual), epsilon_);
+    const auto certificate =
+        certify(problem_, gap_sums, squared_norm_, std::sqrt(residual), epsilon_);
     if (term_sizes_ == TermSizes::summed || !certificate.is_doubtful(problem_.options.tol)) {
       return certificate;
     }
@@ -255,15 +256,15 @@ class Newton {
     return audit();
   }
 
-  Faces find_faces() {
-    Faces found;
+  FreeSets find_free_sets() {
+    FreeSets found;
     found.zero_sum = Loss::kZeroSum;
     for (size_t i = 0; i < examples_.size(); ++i) {
       const size_t begin = found.outputs.size();
-      loss_.face(examples_[i], duals_of(i), found.outputs);
+      loss_.free_set(examples_[i], duals_of(i), found.outputs);
       if (found.outputs.size() == begin) continue;
       const double weight = 1 / (curvature_of(examples_[i]) + loss_.softness(examples_[i]));
-      found.faces.push_back({i, weight, begin, found.outputs.size()});
+      found.sets.push_back({i, weight, begin, found.outputs.size()});
     }
     return found;
   }
@@ -273,7 +274,7 @@ class Newton {
     const double sigma = problem_.hard_margin() ? sigma_ : std::min(sigma_, 1.0);
     const double lent = 1e-3 * std::min(sigma * mean_weight_, 1 / mean_norm_);
     const double ridge = problem_.intercept_penalty() > 0 ? problem_.intercept_penalty() : lent;
-    Buffer<double> direction = hessian_.solve(find_faces(), ridge, gradient_, allowance);
+    Buffer<double> direction = hessian_.solve(find_free_sets(), ridge, gradient_, allowance);
     for (size_t at = 0; at < direction.size(); ++at) direction[at] = -direction[at];
     const double first_slope = inner(gradient_, direction);
     decrement_ = 0;
@@ -290,16 +291,16 @@ class Newton {
   // The slope of ψ along the line rises and is piecewise linear. This finds a point near its
   // root by false position, with the Illinois rule to keep both ends moving.
   double search_line(const Buffer<double>& direction, double first_slope) {
-    const double bend = penalised_inner(direction, direction);
+    const double curvature = penalised_inner(direction, direction);
     const auto slope_at = [&](double t) {
-      const auto [pull] = sum_examples<1>([&](size_t i, double* scratch, auto& sums) {
+      const auto [rows_gain] = sum_examples<1>([&](size_t i, double* scratch, auto& sums) {
         double* moved = scratch + width();
         maximise_row(i, t, scratch, moved);
         for (size_t k = 0; k < width(); ++k) {
           sums[0] += (moved[k] - duals_of(i)[k]) * score_changes_[i * width() + k];
         }
       });
-      return first_slope + t * bend - pull;
+      return first_slope + t * curvature - rows_gain;
     };
 
     double low = 0, low_slope = first_slope, high = kInfinity<double>, high_slope = 0, t = 1;
@@ -344,7 +345,7 @@ class Newton {
 template <class Loss>
 double start_from_sample(const Problem& problem, const Loss& loss, Solution<double>& solution,
                          Team& team, const Allowance& allowance) {
-  constexpr int64_t kMostSteps = 100;
+  constexpr int64_t kMaxSteps = 100;
   if (!is_tall(problem, loss.outputs())) return 0;
   const std::vector<Example> examples = sample_of(problem);
   if (2 * examples.size() > problem.examples.size()) return 0;
@@ -356,7 +357,7 @@ double start_from_sample(const Problem& problem, const Loss& loss, Solution<doub
   start.intercepts = solution.intercepts;
   const double sigma = start_from_sample(sample, loss, start, team, allowance);
   Newton<Loss> newton(sample, loss, start, kDoubleEpsilon, sigma, team);
-  newton.run(kMostSteps, allowance, [](double) {});
+  newton.run(kMaxSteps, allowance, [](double) {});
   solution.weights = std::move(start.weights);
   solution.intercepts = start.intercepts;
   return newton.sigma();
@@ -366,13 +367,13 @@ double start_from_sample(const Problem& problem, const Loss& loss, Solution<doub
 
 template <class Loss>
 NewtonRun run_newton(const Problem& problem, const Loss& loss, Solution<double>& solution,
-                     int64_t most_steps, double epsilon, Team& team, Allowance& allowance) {
+                     int64_t max_steps, double epsilon, Team& team, Allowance& allowance) {
   const bool is_cold = std::ranges::all_of(std::span(solution.duals.data(), solution.duals.size()),
                                            [](double dual) { return dual == 0; });
   const double sigma =
-      is_cold && most_steps > 0 ? start_from_sample(problem, loss, solution, team, allowance) : 0;
+      is_cold && max_steps > 0 ? start_from_sample(problem, loss, solution, team, allowance) : 0;
   return Newton<Loss>(problem, loss, solution, epsilon, sigma, team)
-      .run(most_steps, allowance, [&](double gap) { allowance.report(gap, problem.options.tol); });
+      .run(max_steps, allowance, [&](double gap) { allowance.report(gap, problem.options.tol); });
 }
 
 template NewtonRun run_newton(const Problem&, const HingeLoss<double, 1>&, Solution<double>&,
@@ -384,9 +385,9 @@ template NewtonRun run_newton(const Problem&, const RankingLoss<double>&, Soluti
 
 double newton_cost(const Problem& problem, size_t outputs, bool smooth) {
   const double rows = problem.examples.size(), pass = rows * (problem.x.mean_row_size() + 32);
-  const double faces = rows * (smooth ? 0.5 : 0.15);
+  const double free_sets = rows * (smooth ? 0.5 : 0.15);
   const double steps = (smooth ? 8 : 30) / (is_tall(problem, outputs) ? 3.0 : 1.0);
-  const double direct = HessianSolver::factorisation_cost(problem, outputs, faces) / pass;
+  const double direct = HessianSolver::factorisation_cost(problem, outputs, free_sets) / pass;
   return steps * (2 + std::min(direct, 30.0));
 }
 

@@ -26,7 +26,7 @@ struct NewtonRun {
 // `epsilon` is the precision in which the caller will keep the weights.
 template <class Loss>
 [[nodiscard]] NewtonRun run_newton(const Problem& problem, const Loss& loss,
-                                   Solution<double>& solution, int64_t most_steps, double epsilon,
+                                   Solution<double>& solution, int64_t max_steps, double epsilon,
                                    Team& team, Allowance& allowance);
 
 // Roughly what run_newton costs for one machine, in passes of coordinate descent.

@@ -5,7 +5,7 @@
 //
 //   terms     what a row adds to the primal and dual objectives;
 //   step      argmax over β of  −loss*(−β) − β·scores − ½ curvature ‖β − β_old‖²;
-//   face      the coordinates in which that step is free of its bounds;
+//   free_set  the coordinates in which that step is free of its bounds;
 //   balancer  a nearby dual point with Σ_i β_i = 0.
 #pragma once
 
@@ -100,7 +100,7 @@ inline constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
 
 // The least curvature that a step assumes, so that an all-zero row's is finite.
 template <class Real>
-inline constexpr Real kLeastBend = std::is_same_v<Real, float> ? 1e-20 : 1e-140;
+inline constexpr Real kMinCurvature = std::is_same_v<Real, float> ? 1e-20 : 1e-140;
 
 // What the losses with one output share: a slack ξ costs C ξ, which caps |β| at C, or C ξ²,
 // which charges the dual β² / 4C.
@@ -124,7 +124,7 @@ class SlackPenalty {
     return cost * (squared_ ? slack * slack : slack);
   }
 
-  void face(const Example& example, const Real* duals, std::vector<int32_t>& free) const {
+  void free_set(const Example& example, const Real* duals, std::vector<int32_t>& free) const {
     if (*duals != 0 && std::abs(*duals) < cap(example)) free.push_back(0);
   }
 

@@ -71,8 +71,8 @@ class RankingLoss {
   SOFTMARGIN_INLINE RowStep<Lanes> step(const Example& example, Lanes curvature, const Real* scores,
                                         const Real* duals, Real* next) const {
     const Real cost = example.cost, mass = duals[example.label];
-    const Real bend = std::max(curvature[0], kLeastBend<Real>);
-    const Real reach = 1 / bend;
+    const Real safe_curvature = std::max(curvature[0], kMinCurvature<Real>);
+    const Real reach = 1 / safe_curvature;
     V tops = kBarred, present_sums = 0, present_counts = 0;
     for (size_t k = 0; k < width(); k += V::kSize) {
       const V v = shortfalls(example, scores, k), beta = V::load(duals + k);
@@ -122,7 +122,7 @@ class RankingLoss {
       changes = max(changes, abs(beta - V::load(duals + k)));
       beta.store(next + k);
     }
-    return {.violation = 2 * bend * changes.largest(), .mass = new_mass};
+    return {.violation = 2 * safe_curvature * changes.largest(), .mass = new_mass};
   }
 
   void make_feasible(const Example& example, Real* duals) const {
@@ -136,7 +136,7 @@ class RankingLoss {
     duals[example.label] = std::min(mass, cost);
   }
 
-  void face(const Example& example, const Real* duals, std::vector<int32_t>& free) const {
+  void free_set(const Example& example, const Real* duals, std::vector<int32_t>& free) const {
     const size_t start = free.size();
     for (size_t k = 0; k < outputs(); ++k) {
       if (duals[k] != 0 && duals[k] < example.cost) free.push_back(static_cast<int32_t>(k));

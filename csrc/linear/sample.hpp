@@ -17,7 +17,7 @@ inline bool is_tall(const Problem& problem, size_t outputs) {
 
 // A rare class keeps a greater share of its rows.
 inline std::vector<Example> sample_of(const Problem& problem) {
-  constexpr size_t kFewestOfClass = 16;
+  constexpr size_t kMinOfClass = 16;
   std::vector<size_t> counts;
   for (const Example& example : problem.examples) {
     counts.resize(std::max<size_t>(counts.size(), example.label + 1));
@@ -26,7 +26,7 @@ inline std::vector<Example> sample_of(const Problem& problem) {
   Random random(problem.options.seed + problem.examples.size());
   std::vector<Example> sample;
   for (Example example : problem.examples) {
-    const auto ratio = std::clamp<size_t>(counts[example.label] / kFewestOfClass, 1, kSampleRatio);
+    const auto ratio = std::clamp<size_t>(counts[example.label] / kMinOfClass, 1, kSampleRatio);
     example.cost *= ratio;
     if (random.below(ratio) == 0) sample.push_back(example);
   }

@@ -28,7 +28,7 @@ class Trainer {
         examples_(x_.examples(rows_.all(), y)),
         whole_{x_.shared(), examples_, options, true} {}
 
-  LinearResult train(const std::vector<Contest>& contests) {
+  LinearResult train(const std::vector<Subproblem>& subproblems) {
     switch (options_.loss) {
       case LossKind::ranking:
         if (suits_wide_ranking(whole_, y_.classes)) return train_wide_ranking();
@@ -38,7 +38,7 @@ class Trainer {
         return train_one(InsensitiveLoss<Real>(y_.targets, options_.epsilon,
                                                options_.loss == LossKind::squared_insensitive));
       default:
-        return train_contests(contests);
+        return train_subproblems(subproblems);
     }
   }
 
@@ -67,18 +67,18 @@ class Trainer {
     });
   }
 
-  LinearResult train_contests(const std::vector<Contest>& contests) {
-    const std::vector<Outputs> jobs = plan_jobs(contests);
-    outcomes_.resize(contests.size());
-    const bool takes_all = contests.front().negative == Contest::kRest || y_.classes == 2;
+  LinearResult train_subproblems(const std::vector<Subproblem>& subproblems) {
+    const std::vector<Outputs> jobs = plan_jobs(subproblems);
+    outcomes_.resize(subproblems.size());
+    const bool takes_all = subproblems.front().negative == Subproblem::kRest || y_.classes == 2;
     const OwnedMatrix all_columns =
         options_.l1_penalty && takes_all ? columns_of(whole_, team_) : OwnedMatrix();
-    return run_jobs(jobs.size(), contests.size(), [&](size_t job, Allowance& allowance) {
+    return run_jobs(jobs.size(), subproblems.size(), [&](size_t job, Allowance& allowance) {
       const Outputs& outputs = jobs[job];
       Outputs positives;
-      for (const int32_t output : outputs) positives.push_back(contests[output].positive);
+      for (const int32_t output : outputs) positives.push_back(subproblems[output].positive);
 
-      const Contest first = contests[outputs.front()];
+      const Subproblem first = subproblems[outputs.front()];
       const auto own = takes_all ? std::vector<Example>() : x_.examples(rows_.rows_of(first), y_);
       const Problem problem{x_.shared(), takes_all ? examples_ : own, options_, jobs.size() == 1};
 
@@ -114,15 +114,15 @@ class Trainer {
 
   // One-against-all machines read the same rows, so they share passes, in an even number
   // of equal blocks. The plan ignores the number of threads, so that the result does too.
-  std::vector<Outputs> plan_jobs(const std::vector<Contest>& contests) const {
-    const size_t in_block = std::min(ceil_div(contests.size(), 2), kLanes);
+  std::vector<Outputs> plan_jobs(const std::vector<Subproblem>& subproblems) const {
+    const size_t in_block = std::min(ceil_div(subproblems.size(), 2), kLanes);
     const bool shares_passes = !options_.l1_penalty && start_.weights.rows == 0 &&
                                !starts_with_newton(whole_, in_block, 1, is_squared());
     std::vector<Outputs> jobs;
     Outputs sharing;
-    for (int32_t output = 0; output < std::ssize(contests); ++output) {
-      if (!rows_.has_both_sides(contests[output])) continue;
-      if (shares_passes && contests[output].negative == Contest::kRest) {
+    for (int32_t output = 0; output < std::ssize(subproblems); ++output) {
+      if (!rows_.has_both_sides(subproblems[output])) continue;
+      if (shares_passes && subproblems[output].negative == Subproblem::kRest) {
         sharing.push_back(output);
       } else {
         jobs.push_back({output});
@@ -184,16 +184,18 @@ class Trainer {
   std::vector<LinearOutcome> outcomes_;
 };
 
-LinearResult train_directly(const Matrix& x, const Labels& y, const std::vector<Contest>& contests,
+LinearResult train_directly(const Matrix& x, const Labels& y,
+                            const std::vector<Subproblem>& subproblems,
                             const LinearOptions& options, const WarmStart& start, Team& team) {
-  if (options.single_precision) return Trainer<float>(x, y, options, start, team).train(contests);
-  return Trainer<double>(x, y, options, start, team).train(contests);
+  if (options.single_precision)
+    return Trainer<float>(x, y, options, start, team).train(subproblems);
+  return Trainer<double>(x, y, options, start, team).train(subproblems);
 }
 
 // The machines are trained in the row space. Its rounding errors are not those of X, so they are
 // then certified on X, and polished there if need be.
 LinearResult train_in_row_space(const Matrix& x, const Labels& y,
-                                const std::vector<Contest>& contests, LinearOptions options,
+                                const std::vector<Subproblem>& subproblems, LinearOptions options,
                                 WarmStart start, Supervision supervision) {
   // Shares divide the jobs differently in the two stages, so each does all of the first.
   Team last_team(supervision);
@@ -211,12 +213,13 @@ LinearResult train_in_row_space(const Matrix& x, const Labels& y,
   LinearOptions within = options;
   within.single_precision = within.sparse_weights = false;
   within.tol *= 0.9;
-  const LinearResult first = train_directly(space.coordinates(), y, contests, within, start, team);
+  const LinearResult first =
+      train_directly(space.coordinates(), y, subproblems, within, start, team);
 
   planes = space.lift(first.weights.view(), first.intercepts.data());
   options.max_iter -= std::ranges::max(first.outcomes, {}, &LinearOutcome::iterations).iterations;
   start = {first.duals.view(), planes.intercepts.data(), planes.weights.view()};
-  LinearResult result = train_directly(x, y, contests, options, start, last_team);
+  LinearResult result = train_directly(x, y, subproblems, options, start, last_team);
   for (size_t machine = 0; machine < result.outcomes.size(); ++machine) {
     result.outcomes[machine].iterations += first.outcomes[machine].iterations;
   }
@@ -225,14 +228,14 @@ LinearResult train_in_row_space(const Matrix& x, const Labels& y,
 
 }  // namespace
 
-LinearResult train_linear(const Matrix& x, const Labels& y, const std::vector<Contest>& contests,
-                          const LinearOptions& options, const WarmStart& start,
-                          const Supervision& supervision) {
+LinearResult train_linear(const Matrix& x, const Labels& y,
+                          const std::vector<Subproblem>& subproblems, const LinearOptions& options,
+                          const WarmStart& start, const Supervision& supervision) {
   if (options.layout == Layout::row_space) {
-    return train_in_row_space(x, y, contests, options, start, supervision);
+    return train_in_row_space(x, y, subproblems, options, start, supervision);
   }
   Team team(supervision);
-  return train_directly(x, y, contests, options, start, team);
+  return train_directly(x, y, subproblems, options, start, team);
 }
 
 }  // namespace softmargin

@@ -43,7 +43,7 @@ struct LinearOptions {
   Layout layout = Layout::in_place;
   bool sparse_weights = false;  // if that turns out smaller
   // For rows with several labels, where each distinct set is a class. If it has rows, row k lists
-  // all the positive classes of contest k. Not with the L1 penalty.
+  // all the positive classes of subproblem k. Not with the L1 penalty.
   Matrix positive_classes;
 };
 
@@ -86,10 +86,11 @@ inline bool keeps_weights_sparse(size_t nonzeros, size_t features, size_t output
   return 1.25 * sparse_bytes < features * outputs * size;
 }
 
-// Trains a machine for each contest, or the one ranking or regression machine. Infinite costs ask
-// for the hard margin. Outputs for a class without rows stay zero. No row of x may repeat a column.
+// Trains a machine for each subproblem, or the one ranking or regression machine. Infinite costs
+// ask for the hard margin. Outputs for a class without rows stay zero. No row of x may repeat a
+// column.
 [[nodiscard]] LinearResult train_linear(const Matrix& x, const Labels& y,
-                                        const std::vector<Contest>& contests,
+                                        const std::vector<Subproblem>& subproblems,
                                         const LinearOptions& options, const WarmStart& start,
                                         const Supervision& supervision);
 

@@ -9,9 +9,9 @@ namespace softmargin {
 namespace {
 
 constexpr size_t kBatchRows = 128;
-constexpr size_t kMostBatchesInWave = 32;  // renewed together, and then swept
-constexpr size_t kFewestNewcomers = 12;
-constexpr int kMostSweepsPerList = 10;
+constexpr size_t kMaxBatchesInWave = 32;  // renewed together, and then swept
+constexpr size_t kMinNewcomers = 12;
+constexpr int kMaxSweepsPerList = 10;
 constexpr int kSweepsWithoutMomentum =
     40;                         // It keeps the lists long, which a short fit cannot repay.
 constexpr double kOldest = 30;  // of the momentum
@@ -33,13 +33,13 @@ class WideRanking {
         random_(problem.options.seed),
         rho_(problem.intercept_stiffness()),
         batches_in_wave_(choose_wave()),
-        anchors_(width_),
+        multipliers_(width_),
         imbalance_(width_),
         batches_(ceil_div(problem.examples.size(), kBatchRows)) {
     solution.width = width_;
     solution.weights = Buffer<Real>(problem.x.columns * width_);
     for (size_t k = 0; k < width_; ++k)
-      anchors_[k] = k < has_rows.size() && has_rows[k] ? 0 : kAbsent;
+      multipliers_[k] = k < has_rows.size() && has_rows[k] ? 0 : kAbsent;
     for (size_t size = Line::kSize; size <= width_; size += Line::kSize) {
       losses_.emplace_back(std::vector<bool>(size, true));
     }
@@ -56,7 +56,7 @@ class WideRanking {
       batches_[i / kBatchRows].append(scratch.list);
     }
     for (size_t k = 0; k < has_rows_.size() && duals.rows > 0 && problem_.free_intercept(); ++k) {
-      if (has_rows_[k]) anchors_[k] = intercepts[k] - rho_ * imbalance_[k];
+      if (has_rows_[k]) multipliers_[k] = intercepts[k] - rho_ * imbalance_[k];
     }
   }
 
@@ -80,7 +80,7 @@ class WideRanking {
       // The lists are good for only so much progress.
       const double goal = std::max(estimate / 4, options.tol / bias);
       for (int round = 0;
-           round < kMostSweepsPerList && (round == 0 || estimate > goal) && !must_end(); ++round) {
+           round < kMaxSweepsPerList && (round == 0 || estimate > goal) && !must_end(); ++round) {
         estimate = sweep(false);
         ++passes;
         allowance.report(estimate, options.tol);
@@ -110,11 +110,11 @@ class WideRanking {
   // A small C makes the intercepts stiff, so that they outweigh the rows in choosing rivals. The
   // rows of a long wave would then all push on the same few classes, and overshoot for ever.
   size_t choose_wave() const {
-    if (!problem_.free_intercept()) return kMostBatchesInWave;
+    if (!problem_.free_intercept()) return kMaxBatchesInWave;
     double norms = 0;
     for (const Example& example : problem_.examples) norms += example.norm;
     const double batches = 2 * norms / problem_.examples.size() / problem_.intercept_stiffness();
-    return batches > 1 ? std::min<double>(batches, kMostBatchesInWave) : 1;
+    return batches > 1 ? std::min<double>(batches, kMaxBatchesInWave) : 1;
   }
 
   static Example listed(Example example) {
@@ -130,7 +130,7 @@ class WideRanking {
     return losses_[last_line];
   }
 
-  Real intercept(size_t k) const { return anchors_[k] + rho_ * imbalance_[k]; }
+  Real intercept(size_t k) const { return multipliers_[k] + rho_ * imbalance_[k]; }
 
   template <class F>
   void for_each_row(F f) {
@@ -186,11 +186,11 @@ class WideRanking {
     Line tops = kAbsent;
     for (size_t k = 0; k < width_; k += Line::kSize) {
       const Line line =
-          Line::load(scores + k) + Line::load(&anchors_[k]) + rho_ * Line::load(&imbalance_[k]);
+          Line::load(scores + k) + Line::load(&multipliers_[k]) + rho_ * Line::load(&imbalance_[k]);
       line.store(scores + k);
       tops = max(tops, line);
     }
-    const size_t wanted = std::max(kFewestNewcomers, scratch.list.size());
+    const size_t wanted = std::max(kMinNewcomers, scratch.list.size());
     if (wanted <= Line::kSize) level = std::max(level, tops.smallest());
     scratch.newcomers.clear();
     for (size_t first = 0; first < width_; first += Line::kSize) {
@@ -262,7 +262,7 @@ class WideRanking {
       }
     }
     if (problem_.free_intercept()) {
-      for (size_t k = 0; k < width_; ++k) anchors_[k] += rho_ * imbalance_[k];
+      for (size_t k = 0; k < width_; ++k) multipliers_[k] += rho_ * imbalance_[k];
     }
     if (progress.alignment < 0) age_ = 1;
     slack_ = std::sqrt(progress.squared_violations / std::max(progress.moves, 1.0));
@@ -321,7 +321,7 @@ class WideRanking {
     return flows;
   }
 
-  // As tally_rows does, on the lists.
+  // As sum_row_gaps does, on the lists.
   Certificate audit() {
     const Buffer<double> shares = problem_.free_intercept() ? balanced_shares() : Buffer<double>();
     solution_.intercepts.assign(width_, 0);
@@ -331,7 +331,7 @@ class WideRanking {
     const ScoreRounding<RankingLoss<Real>> rounding(problem_, solution_.weights.data(),
                                                     solution_.intercepts, kEpsilon, term_sizes_);
     enum Sum { kLoss, kHidden, kCredit, kUnsure, kAlignment, kShifts };
-    const auto tally_batches = [&](size_t begin, size_t end, double* sums) {
+    const auto sum_batches = [&](size_t begin, size_t end, double* sums) {
       for (size_t batch = begin; batch < end; ++batch) {
         renew_batch(batch, [&](const Example& example, Scratch& scratch) {
           const List list = scratch.list;
@@ -361,18 +361,18 @@ class WideRanking {
     };
     const size_t parts = std::min<size_t>(batches_.size(), 256);
     const Buffer<double> sums =
-        team_.sum_ranges(batches_.size(), parts, kShifts + width_, tally_batches);
+        team_.sum_ranges(batches_.size(), parts, kShifts + width_, sum_batches);
 
     const double *b = solution_.intercepts.data(), *shifts = &sums[kShifts];
-    const Tally tally{.loss = sums[kLoss],
-                      .hidden = sums[kHidden],
-                      .credit = sums[kCredit],
-                      .unsure = sums[kUnsure],
-                      .separation = 0,  // which rules out rescaling
-                      .shift = std::sqrt(contiguous_dot<double>(shifts, shifts, width_))};
+    const GapSums gap_sums{.loss = sums[kLoss],
+                           .hidden = sums[kHidden],
+                           .credit = sums[kCredit],
+                           .unsure = sums[kUnsure],
+                           .separation = 0,  // which rules out rescaling
+                           .shift = std::sqrt(contiguous_dot<double>(shifts, shifts, width_))};
     const double squared_norm = std::max(sums[kAlignment], 0.0) +
                                 problem_.intercept_penalty() * contiguous_dot<double>(b, b, width_);
-    const Certificate certificate = certify(problem_, tally, squared_norm, 0, kEpsilon);
+    const Certificate certificate = certify(problem_, gap_sums, squared_norm, 0, kEpsilon);
     if (term_sizes_ == TermSizes::summed || !certificate.is_doubtful(problem_.options.tol)) {
       return certificate;
     }
@@ -396,8 +396,8 @@ class WideRanking {
   Random random_;
   Real rho_;
   size_t batches_in_wave_;
-  Buffer<Real> anchors_;    // kAbsent for a class without rows
-  Buffer<Real> imbalance_;  // Σ_i β_i
+  Buffer<Real> multipliers_;  // kAbsent for a class without rows
+  Buffer<Real> imbalance_;    // Σ_i β_i
   std::vector<RivalLists<Real>> batches_;
   std::vector<RankingLoss<Real>> losses_;  // for lists of one line, two lines, ...
   int64_t sweeps_ = 0;

@@ -42,8 +42,8 @@ Buffer<double> divergences(const Bags& bags, const Matrix& members, double smoot
   Buffer<double> result(bags.columns);
   team.for_ranges(bags.columns, 1 << 16, [&](size_t begin, size_t end) {
     for (size_t column = begin; column < end; ++column) {
-      const double pull = smoothing / (sums[2 * column] + smoothing);
-      result[column] = std::max(pull * sums[2 * column + 1] + std::log(pull), 0.0);
+      const double shrinkage = smoothing / (sums[2 * column] + smoothing);
+      result[column] = std::max(shrinkage * sums[2 * column + 1] + std::log(shrinkage), 0.0);
     }
   });
   return result;

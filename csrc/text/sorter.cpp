@@ -6,7 +6,7 @@ namespace softmargin {
 namespace {
 
 constexpr size_t kLanes = kPerRegister<uint32_t>;
-constexpr size_t kMostForNetwork = 1 << 15;  // Its time grows as n log² n.
+constexpr size_t kMaxForNetwork = 1 << 15;  // Its time grows as n log² n.
 using Numbers = Vector<uint32_t>::Register;
 constexpr std::make_index_sequence<kLanes> kEachLane;
 
@@ -67,7 +67,7 @@ void sort_registers(Numbers* registers, size_t count) {
 }  // namespace
 
 void Sorter::operator()(std::span<uint32_t> numbers, Team& team) {
-  if (numbers.size() > kMostForNetwork) {
+  if (numbers.size() > kMaxForNetwork) {
     // Halving the range of values takes at most 32 levels, however often they repeat.
     team.checkpoint();
     uint32_t least = -1, most = 0;

@@ -15,7 +15,7 @@ const std::array<uint64_t, 6> Fingerprint::kKeys = [] {
 void TermTable::refuse_more() { throw std::invalid_argument("There are over 2³¹ − 1 terms."); }
 
 void TermTable::grow() {
-  if (size_ == kMostTerms) refuse_more();
+  if (size_ == kMaxTerms) refuse_more();
   const size_t count = std::max<size_t>(count_ * (count_ < 32768 ? 4 : 2), 64);
   const Buffer<Bucket> old = std::exchange(buckets_, Buffer<Bucket>(count));
   count_ = count;

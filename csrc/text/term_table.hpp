@@ -54,7 +54,7 @@ struct Fingerprint {
 class TermTable {
  public:
   static constexpr uint32_t kAbsent = -1;
-  static constexpr size_t kMostTerms = (size_t{1} << 31) - 1;
+  static constexpr size_t kMaxTerms = (size_t{1} << 31) - 1;
 
   explicit TermTable(size_t expected = 0) : buckets_(expected / 2 + 1), count_(buckets_.size()) {}
 
@@ -81,7 +81,7 @@ class TermTable {
 
   // Gives the next number to a term that is absent.
   SOFTMARGIN_INLINE uint32_t add(const Fingerprint& term) {
-    if (size_ >= count_ * 5 / 2 || size_ == kMostTerms) grow();
+    if (size_ >= count_ * 5 / 2 || size_ == kMaxTerms) grow();
     place(term, size_);
     return size_++;
   }

@@ -90,7 +90,7 @@ MergedLexicons merge(std::span<Lexicon* const> lexicons, Team& team) {
     for (Place& place : places) {
       place = std::exchange(total, {total.column + place.column, total.byte + place.byte});
     }
-    if (total.column > TermTable::kMostTerms) TermTable::refuse_more();
+    if (total.column > TermTable::kMaxTerms) TermTable::refuse_more();
     merged.terms = total.column;
     merged.vocabulary = Buffer<char>(total.byte);
 

@@ -44,7 +44,7 @@ cdef extern from "base/labels.hpp" namespace "softmargin" nogil:
         const double* targets
         size_t classes
 
-    cdef struct Contest:
+    cdef struct Subproblem:
         int32_t positive
         int32_t negative
 
@@ -55,6 +55,6 @@ cdef MatrixView view_of(matrix) except *
 cdef Labels labels_of(labelling) except *
 cdef Supervision supervision_of(supervision) except *
 
-cdef vector[Contest] contests_of(pairs) except *
+cdef vector[Subproblem] subproblems_of(pairs) except *
 cdef object array_over(Storage& storage, dtype)
 cdef object adopt(OwnedMatrix& matrix)

@@ -133,11 +133,11 @@ cdef Labels labels_of(labelling) except *:
     return view
 
 
-cdef vector[Contest] contests_of(pairs) except *:
-    cdef const Contest* first = <const Contest*>address_of(pairs)
-    cdef vector[Contest] contests
-    contests.assign(first, first + <size_t>len(pairs))
-    return contests
+cdef vector[Subproblem] subproblems_of(pairs) except *:
+    cdef const Subproblem* first = <const Subproblem*>address_of(pairs)
+    cdef vector[Subproblem] subproblems
+    subproblems.assign(first, first + <size_t>len(pairs))
+    return subproblems
 
 
 # An exception raised here stays set while the core unwinds, and `except +` lets it through.

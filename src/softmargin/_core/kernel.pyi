@@ -11,7 +11,7 @@ from softmargin._core.arguments import (
 def train(
     matrix: Matrix,
     labels: Labels,
-    contests: Integers,
+    subproblems: Integers,
     supervision: Supervision,
     *,
     formulation: str,

@@ -4,7 +4,7 @@ from libcpp.memory cimport unique_ptr
 from libcpp.vector cimport vector
 
 from softmargin._core.base cimport (
-    Contest,
+    Subproblem,
     Labels,
     MatrixView,
     OwnedMatrix,
@@ -12,7 +12,7 @@ from softmargin._core.base cimport (
     Supervision,
     address_of,
     adopt,
-    contests_of,
+    subproblems_of,
     labels_of,
     supervision_of,
     view_of,
@@ -59,7 +59,7 @@ cdef extern from "kernel/train.hpp" namespace "softmargin" nogil:
         vector[KernelOutcome] outcomes
 
     KernelResult train_kernel(
-        MatrixView, Labels, vector[Contest], KernelOptions, KernelStart, Supervision
+        MatrixView, Labels, vector[Subproblem], KernelOptions, KernelStart, Supervision
     ) except +
 
 
@@ -97,7 +97,7 @@ cdef Kernel kernel_of(kernel) except *:
 
 
 def train(
-    matrix, labels, contests, supervision, *, formulation, kernel, nu, epsilon, tol, max_iter,
+    matrix, labels, subproblems, supervision, *, formulation, kernel, nu, epsilon, tol, max_iter,
     shrinking, cache_bytes, start,
 ):
     cdef KernelOptions options
@@ -117,7 +117,7 @@ def train(
 
     cdef MatrixView x = view_of(matrix)
     cdef Labels y = labels_of(labels)
-    cdef vector[Contest] machines = contests_of(contests)
+    cdef vector[Subproblem] machines = subproblems_of(subproblems)
     cdef Supervision limits = supervision_of(supervision)
     cdef KernelResult result
     with nogil:

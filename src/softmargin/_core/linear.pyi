@@ -16,7 +16,7 @@ from softmargin._core.arguments import (
 def train(
     matrix: Matrix,
     labels: Labels,
-    contests: Integers,
+    subproblems: Integers,
     supervision: Supervision,
     *,
     loss: str,
@@ -66,7 +66,7 @@ def step(
 ) -> Floats:
     """Move the weights, intercepts and duals in `state`. Return each machine's Σ Δβ."""
 
-def tally(
+def gap_sums(
     matrix: Matrix,
     labels: Labels,
     positive_classes: Matrix,
@@ -74,7 +74,7 @@ def tally(
     state: tuple[NDArray[np.floating], Floats, NDArray[np.floating]],
     supervision: Supervision,
 ) -> tuple[list[dict[str, Any]], NDArray[np.float32]]:
-    """Return each machine's BlockTally, and each row's slack."""
+    """Return each machine's BlockGapSums, and each row's slack."""
 
 def certify(
     sums: dict[str, Any],
@@ -85,7 +85,7 @@ def certify(
     tol: float,
     single_precision: bool,
 ) -> tuple[float, bool]:
-    """From a machine's summed BlockTally: its gap, and whether rounding keeps that above tol."""
+    """From a machine's summed BlockGapSums: its gap, and whether rounding keeps that above tol."""
 
 def intercept_stiffness(
     intercept: str, intercept_scaling: float, mean_root_length: float, total_cost: float

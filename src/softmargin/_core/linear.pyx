@@ -3,7 +3,7 @@ from libcpp cimport bool
 from libcpp.vector cimport vector
 
 from softmargin._core.base cimport (
-    Contest,
+    Subproblem,
     Labels,
     MatrixView,
     OwnedMatrix,
@@ -13,7 +13,7 @@ from softmargin._core.base cimport (
     address_of,
     adopt,
     array_over,
-    contests_of,
+    subproblems_of,
     labels_of,
     supervision_of,
     view_of,
@@ -64,7 +64,7 @@ cdef extern from "linear/train.hpp" namespace "softmargin" nogil:
     double stiffness_of "softmargin::intercept_stiffness"(LinearOptions, double, double)
 
     LinearResult train_linear(
-        MatrixView, Labels, vector[Contest], LinearOptions, WarmStart, Supervision
+        MatrixView, Labels, vector[Subproblem], LinearOptions, WarmStart, Supervision
     ) except +
 
 
@@ -93,7 +93,7 @@ cdef extern from "linear/block.hpp" namespace "softmargin" nogil:
         int passes
         uint64_t seed
 
-    cdef struct BlockTally:
+    cdef struct BlockGapSums:
         double loss
         double hidden
         double unsure
@@ -103,13 +103,13 @@ cdef extern from "linear/block.hpp" namespace "softmargin" nogil:
         double leverage[2]
 
     vector[double] step_block(Block, BlockStepOptions, Supervision) except +
-    vector[BlockTally] tally_block(Block, float*, Supervision) except +
+    vector[BlockGapSums] sum_block_gaps(Block, float*, Supervision) except +
 
     cdef cppclass Certificate:
         double gap
         bool is_blurred(double tol)
 
-    Certificate certify_blocks(LinearOptions, BlockTally, double, double) except +
+    Certificate certify_blocks(LinearOptions, BlockGapSums, double, double) except +
 
 
 LOSSES = (
@@ -129,7 +129,7 @@ def intercept_stiffness(intercept, intercept_scaling, mean_root_length, total_co
 
 
 def train(
-    matrix, labels, contests, supervision, *, loss, epsilon, l1_penalty, intercept,
+    matrix, labels, subproblems, supervision, *, loss, epsilon, l1_penalty, intercept,
     intercept_scaling, tol, max_iter, seed, single_precision, layout, sparse_weights, start,
     positive_classes=None, target_centre=0,
 ):
@@ -157,7 +157,7 @@ def train(
 
     cdef MatrixView x = view_of(matrix)
     cdef Labels y = labels_of(labels)
-    cdef vector[Contest] machines = contests_of(contests)
+    cdef vector[Subproblem] machines = subproblems_of(subproblems)
     cdef Supervision limits = supervision_of(supervision)
     cdef LinearResult result
     with nogil:
@@ -226,15 +226,15 @@ def step(matrix, labels, positive_classes, squared, state, supervision, **settin
     return np.array(imbalances)
 
 
-def tally(matrix, labels, positive_classes, squared, state, supervision):
+def gap_sums(matrix, labels, positive_classes, squared, state, supervision):
     cdef Block block = block_of(matrix, labels, positive_classes, squared, state)
     slack = np.empty(block.x.rows, np.float32)
     cdef float* row_slack = <float*>address_of(slack)
     cdef Supervision limits = supervision_of(supervision)
-    cdef vector[BlockTally] tallies
+    cdef vector[BlockGapSums] totals
     with nogil:
-        tallies = tally_block(block, row_slack, limits)
-    return tallies, slack
+        totals = sum_block_gaps(block, row_slack, limits)
+    return totals, slack
 
 
 def certify(sums, squared_norm, residual, *, intercept, tol, single_precision):

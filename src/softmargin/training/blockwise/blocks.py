@@ -116,7 +116,7 @@ class RowBlock:
 
     def gap_sums(self, iterate: Iterate, supervision: Supervision) -> tuple[GapSums, Reals]:
         """Also return how far each row's scores can move before its duals must, if at all."""
-        sums, slack = linear.tally(*self._arguments(iterate), supervision)
+        sums, slack = linear.gap_sums(*self._arguments(iterate), supervision)
         return GapSums.of(sums), slack
 
     def _arguments(self, iterate: Iterate) -> tuple[Matrix, Labels, Matrix, bool, Iterate]:
