@@ -59,7 +59,7 @@ add_binding(cpu cpu "")
 
 foreach(set ${SOFTMARGIN_INSTRUCTION_SETS})
   foreach(module ${modules})
-    file(GLOB sources CONFIGURE_DEPENDS csrc/${module}/*.cpp)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS csrc/${module}/*.cpp)
     add_library(${module}_${set} STATIC ${sources})
     target_compile_options(${module}_${set} PUBLIC ${flags_${set}} PRIVATE ${warnings})
     add_binding(${module}_${set}_binding ${module} ${set})

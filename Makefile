@@ -3,7 +3,7 @@ BIN := .venv/bin
 DEMO := build/demo
 export PATH := $(abspath $(BIN)):$(PATH)
 
-CPP := $(wildcard csrc/*/*.cpp csrc/*/*.hpp)
+CPP := $(wildcard csrc/*/*.?pp csrc/*/*/*.?pp)
 CYTHON := $(wildcard src/softmargin/_core/*.pyx src/softmargin/_core/*.pxd)
 
 # Vector code runs ten times as long under -O1, and five times with checks of each variable's scope.

@@ -4,7 +4,7 @@
 #include "base/row_ops.hpp"
 #include "kernel/conjugate_directions.hpp"
 #include "kernel/working_set.hpp"
-#include "linear/ranking_loss.hpp"
+#include "linear/losses/ranking_loss.hpp"
 
 namespace softmargin {
 namespace {

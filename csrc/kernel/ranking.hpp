@@ -5,7 +5,7 @@
 //   subject to  β_iy ≤ C_i,  β_ik ≤ 0 for k ≠ y_i,  Σ_k β_ik = 0,  Σ_i β_ik = 0.
 //
 // The last constraint ties all classes together, so that no step on two variables keeps it.
-// As in the linear solver, a step optimises one row (linear/ranking_loss.hpp) and the method
+// As in the linear solver, a step optimises one row (linear/losses/ranking_loss.hpp) and the method
 // of multipliers meets the constraint: b_k = λ_k + ρ Σ_i β_ik. As in SMO, the steps are
 // taken on a working set whose kernel block is at hand.
 //

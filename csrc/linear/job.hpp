@@ -2,10 +2,10 @@
 // and then, one machine at a time, by Newton's method.
 #pragma once
 
-#include "linear/coordinate_descent.hpp"
-#include "linear/hessian.hpp"
-#include "linear/newton.hpp"
-#include "linear/working_matrix.hpp"
+#include "linear/data/working_matrix.hpp"
+#include "linear/descent/coordinate_descent.hpp"
+#include "linear/newton/hessian.hpp"
+#include "linear/newton/newton.hpp"
 
 namespace softmargin {
 

@@ -1,13 +1,13 @@
 #include "linear/train.hpp"
 
-#include "linear/collector.hpp"
-#include "linear/hinge_loss.hpp"
-#include "linear/insensitive_loss.hpp"
+#include "linear/data/collector.hpp"
+#include "linear/data/row_space.hpp"
+#include "linear/descent/wide_ranking.hpp"
 #include "linear/job.hpp"
-#include "linear/l1.hpp"
-#include "linear/ranking_loss.hpp"
-#include "linear/row_space.hpp"
-#include "linear/wide_ranking.hpp"
+#include "linear/l1/l1.hpp"
+#include "linear/losses/hinge_loss.hpp"
+#include "linear/losses/insensitive_loss.hpp"
+#include "linear/losses/ranking_loss.hpp"
 
 namespace softmargin {
 namespace {

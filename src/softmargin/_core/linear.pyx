@@ -78,7 +78,7 @@ cdef extern from "linear/predict.hpp" namespace "softmargin" nogil:
     Storage linear_winners(LinearProduct, Supervision) except +
 
 
-cdef extern from "linear/block.hpp" namespace "softmargin" nogil:
+cdef extern from "linear/descent/block.hpp" namespace "softmargin" nogil:
     cdef cppclass Block:
         MatrixView x, positive_classes
         Labels y

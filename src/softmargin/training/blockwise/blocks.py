@@ -1,4 +1,4 @@
-"""Dual steps and duality gaps, a block of rows at a time. See csrc/linear/block.hpp.
+"""Dual steps and duality gaps, a block of rows at a time. See csrc/linear/descent/block.hpp.
 
 The intercept is b = λ + ρ Σβ, and a step keeps it so. For a free intercept, the caller updates the
 multiplier λ after each round over all the rows, which adds ρ Σβ to b. Otherwise λ stays 0.
@@ -65,7 +65,7 @@ class GapSums:
         """Of the weights and intercepts at which all rows were summed.
 
         `residual` is their distance from those of the duals, counting a penalised intercept as
-        the weight b / intercept_scaling. See csrc/linear/certificate.hpp.
+        the weight b / intercept_scaling. See csrc/linear/gap/certificate.hpp.
         """
         squared_norms = column_dots(weights, weights)
         if settings.intercept == "penalised":

@@ -1,4 +1,4 @@
-#include "linear/certificate.hpp"
+#include "linear/gap/certificate.hpp"
 
 namespace softmargin {
 namespace {

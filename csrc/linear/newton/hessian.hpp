@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/symmetric.hpp"
-#include "linear/design.hpp"
+#include "linear/newton/design.hpp"
 
 namespace softmargin {
 

@@ -7,8 +7,8 @@
 #include <bit>
 
 #include "base/row_ops.hpp"
+#include "linear/data/working_matrix.hpp"
 #include "linear/train.hpp"
-#include "linear/working_matrix.hpp"
 
 namespace softmargin {
 

@@ -1,9 +1,9 @@
-#include "linear/wide_ranking.hpp"
+#include "linear/descent/wide_ranking.hpp"
 
 #include "base/random.hpp"
-#include "linear/certificate.hpp"
-#include "linear/ranking_loss.hpp"
-#include "linear/rivals.hpp"
+#include "linear/descent/rivals.hpp"
+#include "linear/gap/certificate.hpp"
+#include "linear/losses/ranking_loss.hpp"
 
 namespace softmargin {
 namespace {

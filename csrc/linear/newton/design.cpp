@@ -1,4 +1,4 @@
-#include "linear/design.hpp"
+#include "linear/newton/design.hpp"
 
 #include "base/row_ops.hpp"
 

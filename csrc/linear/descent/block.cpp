@@ -1,9 +1,9 @@
-#include "linear/block.hpp"
+#include "linear/descent/block.hpp"
 
 #include <mutex>
 
-#include "linear/coordinate_descent.hpp"
-#include "linear/hinge_loss.hpp"
+#include "linear/descent/coordinate_descent.hpp"
+#include "linear/losses/hinge_loss.hpp"
 
 namespace softmargin {
 namespace {

@@ -12,7 +12,7 @@
 // A tall problem starts from the solution of a sample of its rows, and that from a smaller one.
 #pragma once
 
-#include "linear/certificate.hpp"
+#include "linear/gap/certificate.hpp"
 
 namespace softmargin {
 

@@ -6,7 +6,7 @@
 // The targets should be centred and of about unit size, as the margins of classes are.
 #pragma once
 
-#include "linear/sign_balancer.hpp"
+#include "linear/gap/sign_balancer.hpp"
 
 namespace softmargin {
 

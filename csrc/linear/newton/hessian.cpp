@@ -1,4 +1,4 @@
-#include "linear/hessian.hpp"
+#include "linear/newton/hessian.hpp"
 
 #include <map>
 

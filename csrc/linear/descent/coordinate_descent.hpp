@@ -9,9 +9,9 @@
 
 #include "base/random.hpp"
 #include "base/row_ops.hpp"
-#include "linear/certificate.hpp"
-#include "linear/cocoa.hpp"
-#include "linear/momentum.hpp"
+#include "linear/descent/cocoa.hpp"
+#include "linear/descent/momentum.hpp"
+#include "linear/gap/certificate.hpp"
 
 namespace softmargin {
 

@@ -1,13 +1,13 @@
-#include "linear/newton.hpp"
+#include "linear/newton/newton.hpp"
 
 #include <array>
 
 #include "base/row_ops.hpp"
-#include "linear/hessian.hpp"
-#include "linear/hinge_loss.hpp"
-#include "linear/insensitive_loss.hpp"
-#include "linear/ranking_loss.hpp"
-#include "linear/sample.hpp"
+#include "linear/losses/hinge_loss.hpp"
+#include "linear/losses/insensitive_loss.hpp"
+#include "linear/losses/ranking_loss.hpp"
+#include "linear/newton/hessian.hpp"
+#include "linear/newton/sample.hpp"
 
 namespace softmargin {
 namespace {

@@ -13,8 +13,8 @@
 #include <optional>
 
 #include "base/team.hpp"
+#include "linear/gap/score_rounding.hpp"
 #include "linear/problem.hpp"
-#include "linear/score_rounding.hpp"
 
 namespace softmargin {
 

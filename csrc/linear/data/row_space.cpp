@@ -1,4 +1,4 @@
-#include "linear/row_space.hpp"
+#include "linear/data/row_space.hpp"
 
 #include "base/row_ops.hpp"
 

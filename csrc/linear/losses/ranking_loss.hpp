@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/pack.hpp"
-#include "linear/circulation.hpp"
+#include "linear/gap/circulation.hpp"
 #include "linear/problem.hpp"
 
 namespace softmargin {

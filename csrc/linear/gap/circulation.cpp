@@ -1,4 +1,4 @@
-#include "linear/circulation.hpp"
+#include "linear/gap/circulation.hpp"
 
 #include <algorithm>
 #include <vector>

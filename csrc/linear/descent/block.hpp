@@ -8,7 +8,7 @@
 // A larger σ takes a shorter step.
 #pragma once
 
-#include "linear/certificate.hpp"
+#include "linear/gap/certificate.hpp"
 #include "linear/train.hpp"
 
 namespace softmargin {

@@ -6,7 +6,7 @@
 // strongest rival, and so gives its exact loss.
 #pragma once
 
-#include "linear/collector.hpp"
+#include "linear/data/collector.hpp"
 
 namespace softmargin {
 

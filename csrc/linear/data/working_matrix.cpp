@@ -1,4 +1,4 @@
-#include "linear/working_matrix.hpp"
+#include "linear/data/working_matrix.hpp"
 
 #include <bit>
 

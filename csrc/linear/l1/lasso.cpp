@@ -1,4 +1,4 @@
-#include "linear/lasso.hpp"
+#include "linear/l1/lasso.hpp"
 
 #include <cmath>
 

@@ -1,8 +1,8 @@
-#include "linear/l1.hpp"
+#include "linear/l1/l1.hpp"
 
 #include "base/row_ops.hpp"
-#include "linear/lasso.hpp"
-#include "linear/sign_balancer.hpp"
+#include "linear/gap/sign_balancer.hpp"
+#include "linear/l1/lasso.hpp"
 
 namespace softmargin {
 namespace {

@@ -6,7 +6,7 @@
 //   squared hinge:  loss = C max(0, 1 − m)²,   −loss*(−β) = α − α² / 4C.
 #pragma once
 
-#include "linear/sign_balancer.hpp"
+#include "linear/gap/sign_balancer.hpp"
 
 namespace softmargin {
 
