@@ -33,7 +33,7 @@ def many_classes(rows):
 
 
 def very_many_classes(rows):
-    return documents(rows**2 // 40, 300, rows * 2 // 5, length=4)
+    return documents(rows**2 // 40, 300, rows * 9 // 10, length=4)
 
 
 def few_wide_rows(rows):
@@ -110,7 +110,7 @@ FITS = {
     "halved_sweeps": (LinearSVC, two_classes),
     "pairwise_hinge": (partial(LinearSVC, loss="hinge", multi_class="ovo"), few_classes),
     "ranking": (partial(LinearSVC, multi_class="crammer_singer"), few_classes),
-    "wide_ranking": (partial(LinearSVC, multi_class="crammer_singer", tol=0.3), very_many_classes),
+    "short_lists": (partial(LinearSVC, multi_class="crammer_singer", tol=0.3), very_many_classes),
     "row_space": (LinearSVC, few_wide_rows),
     "newton": (LinearSVC, tall),
     "l1": (partial(LinearSVC, penalty="l1"), few_classes),

@@ -10,6 +10,7 @@ from test_kernel_solver import dual_of
 
 from softmargin import SVC, LinearSVC, LinearSVR
 from softmargin.io import DiskMatrix
+from softmargin.training.plan import forcing
 
 pytestmark = pytest.mark.large
 
@@ -69,11 +70,12 @@ def test_an_exactly_linear_target():
     assert 1 - weights @ weights / 2 / reached <= model.dual_gap_ <= model.tol
 
 
-@pytest.mark.parametrize("classes", [3, 128])
-def test_many_rows_on_the_margins_of_the_ranking_machine(classes):
+@pytest.mark.parametrize(("classes", "solver"), [(3, "cheaper"), (128, "short_lists")])
+def test_many_rows_on_the_margins_of_crammer_singer(classes, solver):
     y = np.arange(60_000) % classes
     X = sparse.csr_array((np.full(len(y), 1.1), y, np.arange(len(y) + 1)), (len(y), 1000))
-    model = LinearSVC(multi_class="crammer_singer", fit_intercept=False, C=100).fit(X, y)
+    with forcing(solver=solver):
+        model = LinearSVC(multi_class="crammer_singer", fit_intercept=False, C=100).fit(X, y)
     scores = model.decision_function(X)
     rivals = np.where(y[:, None] == np.arange(classes), -np.inf, scores).max(axis=1)
     slack = np.maximum(1 + rivals - scores[np.arange(len(y)), y], 0)

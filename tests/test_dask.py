@@ -3,10 +3,12 @@
 import os
 import signal
 import time
+import warnings
 from contextlib import contextmanager
 from contextvars import Context
 from itertools import pairwise
 
+import awkward
 import cloudpickle
 import dask
 import dask.array as da
@@ -28,6 +30,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
+from test_awkward_linear import one_against_all, outcome_of
 from texts import tagged, tickets
 
 import softmargin
@@ -236,6 +239,18 @@ def test_shards_reach_the_optimum_within_the_reported_gap(client, loss, intercep
     model = LinearSVC(loss=loss, C=0.3, **intercept)
     cluster.fit(model, in_blocks(X + 1), y, weights, client=client)
     assert_certified(model, X + 1, y, weights)
+
+
+def test_awkward_problems_on_shards_end_honestly(client, seeds):
+    def on_shards(model, problem):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            X = in_blocks(problem.X, 2)
+            cluster.fit(model, X, problem.labels, problem.weights, client=client)
+        return "".join(str(warning.message) for warning in caught)
+
+    problems = map(awkward.problem, seeds[::12])
+    outcomes = [outcome_of(p, one_against_all(p, max_iter=60), on_shards) for p in problems]
+    assert "converged" in outcomes
 
 
 def test_sparse_shards_that_lack_classes_give_an_ordinary_model(client, tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from softmargin import LinearSVC
 from softmargin._core import linear
-from softmargin._core.arguments import Matrix, Supervision
+from softmargin._core.arguments import Matrix, Plan, Supervision
 from softmargin.system import resources
 
 each_intercept = each("intercept", INTERCEPTS)
@@ -252,17 +252,14 @@ def test_ranking_two_classes_is_the_hinge_at_twice_the_cost(data):
         (y.astype(np.int32), 2, None, np.full(len(y), 0.7)),
         np.empty((0, 2), np.int32),
         Supervision(),
-        loss="ranking",
+        loss="crammer_singer",
         epsilon=0,
-        l1_penalty=False,
         intercept="free",
         intercept_scaling=1,
         tol=1e-11,
         max_iter=1000,
         seed=0,
-        single_precision=False,
-        layout="in_place",
-        sparse_weights=False,
+        plan=Plan(False, "in_place", "cheaper", 1, 1, 1, True, True, False),
         start=None,
     )
     scores = X @ weights.values + intercepts

@@ -9,8 +9,14 @@ from scipy import sparse
 import softmargin
 from softmargin import SVC, LinearSVC, TextClassifier
 from softmargin.system import resources
-from softmargin.training import linear, size
+from softmargin.training import plan, size
 from softmargin.tuning import validation
+
+
+@pytest.fixture
+def short_lists():
+    with plan.forcing(solver="short_lists"):
+        yield
 
 
 def topical_rows(rows, classes, columns, seed=0):
@@ -43,7 +49,8 @@ def ranking_gap(model, X, y, costs):
 
 
 @pytest.mark.parametrize("options", [{}, {"fit_intercept": False}, {"tol": 1e-5, "C": 0.3}])
-def test_wide_ranking_closes_the_gap(options):
+@pytest.mark.usefixtures("short_lists")
+def test_short_lists_close_the_gap(options):
     X, y = topical_rows(9000, 250, 8000)
     weights = np.where(y == 3, 0, 1 + y % 2)
     model = LinearSVC(multi_class="crammer_singer", **options).fit(X, y, weights)
@@ -52,14 +59,16 @@ def test_wide_ranking_closes_the_gap(options):
 
 
 @pytest.mark.parametrize("C", [1e-3, 1e-5])
-def test_wide_ranking_converges_with_a_small_c(C):
+@pytest.mark.usefixtures("short_lists")
+def test_short_lists_converge_with_a_small_c(C):
     X, y = topical_rows(9000, 250, 6000)
     model = LinearSVC(multi_class="crammer_singer", C=C, max_iter=60).fit(X, y)
     assert model.converged_
     assert abs(ranking_gap(model, X, y, np.full(9000, C))) <= model.tol * 1.1
 
 
-def test_wide_ranking_resumes_stops_and_ignores_threads():
+@pytest.mark.usefixtures("short_lists")
+def test_short_lists_resume_stop_and_ignore_threads():
     X, y = topical_rows(9000, 250, 8000)
     model = LinearSVC(multi_class="crammer_singer", warm_start=True, n_jobs=1).fit(X, y)
     threaded = LinearSVC(multi_class="crammer_singer", n_jobs=3).fit(X, y)
@@ -76,7 +85,7 @@ def test_sparse_weights_are_the_dense_ones(method, rows, classes, monkeypatch):
     X, y = topical_rows(rows, classes, 2**17)
     models = []
     for may_be_sparse in (True, False):
-        monkeypatch.setattr(linear, "_may_be_sparse", lambda *_, answer=may_be_sparse: answer)
+        monkeypatch.setattr(plan, "_may_be_sparse", lambda *_, answer=may_be_sparse: answer)
         models.append(LinearSVC(multi_class=method).fit(X, y))
         assert models[-1]._fit.machines.weights.is_sparse == may_be_sparse
     np.testing.assert_allclose(*(model.decision_function(X) for model in models), atol=1e-5)
@@ -127,7 +136,7 @@ def test_a_large_text_model_is_pruned_as_far_as_validation_allows(monkeypatch):
     X, y = topical_rows(12_000, 200, 8000)
     texts = [" ".join(f"w{column}" for column in row) for row in X.tolil().rows]
     settings = {"punctuation": False, "characters": None, "weighting": "idf", "C": 1}
-    monkeypatch.setattr(linear, "_may_be_sparse", lambda *_: True)
+    monkeypatch.setattr(plan, "_may_be_sparse", lambda *_: True)
     whole = TextClassifier(**settings).fit(texts[:9000], y[:9000])
     monkeypatch.setattr(validation, "LARGE_MODEL", 0)
     pruned = TextClassifier(**settings).fit(texts[:9000], y[:9000])

@@ -148,11 +148,17 @@ void Team::for_ranges(size_t count, size_t grain, const std::function<void(size_
            [&](size_t range) { task(range * grain, std::min(count, (range + 1) * grain)); });
 }
 
-void Team::for_jobs(size_t count, const std::function<void(size_t, Allowance&)>& job) {
+void Team::for_jobs(size_t count, size_t at_once,
+                    const std::function<void(size_t, Allowance&)>& job) {
   const size_t own = count / shares_ + (share_ < count % shares_);
-  for_each(own, [&](size_t index) {
-    Allowance allowance(monitor_, own, ceil_div(own - index, threads_));
-    job(share_ + index * shares_, allowance);
+  const size_t runners = std::min({own, std::max<size_t>(at_once, 1), threads_});
+  std::atomic<size_t> next = 0;
+  for_each(runners, [&](size_t) {
+    for (size_t index; (index = next++) < own;) {
+      checkpoint();
+      Allowance allowance(monitor_, own, ceil_div(own - index, runners));
+      job(share_ + index * shares_, allowance);
+    }
   });
 }
 

@@ -40,8 +40,15 @@ class Team {
   // Calls task(begin, end) on ranges of `grain` items.
   void for_ranges(size_t count, size_t grain, const std::function<void(size_t, size_t)>& task);
 
+  // The grain, a multiple of `least` up to `most`, that leaves each thread a few ranges. Only for
+  // work whose result is the same however it is cut.
+  size_t even_grain(size_t count, size_t least, size_t most) const {
+    return std::clamp(round_up(count / (4 * threads_), least), least, most);
+  }
+
   // Runs our share of some independent solvers, dividing the time limit so that each gets its turn.
-  void for_jobs(size_t count, const std::function<void(size_t, Allowance&)>& job);
+  // No more than `at_once` run together, and the other threads help those.
+  void for_jobs(size_t count, size_t at_once, const std::function<void(size_t, Allowance&)>& job);
 
   // Cuts `count` items into `parts` ranges. task(begin, end, sums) adds a range's terms to
   // `size` zeros, and the totals are returned.

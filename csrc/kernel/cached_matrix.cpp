@@ -55,16 +55,18 @@ void CachedMatrix::block(Rows rows, float* out, size_t stride) {
     missing_rows.push_back(rows[r]);
   }
   if (missing.empty()) return;
-  panel_.choose(x_, chosen_ = missing_rows);
-  team_.for_ranges(rows.size(), 240, [&](size_t begin, size_t end) {
-    panel_.evaluate(
-        x_, rows.subspan(begin, end - begin), [&](size_t first, size_t count, const float* values) {
-          for (size_t m = 0; m < missing.size(); ++m) {
-            for (size_t r = 0; r < count; ++r)
-              out[missing[m] * stride + begin + first + r] = values[r * panel_.stride() + m];
-          }
-        });
-  });
+  panel_.choose(x_, chosen_ = missing_rows, team_);
+  team_.for_ranges(rows.size(), team_.even_grain(rows.size(), 24, 240),
+                   [&](size_t begin, size_t end) {
+                     panel_.evaluate(x_, rows.subspan(begin, end - begin),
+                                     [&](size_t first, size_t count, const float* values) {
+                                       for (size_t m = 0; m < missing.size(); ++m) {
+                                         for (size_t r = 0; r < count; ++r)
+                                           out[missing[m] * stride + begin + first + r] =
+                                               values[r * panel_.stride() + m];
+                                       }
+                                     });
+                   });
 }
 
 std::vector<double> CachedMatrix::multiply(Rows targets, const Terms& sources) {
@@ -107,48 +109,48 @@ void CachedMatrix::add_products(CacheSegment& segment, const std::vector<char>& 
     missing.push_back(sources[s]);
     is_filling |= loans[s].values != nullptr;
   }
-  if (!missing.empty() && missing != chosen_) panel_.choose(x_, chosen_ = missing);
+  if (!missing.empty() && missing != chosen_) panel_.choose(x_, chosen_ = missing, team_);
 
-  constexpr size_t kRange = 768;
-  team_.for_ranges(wanted.size(), kRange, [&](size_t begin, size_t end) {
-    const size_t length = CacheSegment::padded(end - begin);
-    if (!is_filling && std::count(&wanted[begin], &wanted[begin] + (end - begin), true) == 0)
-      return;
-    std::vector<float> spare(length *
-                             std::ranges::count(loans, nullptr, &CacheSegment::Loan::values));
-    std::vector<float*> columns, new_columns;
-    for (float* next_spare = spare.data(); const auto& loan : loans) {
-      columns.push_back(loan.values ? loan.values + begin
-                                    : std::exchange(next_spare, next_spare + length));
-      if (!loan.is_filled) new_columns.push_back(columns.back());
-    }
-
-    std::vector<int32_t> rows, positions;
-    for (size_t at = begin; at < end && !missing.empty(); ++at) {
-      if (!is_filling && !wanted[at]) continue;
-      rows.push_back(segment.rows()[at]);
-      positions.push_back(at - begin);
-    }
-    panel_.evaluate(x_, rows, [&](size_t first, size_t count, const float* values) {
-      for (size_t m = 0; m < new_columns.size(); ++m) {
-        for (size_t r = 0; r < count; ++r) {
-          new_columns[m][positions[first + r]] = values[r * panel_.stride() + m];
+  team_.for_ranges(
+      wanted.size(), team_.even_grain(wanted.size(), 96, 768), [&](size_t begin, size_t end) {
+        const size_t length = CacheSegment::padded(end - begin);
+        if (!is_filling && std::count(&wanted[begin], &wanted[begin] + (end - begin), true) == 0)
+          return;
+        std::vector<float> spare(length *
+                                 std::ranges::count(loans, nullptr, &CacheSegment::Loan::values));
+        std::vector<float*> columns, new_columns;
+        for (float* next_spare = spare.data(); const auto& loan : loans) {
+          columns.push_back(loan.values ? loan.values + begin
+                                        : std::exchange(next_spare, next_spare + length));
+          if (!loan.is_filled) new_columns.push_back(columns.back());
         }
-      }
-    });
 
-    // Short runs keep single-precision sums from gathering rounding error.
-    using V = Pack<float, kPerLine<float>>;
-    for (size_t first = 0; factors && first < columns.size(); first += 8) {
-      const size_t last = std::min(first + 8, columns.size());
-      for (size_t at = 0; at < length; at += V::kSize) {
-        V sum = 0;
-        for (size_t s = first; s < last; ++s)
-          sum += static_cast<float>(factors[s]) * V::load(columns[s] + at);
-        sum.as<double>().add_to(sums + begin + at);
-      }
-    }
-  });
+        std::vector<int32_t> rows, positions;
+        for (size_t at = begin; at < end && !missing.empty(); ++at) {
+          if (!is_filling && !wanted[at]) continue;
+          rows.push_back(segment.rows()[at]);
+          positions.push_back(at - begin);
+        }
+        panel_.evaluate(x_, rows, [&](size_t first, size_t count, const float* values) {
+          for (size_t m = 0; m < new_columns.size(); ++m) {
+            for (size_t r = 0; r < count; ++r) {
+              new_columns[m][positions[first + r]] = values[r * panel_.stride() + m];
+            }
+          }
+        });
+
+        // Short runs keep single-precision sums from gathering rounding error.
+        using V = Pack<float, kPerLine<float>>;
+        for (size_t first = 0; factors && first < columns.size(); first += 8) {
+          const size_t last = std::min(first + 8, columns.size());
+          for (size_t at = 0; at < length; at += V::kSize) {
+            V sum = 0;
+            for (size_t s = first; s < last; ++s)
+              sum += static_cast<float>(factors[s]) * V::load(columns[s] + at);
+            sum.as<double>().add_to(sums + begin + at);
+          }
+        }
+      });
   for (const auto& loan : loans) segment.give_back(loan);
 }
 

@@ -14,7 +14,7 @@ class ComputedMatrix : public KernelMatrix<Real> {
       : space_(space), x_(x), team_(team), panel_(space) {}
 
   void block(Rows rows, Real* out, size_t stride) override {
-    panel_.choose(x_, rows);
+    panel_.choose(x_, rows, team_);
     panel_.for_each_row(x_, rows, team_, [&](size_t r, const Real* values) {
       std::copy_n(values, rows.size(), out + r * stride);
     });
@@ -25,7 +25,7 @@ class ComputedMatrix : public KernelMatrix<Real> {
     std::vector<double> sums(targets.size());
     if (targets.empty()) return sums;
     Panel<Real>::for_each_chunk(sources.rows.size(), [&](size_t first, size_t size) {
-      panel_.choose(x_, Rows(sources.rows).subspan(first, size));
+      panel_.choose(x_, Rows(sources.rows).subspan(first, size), team_);
       Buffer<Real> factors(panel_.stride());
       std::copy_n(&sources.factors[first], size, factors.data());
       panel_.for_each_row(x_, targets, team_, [&](size_t t, const Real* values) {

@@ -34,7 +34,7 @@ Real Panel<Real>::expand(const Matrix& x, size_t i, Real* row) const {
 }
 
 template <class Real>
-void Panel<Real>::choose(const Matrix& x, std::span<const int32_t> rows) {
+void Panel<Real>::choose(const Matrix& x, std::span<const int32_t> rows, Team& team) {
   const size_t columns = space_.columns();
   stride_ = round_up(rows.size(), kWidth);
   chosen_from_ = x;
@@ -48,16 +48,20 @@ void Panel<Real>::choose(const Matrix& x, std::span<const int32_t> rows) {
   strips_.reset(stride_ * columns);
   constexpr size_t kGroup = kPerRegister<Real>;
   const size_t padded = padded_columns();
-  std::vector<Real> expanded(kGroup * padded);
-  for (size_t c = 0; c < rows.size(); c += kGroup) {
-    // The last row fills what is left of its group.
-    for (size_t r = 0; r < kGroup; ++r)
-      norms_[c + r] = expand(x, rows[std::min(c + r, rows.size() - 1)], &expanded[r * padded]);
-    Real* strip = &strips_[c / kWidth * kWidth * columns + c % kWidth];
-    for (size_t j = 0; j < columns; ++j) {
-      for (size_t r = 0; r < kGroup; ++r) strip[j * kWidth + r] = expanded[r * padded + j];
-    }
-  }
+  team.for_ranges(
+      rows.size(), round_up(grain_for(8 * columns), kWidth), [&](size_t begin, size_t end) {
+        std::vector<Real> expanded(kGroup * padded);
+        for (size_t c = begin; c < end; c += kGroup) {
+          // The last row fills what is left of its group.
+          for (size_t r = 0; r < kGroup; ++r)
+            norms_[c + r] =
+                expand(x, rows[std::min(c + r, rows.size() - 1)], &expanded[r * padded]);
+          Real* strip = &strips_[c / kWidth * kWidth * columns + c % kWidth];
+          for (size_t j = 0; j < columns; ++j) {
+            for (size_t r = 0; r < kGroup; ++r) strip[j * kWidth + r] = expanded[r * padded + j];
+          }
+        }
+      });
 }
 
 template <class Real>

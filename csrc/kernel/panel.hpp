@@ -18,7 +18,7 @@ class Panel {
   explicit Panel(const FeatureSpace& space)
       : space_(space), index_(space.is_dense() ? 0 : space.columns(), space.frequent_columns()) {}
 
-  void choose(const Matrix& x, std::span<const int32_t> rows);
+  void choose(const Matrix& x, std::span<const int32_t> rows, Team& team);
   size_t stride() const { return stride_; }
 
   // May run on several threads at once.

@@ -46,7 +46,7 @@ class PanelScorer : public RowScorer {
   PanelScorer(const KernelModel& model, FeatureSpace space, Team& team)
       : model_(model), space_(std::move(space)), panel_(space_) {
     const Matrix& duals = model.duals;
-    panel_.choose(model.support, first_rows(duals.rows));
+    panel_.choose(model.support, first_rows(duals.rows), team);
     const auto list = [&](size_t, bool, auto add) {
       for (int32_t s = 0; s < static_cast<int32_t>(duals.rows); ++s) {
         duals.for_each_entry(s, [&](int32_t machine, double dual) { add({machine, s, dual}); });

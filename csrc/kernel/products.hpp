@@ -14,7 +14,7 @@ void add_products(const FeatureSpace& space, const Matrix& x, Rows targets, cons
   const size_t outputs = factors.columns;
   team.for_ranges(targets.size(), 240, [&](size_t begin, size_t end) {
     Panel<Real> panel(space);
-    panel.choose(x, targets.subspan(begin, end - begin));
+    panel.choose(x, targets.subspan(begin, end - begin), team);
     const size_t stride = panel.stride();
     Buffer<double> by_output(outputs * stride);
     panel.evaluate(z, sources, [&](size_t first, size_t count, const Real* values) {

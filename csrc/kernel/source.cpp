@@ -16,7 +16,7 @@ KernelSource::KernelSource(const Matrix& x, const RowsByClass& rows, bool pairwi
       space_(options.kernel, x, rows.all(), options.formulation != Formulation::one_class, team),
       x_(space_, x, team),
       has_rough_(rows.all().size() > 1000 && space_.suits_single_precision() &&
-                 options.formulation != Formulation::ranking) {
+                 options.formulation != Formulation::crammer_singer) {
   if (!(space_.largest_value() < 1e150)) {
     throw std::invalid_argument(
         "The kernel overflows on this data, and its values are not finite. Scale the features, "

@@ -1,7 +1,7 @@
 #include "kernel/train.hpp"
 
+#include "kernel/crammer_singer.hpp"
 #include "kernel/formulations.hpp"
-#include "kernel/ranking.hpp"
 
 namespace softmargin {
 namespace {
@@ -24,21 +24,22 @@ KernelResult train_kernel(const Matrix& x, const Labels& y,
                           const KernelStart& start, const Supervision& supervision) {
   Team team(supervision);
   const RowsByClass rows(y, x.rows);
-  const bool is_ranking = options.formulation == Formulation::ranking;
+  const bool is_crammer_singer = options.formulation == Formulation::crammer_singer;
   const bool is_pairwise =
       subproblems.size() > 1 && subproblems.front().negative != Subproblem::kRest;
   KernelSource source(x, rows, is_pairwise, options, team);
 
   std::vector<KernelMachine> machines(subproblems.size());
-  team.for_jobs(is_ranking ? 1 : subproblems.size(), [&](size_t job, Allowance& allowance) {
-    const Context context{source, subproblems[job], options, team, allowance};
-    if (is_ranking) {
-      machines = train_ranking(context, rows, y, start);
-    } else if (rows.has_both_sides(subproblems[job])) {
-      machines[job] =
-          train_machine(context, rows.rows_of(subproblems[job]), y, start_of(start, job));
-    }
-  });
+  team.for_jobs(is_crammer_singer ? 1 : subproblems.size(), team.threads(),
+                [&](size_t job, Allowance& allowance) {
+                  const Context context{source, subproblems[job], options, team, allowance};
+                  if (is_crammer_singer) {
+                    machines = train_crammer_singer(context, rows, y, start);
+                  } else if (rows.has_both_sides(subproblems[job])) {
+                    machines[job] = train_machine(context, rows.rows_of(subproblems[job]), y,
+                                                  start_of(start, job));
+                  }
+                });
 
   KernelResult result;
   std::vector<std::vector<Entry<double>>> duals(machines.size());
@@ -49,7 +50,7 @@ KernelResult train_kernel(const Matrix& x, const Labels& y,
       duals[output].push_back({output, machine.duals.rows[s], machine.duals.factors[s]});
     }
     result.intercepts.push_back(machine.intercept);
-    if (!is_ranking || output == 0) result.outcomes.push_back(machine.outcome);
+    if (!is_crammer_singer || output == 0) result.outcomes.push_back(machine.outcome);
   }
   result.duals = compress(std::span(duals), machines.size(), x.rows, team);
   result.origin = source.space().origin();

@@ -10,11 +10,11 @@
 
 namespace softmargin {
 
-// formulations.cpp and ranking.hpp state these problems.
+// formulations.cpp and crammer_singer.hpp state these problems.
 enum class Formulation : int {
   classification,
   nu_classification,
-  ranking,
+  crammer_singer,
   regression,
   nu_regression,
   one_class,
@@ -52,9 +52,9 @@ struct KernelResult {
   std::vector<double> origin;
 };
 
-// Trains a machine for each subproblem, or the one ranking machine. Regression and one-class have
-// one class, and one subproblem against the rest. Infinite costs ask for the hard margin.
-// A machine that lacks one of its sides stays zero. No row of x may repeat a column.
+// Trains a machine for each subproblem, or the one Crammer–Singer machine. Regression and one-class
+// have one class, and one subproblem against the rest. Infinite costs ask for the hard margin. A
+// machine that lacks one of its sides stays zero. No row of x may repeat a column.
 [[nodiscard]] KernelResult train_kernel(const Matrix& x, const Labels& y,
                                         const std::vector<Subproblem>& subproblems,
                                         const KernelOptions& options, const KernelStart& start,

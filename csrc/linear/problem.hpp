@@ -34,7 +34,6 @@ struct Problem {
   const Matrix& x;
   std::span<const Example> examples;
   const LinearOptions& options;
-  bool is_alone = false;  // no other job wants the threads
 
   bool hard_margin() const { return !examples.empty() && std::isinf(examples.front().cost); }
   bool free_intercept() const { return options.intercept == Intercept::free; }

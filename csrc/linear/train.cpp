@@ -2,12 +2,12 @@
 
 #include "linear/data/collector.hpp"
 #include "linear/data/row_space.hpp"
-#include "linear/descent/wide_ranking.hpp"
+#include "linear/descent/short_lists.hpp"
 #include "linear/job.hpp"
 #include "linear/l1/l1.hpp"
+#include "linear/losses/crammer_singer_loss.hpp"
 #include "linear/losses/hinge_loss.hpp"
 #include "linear/losses/insensitive_loss.hpp"
-#include "linear/losses/ranking_loss.hpp"
 
 namespace softmargin {
 namespace {
@@ -26,13 +26,13 @@ class Trainer {
         x_(x, options, team),
         rows_(y, x.rows),
         examples_(x_.examples(rows_.all(), y)),
-        whole_{x_.shared(), examples_, options, true} {}
+        whole_{x_.shared(), examples_, options} {}
 
   LinearResult train(const std::vector<Subproblem>& subproblems) {
     switch (options_.loss) {
-      case LossKind::ranking:
-        if (suits_wide_ranking(whole_, y_.classes)) return train_wide_ranking();
-        return train_one(RankingLoss<Real>(rows_.presence()));
+      case LossKind::crammer_singer:
+        if (options_.plan.solver == Solver::short_lists) return train_on_short_lists();
+        return train_one(CrammerSingerLoss<Real>(rows_.presence()));
       case LossKind::insensitive:
       case LossKind::squared_insensitive:
         return train_one(InsensitiveLoss<Real>(y_.targets, options_.epsilon,
@@ -55,24 +55,24 @@ class Trainer {
     });
   }
 
-  LinearResult train_wide_ranking() {
+  LinearResult train_on_short_lists() {
     Outputs outputs(y_.classes);
     std::iota(outputs.begin(), outputs.end(), 0);
     return run_jobs(1, outputs.size(), [&](size_t job, Allowance& allowance) {
       Solution<Real> solution;
       std::vector<Entry<Real>> duals;
-      outcomes_ = {solve_wide_ranking(x_, whole_, rows_.presence(), start_, solution, duals, team_,
-                                      allowance)};
+      outcomes_ = {solve_on_short_lists(x_, whole_, rows_.presence(), start_, solution, duals,
+                                        team_, allowance)};
       collector_->add(job, whole_, std::move(solution), outputs, true, std::move(duals));
     });
   }
 
   LinearResult train_subproblems(const std::vector<Subproblem>& subproblems) {
-    const std::vector<Outputs> jobs = plan_jobs(subproblems);
+    const std::vector<Outputs> jobs = divide(subproblems);
     outcomes_.resize(subproblems.size());
     const bool takes_all = subproblems.front().negative == Subproblem::kRest || y_.classes == 2;
     const OwnedMatrix all_columns =
-        options_.l1_penalty && takes_all ? columns_of(whole_, team_) : OwnedMatrix();
+        is_l1() && takes_all ? columns_of(whole_, team_) : OwnedMatrix();
     return run_jobs(jobs.size(), subproblems.size(), [&](size_t job, Allowance& allowance) {
       const Outputs& outputs = jobs[job];
       Outputs positives;
@@ -80,10 +80,10 @@ class Trainer {
 
       const Subproblem first = subproblems[outputs.front()];
       const auto own = takes_all ? std::vector<Example>() : x_.examples(rows_.rows_of(first), y_);
-      const Problem problem{x_.shared(), takes_all ? examples_ : own, options_, jobs.size() == 1};
+      const Problem problem{x_.shared(), takes_all ? examples_ : own, options_};
 
       if constexpr (std::is_same_v<Real, double>) {
-        if (options_.l1_penalty) {
+        if (is_l1()) {
           const OwnedMatrix own_columns = takes_all ? OwnedMatrix() : columns_of(problem, team_);
           return solve_sparsely(job, problem, (takes_all ? all_columns : own_columns).view(),
                                 first.positive, outputs, allowance);
@@ -99,6 +99,7 @@ class Trainer {
     });
   }
 
+  bool is_l1() const { return options_.plan.solver == Solver::proximal_newton; }
   bool is_squared() const { return options_.loss == LossKind::squared_hinge; }
 
   template <int L>
@@ -112,25 +113,23 @@ class Trainer {
     return {outputs.size(), std::move(signs), is_squared()};
   }
 
-  // One-against-all machines read the same rows, so they share passes, in an even number
-  // of equal blocks. The plan ignores the number of threads, so that the result does too.
-  std::vector<Outputs> plan_jobs(const std::vector<Subproblem>& subproblems) const {
-    const size_t in_block = std::min(ceil_div(subproblems.size(), 2), kLanes);
-    const bool shares_passes = !options_.l1_penalty && start_.weights.rows == 0 &&
-                               !starts_with_newton(whole_, in_block, 1, is_squared());
+  // One-against-all machines read the same rows, so they share sweeps, in equal blocks.
+  std::vector<Outputs> divide(const std::vector<Subproblem>& subproblems) const {
+    const size_t lanes = std::clamp<size_t>(options_.plan.lanes, 1, 2 * kLanes);
+    const bool shares_sweeps =
+        lanes > 1 && !is_l1() && start_.weights.rows == 0 &&
+        !starts_with_newton(whole_, std::min(lanes, kLanes), 1, is_squared());
     std::vector<Outputs> jobs;
     Outputs sharing;
     for (int32_t output = 0; output < std::ssize(subproblems); ++output) {
       if (!rows_.has_both_sides(subproblems[output])) continue;
-      if (shares_passes && subproblems[output].negative == Subproblem::kRest) {
+      if (shares_sweeps && subproblems[output].negative == Subproblem::kRest) {
         sharing.push_back(output);
       } else {
         jobs.push_back({output});
       }
     }
-    // A short row's visit is mostly waiting, which twice the lanes fill at little cost.
-    const size_t lanes = x_.shared().mean_row_size() <= 48 ? 2 * kLanes : kLanes;
-    const size_t blocks = std::min(round_up(ceil_div(sharing.size(), lanes), 2), sharing.size());
+    const size_t blocks = ceil_div(sharing.size(), lanes);
     for (size_t block = 0; block < blocks; ++block) {
       jobs.emplace_back(sharing.begin() + sharing.size() * block / blocks,
                         sharing.begin() + sharing.size() * (block + 1) / blocks);
@@ -140,8 +139,8 @@ class Trainer {
 
   LinearResult run_jobs(size_t jobs, size_t outputs,
                         const std::function<void(size_t, Allowance&)>& job) {
-    collector_.emplace(x_, jobs, outputs, options_.sparse_weights);
-    team_.for_jobs(jobs, job);
+    collector_.emplace(x_, jobs, outputs, options_.plan.sparse_weights);
+    team_.for_jobs(jobs, options_.plan.jobs_at_once, job);
     LinearResult result = collector_->finish(team_);
     result.outcomes = std::move(outcomes_);
     return result;
@@ -187,7 +186,7 @@ class Trainer {
 LinearResult train_directly(const Matrix& x, const Labels& y,
                             const std::vector<Subproblem>& subproblems,
                             const LinearOptions& options, const WarmStart& start, Team& team) {
-  if (options.single_precision)
+  if (options.plan.single_precision)
     return Trainer<float>(x, y, options, start, team).train(subproblems);
   return Trainer<double>(x, y, options, start, team).train(subproblems);
 }
@@ -209,9 +208,9 @@ LinearResult train_in_row_space(const Matrix& x, const Labels& y,
   } else {
     start = {};
   }
-  options.layout = Layout::in_place;
+  options.plan.layout = Layout::in_place;
   LinearOptions within = options;
-  within.single_precision = within.sparse_weights = false;
+  within.plan.single_precision = within.plan.sparse_weights = false;
   within.tol *= 0.9;
   const LinearResult first =
       train_directly(space.coordinates(), y, subproblems, within, start, team);
@@ -231,7 +230,7 @@ LinearResult train_in_row_space(const Matrix& x, const Labels& y,
 LinearResult train_linear(const Matrix& x, const Labels& y,
                           const std::vector<Subproblem>& subproblems, const LinearOptions& options,
                           const WarmStart& start, const Supervision& supervision) {
-  if (options.layout == Layout::row_space) {
+  if (options.plan.layout == Layout::row_space) {
     return train_in_row_space(x, y, subproblems, options, start, supervision);
   }
   Team team(supervision);

@@ -19,29 +19,29 @@
 #include "base/labels.hpp"
 #include "base/monitor.hpp"
 #include "base/owned_matrix.hpp"
+#include "linear/plan.hpp"
 
 namespace softmargin {
 
-enum class LossKind : int { hinge, squared_hinge, ranking, insensitive, squared_insensitive };
+enum class LossKind : int {
+  hinge,
+  squared_hinge,
+  crammer_singer,
+  insensitive,
+  squared_insensitive
+};
 enum class Intercept : int { none, free, penalised };
-
-// The working copy of X, if there is one. A dense copy needs single precision. The row space
-// (row_space.hpp) needs dense X and the L2 penalty.
-enum class Layout : int { in_place, dense, sparse, row_space };
 
 struct LinearOptions {
   LossKind loss = LossKind::squared_hinge;
   double epsilon = 0;        // of the insensitive losses
   double target_centre = 0;  // taken from the targets, and to be added to the intercept
-  bool l1_penalty = false;   // see l1.hpp; needs the squared hinge, double precision and no copy
   Intercept intercept = Intercept::free;
   double intercept_scaling = 1;  // a penalised intercept adds ½ (b / scaling)² to P
   double tol = 1e-3;
   int64_t max_iter = 1000;
   uint64_t seed = 0;
-  bool single_precision = false;
-  Layout layout = Layout::in_place;
-  bool sparse_weights = false;  // if that turns out smaller
+  Plan plan;
   // For rows with several labels, where each distinct set is a class. If it has rows, row k lists
   // all the positive classes of subproblem k. Not with the L1 penalty.
   Matrix positive_classes;
@@ -71,7 +71,7 @@ struct LinearOutcome {
   bool used_newton = false;
 };
 
-// A two-class machine has one output. The ranking machine has one for each class.
+// A two-class machine has one output. The Crammer–Singer machine has one for each class.
 struct LinearResult {
   OwnedMatrix weights;  // features × outputs
   OwnedMatrix duals;    // outputs × rows, sparse
@@ -86,9 +86,9 @@ inline bool keeps_weights_sparse(size_t nonzeros, size_t features, size_t output
   return 1.25 * sparse_bytes < features * outputs * size;
 }
 
-// Trains a machine for each subproblem, or the one ranking or regression machine. Infinite costs
-// ask for the hard margin. Outputs for a class without rows stay zero. No row of x may repeat a
-// column.
+// Trains a machine for each subproblem, or the one Crammer–Singer or regression machine. Infinite
+// costs ask for the hard margin. Outputs for a class without rows stay zero. No row of x may repeat
+// a column.
 [[nodiscard]] LinearResult train_linear(const Matrix& x, const Labels& y,
                                         const std::vector<Subproblem>& subproblems,
                                         const LinearOptions& options, const WarmStart& start,

@@ -92,13 +92,13 @@ std::vector<int32_t> shuffled_rows(const std::vector<int64_t>& sizes, uint64_t s
 
 WorkingMatrix::WorkingMatrix(const Matrix& x, const LinearOptions& options, Team& team)
     : original_columns_(x.columns), shared_(x), norms_(x.rows), lone_norms_(x.rows) {
-  if (options.layout == Layout::dense) {
+  if (options.plan.layout == Layout::dense) {
     copy_dense(x, options.intercept == Intercept::free, team);
-  } else if (options.layout == Layout::in_place) {
+  } else if (options.plan.layout == Layout::in_place) {
     team.for_ranges(x.rows, grain_for(x.mean_row_size()), [&](size_t begin, size_t end) {
       for (size_t i = begin; i < end; ++i) measure(i);
     });
-  } else if (x.double_values && !options.single_precision) {
+  } else if (x.double_values && !options.plan.single_precision) {
     copy_sparse<double>(x, options.seed, team);
   } else {
     copy_sparse<float>(x, options.seed, team);

@@ -219,8 +219,8 @@ Certificate certify_blocks(const LinearOptions& options, const BlockGapSums& sum
     gap_sums.credit += kept * (sums.gain[side] - kept * sums.charge[side]);
     gap_sums.shift += (1 - kept) * sums.leverage[side];
   }
-  const double epsilon = options.single_precision ? std::numeric_limits<float>::epsilon()
-                                                  : std::numeric_limits<double>::epsilon();
+  const double epsilon = options.plan.single_precision ? std::numeric_limits<float>::epsilon()
+                                                       : std::numeric_limits<double>::epsilon();
   return certify({Matrix(), {}, options}, gap_sums, squared_norm, residual, epsilon);
 }
 

@@ -36,7 +36,7 @@ class CoordinateDescent {
         imbalance_(loss.width()),
         is_shrunk_(problem.examples.size()),
         certificates_(loss.machines()),
-        may_halve_(problem.is_alone) {
+        may_halve_(problem.options.plan.parts == 2) {
     activate_all();
     for (size_t lane = loss.machines(); lane < Loss::kMachines; ++lane) freeze(lane);
   }
@@ -73,7 +73,8 @@ class CoordinateDescent {
       if (momentum_) {
         momentum_->push(active_, multipliers_, rho_, frozen_,
                         [&](size_t i) { is_shrunk_[i] = false; });
-      } else if (passes_ >= 2.5 && estimate > 0.3 * last_estimate && bias * estimate > 8 * tol) {
+      } else if (problem_.options.plan.momentum && passes_ >= 2.5 &&
+                 estimate > 0.3 * last_estimate && bias * estimate > 8 * tol) {
         momentum_.emplace(problem_, loss_, solution_, imbalance_, team_);
       }
       last_estimate = estimate;

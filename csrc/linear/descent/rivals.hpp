@@ -1,4 +1,4 @@
-// The classes that matter to some rows of a ranking machine, with their dual variables.
+// The classes that matter to some rows of a Crammer–Singer machine, with their dual variables.
 #pragma once
 
 #include <span>

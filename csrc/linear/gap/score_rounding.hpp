@@ -61,7 +61,7 @@ class ScoreRounding {
     });
   }
 
-  // sizes(k) gives a group of outputs. The ranking machine's margin is a difference of two.
+  // sizes(k) gives a group of outputs. The Crammer–Singer machine's margin is a difference of two.
   template <class F>
   Lanes by_machine(F sizes) const {
     if constexpr (Loss::kZeroSum) {

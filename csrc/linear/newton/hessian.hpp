@@ -2,7 +2,7 @@
 //
 //   H = R + Σ_i z_i z_iᵀ ⊗ J_i,   J_i = weight_i · (projection onto row i's free set).
 //
-// R is the identity, but for the intercepts. A free set holds outputs; for the ranking
+// R is the identity, but for the intercepts. A free set holds outputs; for the Crammer–Singer
 // loss, whose dual variables sum to zero, the projection also takes out their mean.
 #pragma once
 

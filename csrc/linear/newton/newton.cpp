@@ -3,9 +3,9 @@
 #include <array>
 
 #include "base/row_ops.hpp"
+#include "linear/losses/crammer_singer_loss.hpp"
 #include "linear/losses/hinge_loss.hpp"
 #include "linear/losses/insensitive_loss.hpp"
-#include "linear/losses/ranking_loss.hpp"
 #include "linear/newton/hessian.hpp"
 #include "linear/newton/sample.hpp"
 
@@ -380,7 +380,7 @@ template NewtonRun run_newton(const Problem&, const HingeLoss<double, 1>&, Solut
                               int64_t, double, Team&, Allowance&);
 template NewtonRun run_newton(const Problem&, const InsensitiveLoss<double>&, Solution<double>&,
                               int64_t, double, Team&, Allowance&);
-template NewtonRun run_newton(const Problem&, const RankingLoss<double>&, Solution<double>&,
+template NewtonRun run_newton(const Problem&, const CrammerSingerLoss<double>&, Solution<double>&,
                               int64_t, double, Team&, Allowance&);
 
 double newton_cost(const Problem& problem, size_t outputs, bool smooth) {

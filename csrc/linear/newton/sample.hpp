@@ -11,7 +11,7 @@ inline constexpr size_t kSampleRatio = 8;
 // Whether a sample would still have many rows for each unknown.
 inline bool is_tall(const Problem& problem, size_t outputs) {
   const double unknowns = (problem.x.columns + 1.0) * outputs;
-  return !problem.hard_margin() &&
+  return problem.options.plan.sampling && !problem.hard_margin() &&
          problem.examples.size() / kSampleRatio >= std::max(16 * unknowns, 500.0);
 }
 

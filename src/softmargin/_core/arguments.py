@@ -105,6 +105,20 @@ class Supervision(NamedTuple):
     shares: int = 1
 
 
+class Plan(NamedTuple):
+    """See csrc/linear/plan.hpp."""
+
+    single_precision: bool
+    layout: str
+    solver: str
+    lanes: int
+    jobs_at_once: int
+    parts: int
+    momentum: bool
+    sampling: bool
+    sparse_weights: bool
+
+
 class Survey(NamedTuple):
     """See csrc/base/survey.hpp."""
 

@@ -83,7 +83,8 @@ cdef extern from "kernel/variance.hpp" namespace "softmargin" nogil:
 
 KERNELS = ("linear", "rbf", "poly", "sigmoid", "precomputed")
 FORMULATIONS = (
-    "classification", "nu_classification", "ranking", "regression", "nu_regression", "one_class"
+    "classification", "nu_classification", "crammer_singer", "regression", "nu_regression",
+    "one_class",
 )
 
 

@@ -34,14 +34,22 @@ cdef extern from "linear/train.hpp" namespace "softmargin" nogil:
     cdef enum class Layout:
         pass
 
+    cdef enum class Solver:
+        pass
+
+    cdef cppclass Plan:
+        Layout layout
+        Solver solver
+        size_t lanes, jobs_at_once, parts
+        bool single_precision, momentum, sampling, sparse_weights
+
     cdef cppclass LinearOptions:
         LossKind loss
         Intercept intercept
         double epsilon, target_centre, intercept_scaling, tol
         int64_t max_iter
         uint64_t seed
-        bool l1_penalty, single_precision, sparse_weights
-        Layout layout
+        Plan plan
         MatrixView positive_classes
 
     cdef cppclass WarmStart:
@@ -113,8 +121,24 @@ cdef extern from "linear/descent/block.hpp" namespace "softmargin" nogil:
 
 
 LOSSES = (
-    "hinge", "squared_hinge", "ranking", "epsilon_insensitive", "squared_epsilon_insensitive"
+    "hinge", "squared_hinge", "crammer_singer", "epsilon_insensitive", "squared_epsilon_insensitive"
 )
+LAYOUTS = ("in_place", "dense", "sparse", "row_space")
+SOLVERS = ("cheaper", "descent", "newton", "short_lists", "proximal_newton")
+
+
+cdef Plan plan_of(chosen) except *:
+    cdef Plan plan
+    plan.single_precision = chosen.single_precision
+    plan.layout = <Layout><int>LAYOUTS.index(chosen.layout)
+    plan.solver = <Solver><int>SOLVERS.index(chosen.solver)
+    plan.lanes = chosen.lanes
+    plan.jobs_at_once = chosen.jobs_at_once
+    plan.parts = chosen.parts
+    plan.momentum = chosen.momentum
+    plan.sampling = chosen.sampling
+    plan.sparse_weights = chosen.sparse_weights
+    return plan
 
 
 cdef Intercept intercept_of(name) except *:
@@ -129,23 +153,19 @@ def intercept_stiffness(intercept, intercept_scaling, mean_root_length, total_co
 
 
 def train(
-    matrix, labels, subproblems, supervision, *, loss, epsilon, l1_penalty, intercept,
-    intercept_scaling, tol, max_iter, seed, single_precision, layout, sparse_weights, start,
-    positive_classes=None, target_centre=0,
+    matrix, labels, subproblems, supervision, *, loss, epsilon, intercept, intercept_scaling, tol,
+    max_iter, seed, plan, start, positive_classes=None, target_centre=0,
 ):
     cdef LinearOptions options
     options.loss = <LossKind><int>LOSSES.index(loss)
     options.epsilon = epsilon
     options.target_centre = target_centre
-    options.l1_penalty = l1_penalty
     options.intercept = intercept_of(intercept)
-    options.layout = <Layout><int>("in_place", "dense", "sparse", "row_space").index(layout)
     options.intercept_scaling = intercept_scaling
     options.tol = tol
     options.max_iter = max_iter
     options.seed = seed
-    options.single_precision = single_precision
-    options.sparse_weights = sparse_weights
+    options.plan = plan_of(plan)
     options.positive_classes = view_of(positive_classes)
 
     cdef WarmStart warm
@@ -241,6 +261,6 @@ def certify(sums, squared_norm, residual, *, intercept, tol, single_precision):
     cdef LinearOptions options
     options.intercept = intercept_of(intercept)
     options.tol = tol
-    options.single_precision = single_precision
+    options.plan.single_precision = single_precision
     cdef Certificate certificate = certify_blocks(options, sums, squared_norm, residual)
     return certificate.gap, certificate.is_blurred(options.tol)

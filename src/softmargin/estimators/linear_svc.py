@@ -41,7 +41,7 @@ class LinearSVC(OutOfCoreClassifier):
     class_weight : dict, "balanced" or None, default=None
         Multiplies the weight of each row of a class.
     verbose : bool or int, default=0
-        Show a progress bar on standard error.
+        Show the solver's plan and a progress bar on standard error.
     random_state : int, RandomState or None, default=None
         Seeds the order of the rows. None is a fixed seed.
     max_iter : int, default=1000

@@ -54,7 +54,7 @@ class ClassCurves:
         low, high = self.assured[classes, lower], self.assured[classes, upper]
         part = (precision - low) / np.where(high > low, high - low, 1)
         thresholds = self.cuts[lower] + part * (self.cuts[upper] - self.cuts[lower])
-        return np.where(is_reached, thresholds, np.inf)
+        return np.asarray(np.where(is_reached, thresholds, np.inf))
 
     def recall_threshold(self, position: int, recall: float) -> float | None:
         """A low quantile of the class's own rows' probabilities. None if there are no such rows.

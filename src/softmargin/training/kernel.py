@@ -87,7 +87,7 @@ def fit_kernel(
             ),
             strategy.subproblems,
             supervision,
-            formulation="ranking" if strategy.is_crammer_singer else settings.formulation,
+            formulation="crammer_singer" if strategy.is_crammer_singer else settings.formulation,
             kernel=kernel if values is None else kernel._replace(name="precomputed"),
             nu=settings.nu,
             epsilon=settings.epsilon,

@@ -1,12 +1,12 @@
 """Training linear machines."""
 
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from softmargin._core import linear
 from softmargin._core.arguments import Floats, Matrix, Stop
@@ -18,6 +18,7 @@ from softmargin.training.cluster import spread_over
 from softmargin.training.convergence import Convergence, meaningful_tol
 from softmargin.training.data import TrainingRows
 from softmargin.training.multiclass import NEVER, Strategy
+from softmargin.training.plan import choose_plan, describe, single_precision_suffices
 from softmargin.training.size import check_budget, check_size
 from softmargin.training.supervision import Supervisor
 from softmargin.training.turns import Turns, outgrows
@@ -128,28 +129,29 @@ def _solve_in(
     single_precision: bool,
     previous: LinearFit | None,
 ) -> LinearFit:
-    is_l1 = settings.penalty == "l1"
+    plan = choose_plan(
+        data, strategy, costs, penalty=settings.penalty, single_precision=single_precision
+    )
     loss = "hinge" if settings.multi_class == "crammer_singer" else settings.loss
     turns = None if supervisor.cluster else _turns(data, strategy, settings.budget)
     train = turns or spread_over(supervisor.cluster, linear.train, strategy)
+    if supervisor.verbose:
+        print(describe(plan), file=sys.stderr)
     with supervisor.watching("Training linear machines") as supervision:
         weights, intercepts, duals, outcomes, used_newton = train(
             data.x,
             (data.labels, strategy.classes, data.targets, costs),
             strategy.subproblems,
             supervision,
-            loss="ranking" if strategy.is_crammer_singer else loss,
+            loss="crammer_singer" if strategy.is_crammer_singer else loss,
             epsilon=settings.epsilon,
             target_centre=target_centre,
-            l1_penalty=is_l1,
             intercept=settings.intercept,
             intercept_scaling=settings.intercept_scaling or 1,
             tol=settings.tol,
             max_iter=settings.max_iter,
             seed=settings.seed,
-            single_precision=single_precision,
-            layout="in_place" if is_l1 else _working_layout(data, strategy, single_precision),
-            sparse_weights=_may_be_sparse(data, strategy, is_l1),
+            plan=plan,
             start=_warm_start(previous, data, strategy),
             positive_classes=data.label_sets,
         )
@@ -177,51 +179,6 @@ def _centre_and_unit(
         centre = (least + most) / 2 if fits else weighted_mean(targets, weights)
     spread = weighted_mean(np.abs(targets - centre), weights)
     return centre, 2.0 ** math.frexp(spread)[1]
-
-
-def single_precision_suffices(data: TrainingRows, costs: Floats, tol: float) -> bool:
-    """An error ε in the scores moves the objective by up to about ε·C·‖x‖² of itself."""
-    stiffness = max(float(costs.max()) * data.mean_squared_norm, 100)
-    is_in_range = min(data.mean_squared_norm, costs[costs > 0].min()) > 1e-10
-    is_worthwhile = data.survey.nonzeros * math.ceil(len(data.classes) / 32) >= 50_000
-    return bool(
-        is_worthwhile
-        and is_in_range
-        and max(data.survey.largest_squared_norm, costs.max()) < 1e10
-        and stiffness * 1e-6 <= tol * 1.01
-    )
-
-
-def _working_layout(data: TrainingRows, strategy: Strategy, single_precision: bool) -> str:
-    """The form of X that is fastest to train on, if there is room for a copy."""
-    if 3 * data.x.nbytes > resources.memory_limit():
-        return "in_place"
-    if data.density < (0.5 if data.x.is_sparse else 0.2):
-        return "sparse"
-    if not data.x.is_sparse and _suits_row_space(data.x.values, strategy):
-        return "row_space"
-    return "dense" if single_precision else "in_place"
-
-
-def _suits_row_space(x: NDArray[np.floating], strategy: Strategy) -> bool:
-    """Finding it costs a pass over X for every hundred rows or so."""
-    rows, columns = x.shape
-    is_short = rows <= 1000 * np.clip(strategy.classes - 1, 1, 3) and 4 * rows <= columns
-    if not is_short or x.size < 100_000 or strategy.is_pairwise:  # A pair has few rows anyway.
-        return False
-    # Rows that are nearly orthogonal need only a few sweeps.
-    sample = x[:: rows // 16 + 1].astype(np.float64)
-    lengths = np.sqrt(np.einsum("ij,ij->i", sample, sample) + 1e-300)
-    cosines = np.einsum("ij,ij->i", sample[1:], sample[:-1]) / (lengths[1:] * lengths[:-1])
-    return bool(rows * np.square(cosines).sum() > len(cosines))
-
-
-def _may_be_sparse(data: TrainingRows, strategy: Strategy, is_l1: bool) -> bool:
-    """Whether looking for zeros among the weights is worth its time."""
-    dense_bytes = 4 * data.x.shape[1] * len(strategy.subproblems)
-    is_large = dense_bytes > max(4 * data.x.nbytes, 2**26)
-    # A pair's weights cover only the features of its own two classes.
-    return (is_large or strategy.is_pairwise or is_l1) and data.density < 0.05
 
 
 def _warm_start(

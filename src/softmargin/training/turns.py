@@ -46,7 +46,8 @@ class Turns:
         self, x: Matrix, labels: Labels, subproblems: Integers, whole: Supervision, **options: Any
     ) -> tuple[Any, ...]:
         budget, machines, (rows, features) = self._budget, len(subproblems), x.shape
-        dtype = np.dtype(np.float32 if options["single_precision"] else np.float64)
+        plan = options["plan"]
+        dtype = np.dtype(np.float32 if plan.single_precision else np.float64)
         fits_densely = dtype.itemsize * features * machines <= budget.weights
         weights = ThinnedRows(
             (machines, features),
@@ -59,7 +60,9 @@ class Turns:
         # The core makes an even number of jobs, so one more turn may be needed.
         turns = 1 if machines <= together else 1 + math.ceil(machines / together)
 
-        options["sparse_weights"] |= not fits_densely
+        options["plan"] = plan = plan._replace(
+            sparse_weights=plan.sparse_weights or not fits_densely
+        )
         results, deadline = [], time.monotonic() + whole.seconds
         for turn in range(turns):
             supervision = whole._replace(
@@ -79,7 +82,7 @@ class Turns:
         intercepts, outcomes, used_newton = zip(*results, strict=True)
         joined, self.dropped = weights.take().T.tocsr(), weights.dropped
         is_smaller = linear.keeps_weights_sparse(joined.nnz, features, machines, dtype.itemsize)
-        if fits_densely and not (options["sparse_weights"] and is_smaller):
+        if fits_densely and not (plan.sparse_weights and is_smaller):
             joined = joined.toarray()
         outcome = Outcomes(*(np.sum(field, axis=0) for field in zip(*outcomes, strict=True)))
         all_duals = Matrix.of(duals.take())

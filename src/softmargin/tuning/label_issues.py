@@ -106,7 +106,7 @@ class LabelCheck:
         places = np.arange(0, len(self.rows), _sampling_step(len(self.rows), self.task.outputs))
         is_member = self.task.marks[self.rows[places]].toarray() > 0
         scores = np.where(is_member, -np.inf, self._held_out_scores(self._outputs(places), places))
-        return np.quantile(scores, OUTSIDERS, axis=0, method="higher")
+        return np.asarray(np.quantile(scores, OUTSIDERS, axis=0, method="higher"))
 
     def _unlikeness(self, issues: LabelIssues) -> Floats:
         """The hinge scores all wrong classes alike, but a slip mostly gives an unrelated one.

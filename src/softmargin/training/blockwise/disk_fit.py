@@ -18,9 +18,9 @@ from softmargin.training.linear import (
     LinearFit,
     LinearSettings,
     in_enough_precision,
-    single_precision_suffices,
 )
 from softmargin.training.multiclass import Strategy
+from softmargin.training.plan import single_precision_suffices
 from softmargin.training.supervision import Supervisor
 
 

@@ -1,10 +1,10 @@
-#include "kernel/ranking.hpp"
+#include "kernel/crammer_singer.hpp"
 
 #include "base/random.hpp"
 #include "base/row_ops.hpp"
 #include "kernel/conjugate_directions.hpp"
 #include "kernel/working_set.hpp"
-#include "linear/losses/ranking_loss.hpp"
+#include "linear/losses/crammer_singer_loss.hpp"
 
 namespace softmargin {
 namespace {
@@ -25,9 +25,9 @@ std::optional<std::pair<size_t, size_t>> worst_pair(std::span<const Variable> va
   return worst;
 }
 
-class RankingSolver {
+class CrammerSingerSolver {
  public:
-  RankingSolver(const Context& context, const RowsByClass& rows, const Labels& y)
+  CrammerSingerSolver(const Context& context, const RowsByClass& rows, const Labels& y)
       : context_(context),
         rows_(rows.all()),
         y_(y),
@@ -368,7 +368,7 @@ class RankingSolver {
   Rows rows_;
   const Labels& y_;
   std::vector<bool> has_rows_;
-  RankingLoss<double> loss_;
+  CrammerSingerLoss<double> loss_;
   size_t width_;
   std::unique_ptr<KernelMatrix<double>> kernel_;
   Buffer<double> duals_, products_;                              // β and K β, rows × width
@@ -382,9 +382,9 @@ class RankingSolver {
 
 }  // namespace
 
-std::vector<KernelMachine> train_ranking(const Context& context, const RowsByClass& rows,
-                                         const Labels& y, const KernelStart& start) {
-  RankingSolver solver(context, rows, y);
+std::vector<KernelMachine> train_crammer_singer(const Context& context, const RowsByClass& rows,
+                                                const Labels& y, const KernelStart& start) {
+  CrammerSingerSolver solver(context, rows, y);
   solver.start_from(start);
   const KernelOutcome outcome = solver.solve();
   std::vector<KernelMachine> machines;

@@ -1,4 +1,4 @@
-// The ranking loss of Crammer and Singer (2001): one machine with a score for each class.
+// The loss of Crammer and Singer (2001): one machine with a score for each class.
 //
 //   loss = C max(0, max_{k≠y} v_k),  where  v_k = 1 + score_k − score_y.
 //
@@ -13,16 +13,16 @@
 namespace softmargin {
 
 template <class RealType>
-class RankingLoss {
+class CrammerSingerLoss {
  public:
   using Real = RealType;
   using Lanes = Pack<Real, 1>;
-  using Single = RankingLoss<double>;
+  using Single = CrammerSingerLoss<double>;
   static constexpr int kMachines = 1, kGroup = kPerLine<Real>;
   static constexpr int kWidest = std::max(kGroup, 4 * kPerRegister<Real>);
   static constexpr bool kZeroSum = true;
 
-  explicit RankingLoss(std::vector<bool> has_rows)
+  explicit CrammerSingerLoss(std::vector<bool> has_rows)
       : has_rows_(std::move(has_rows)), bars_(round_up(has_rows_.size(), kGroup), kBarred) {
     for (size_t k = 0; k < has_rows_.size(); ++k) bars_[k] = has_rows_[k] ? 0 : kBarred;
   }
@@ -148,7 +148,7 @@ class RankingLoss {
   // into each class as out of it.
   class Balancer {
    public:
-    Balancer(const RankingLoss& loss, const Problem& problem, const Real* duals)
+    Balancer(const CrammerSingerLoss& loss, const Problem& problem, const Real* duals)
         : width_(loss.width()), keep_(loss.outputs() * width_) {
       for (const Example& example : problem.examples) {
         for (size_t k = 0; k < width_ && duals[example.label] != 0; k += V::kSize) {

@@ -1,9 +1,9 @@
-#include "linear/descent/wide_ranking.hpp"
+#include "linear/descent/short_lists.hpp"
 
 #include "base/random.hpp"
 #include "linear/descent/rivals.hpp"
 #include "linear/gap/certificate.hpp"
-#include "linear/losses/ranking_loss.hpp"
+#include "linear/losses/crammer_singer_loss.hpp"
 
 namespace softmargin {
 namespace {
@@ -17,14 +17,14 @@ constexpr int kSweepsWithoutMomentum =
 constexpr double kOldest = 30;  // of the momentum
 
 template <class Real>
-class WideRanking {
+class ShortListDescent {
   using List = typename RivalLists<Real>::List;
   using Line = Pack<Real, kPerLine<Real>>;
   static constexpr Real kAbsent = std::numeric_limits<Real>::lowest() / 4;
 
  public:
-  WideRanking(const Problem& problem, const std::vector<bool>& has_rows, Solution<Real>& solution,
-              Team& team)
+  ShortListDescent(const Problem& problem, const std::vector<bool>& has_rows,
+                   Solution<Real>& solution, Team& team)
       : problem_(problem),
         has_rows_(has_rows),
         width_(round_up(has_rows.size(), Line::kSize)),
@@ -122,7 +122,7 @@ class WideRanking {
     return example;
   }
 
-  const RankingLoss<Real>& unpack(List list, Scratch& scratch) const {
+  const CrammerSingerLoss<Real>& unpack(List list, Scratch& scratch) const {
     const size_t last_line = (list.size() - 1) / Line::kSize;
     Line(kAbsent).store(&scratch.scores[last_line * Line::kSize]);
     Line(0).store(&scratch.duals[last_line * Line::kSize]);
@@ -164,8 +164,8 @@ class WideRanking {
   // Scores every class into scratch.all, and lists those that have or may want a dual variable.
   void renew(const Example& example, List old, Scratch& scratch) const {
     Real* scores = scratch.all.data();
-    multiply_row<RankingLoss<Real>::kWidest, Line::kSize>(problem_.x, example.row,
-                                                          solution_.weights.data(), width_, scores);
+    multiply_row<CrammerSingerLoss<Real>::kWidest, Line::kSize>(
+        problem_.x, example.row, solution_.weights.data(), width_, scores);
     scratch.list.clear();
     for (const auto& rival : old) {
       if (!rival.is_idle() || scratch.list.empty()) scratch.list.push_back(rival);
@@ -243,7 +243,7 @@ class WideRanking {
 
   // Visits every row that has a rival, and estimates the relative gap.
   double sweep(bool renews) {
-    if (++sweeps_ >= kSweepsWithoutMomentum) push();
+    if (problem_.options.plan.momentum && ++sweeps_ >= kSweepsWithoutMomentum) push();
     std::vector<uint32_t> order(batches_.size());
     std::iota(order.begin(), order.end(), 0);
     random_.shuffle(std::span(order));
@@ -278,7 +278,7 @@ class WideRanking {
     const List list = batches_[batch][row];
     if (list.size() == 1) return;
     const Example& example = problem_.examples[batch * kBatchRows + row];
-    const RankingLoss<Real>& loss = unpack(list, scratch);
+    const CrammerSingerLoss<Real>& loss = unpack(list, scratch);
     Real* scores = scratch.scores.data();
     const size_t width = width_;
     problem_.x.visit_row(example.row, [&](auto entries) SOFTMARGIN_INLINE {
@@ -328,15 +328,15 @@ class WideRanking {
     for (size_t k = 0; k < has_rows_.size(); ++k)
       solution_.intercepts[k] = has_rows_[k] ? intercept(k) : 0;
     constexpr double kEpsilon = std::numeric_limits<Real>::epsilon();
-    const ScoreRounding<RankingLoss<Real>> rounding(problem_, solution_.weights.data(),
-                                                    solution_.intercepts, kEpsilon, term_sizes_);
+    const ScoreRounding<CrammerSingerLoss<Real>> rounding(
+        problem_, solution_.weights.data(), solution_.intercepts, kEpsilon, term_sizes_);
     enum Sum { kLoss, kHidden, kCredit, kUnsure, kAlignment, kShifts };
     const auto sum_batches = [&](size_t begin, size_t end, double* sums) {
       for (size_t batch = begin; batch < end; ++batch) {
         renew_batch(batch, [&](const Example& example, Scratch& scratch) {
           const List list = scratch.list;
           std::copy_n(scratch.scores.data(), list.size(), scratch.next.data());
-          const RankingLoss<Real>& loss = unpack(list, scratch);
+          const CrammerSingerLoss<Real>& loss = unpack(list, scratch);
           std::copy_n(scratch.next.data(), list.size(), scratch.scores.data());
           Real* balanced = scratch.duals.data();
           if (shares.size() > 0) {
@@ -399,7 +399,7 @@ class WideRanking {
   Buffer<Real> multipliers_;  // kAbsent for a class without rows
   Buffer<Real> imbalance_;    // Σ_i β_i
   std::vector<RivalLists<Real>> batches_;
-  std::vector<RankingLoss<Real>> losses_;  // for lists of one line, two lines, ...
+  std::vector<CrammerSingerLoss<Real>> losses_;  // for lists of one line, two lines, ...
   int64_t sweeps_ = 0;
   double age_ = 1;
   TermSizes term_sizes_ = TermSizes::bounded;
@@ -408,17 +408,12 @@ class WideRanking {
 
 }  // namespace
 
-bool suits_wide_ranking(const Problem& problem, size_t classes) {
-  const bool is_large = classes >= 128 && problem.examples.size() * classes >= 1 << 21;
-  return is_large && problem.x.is_sparse() && !problem.hard_margin();
-}
-
 template <class Real>
-LinearOutcome solve_wide_ranking(const WorkingMatrix& x, const Problem& problem,
-                                 const std::vector<bool>& has_rows, const WarmStart& start,
-                                 Solution<Real>& solution, std::vector<Entry<Real>>& duals,
-                                 Team& team, Allowance& allowance) {
-  WideRanking<Real> solver(problem, has_rows, solution, team);
+LinearOutcome solve_on_short_lists(const WorkingMatrix& x, const Problem& problem,
+                                   const std::vector<bool>& has_rows, const WarmStart& start,
+                                   Solution<Real>& solution, std::vector<Entry<Real>>& duals,
+                                   Team& team, Allowance& allowance) {
+  ShortListDescent<Real> solver(problem, has_rows, solution, team);
   const bool is_warm = start.duals.rows > 0;
   const auto list_by_row = [&](size_t k, bool, auto add) {
     start.duals.for_each_entry(
@@ -434,13 +429,13 @@ LinearOutcome solve_wide_ranking(const WorkingMatrix& x, const Problem& problem,
   return outcome;
 }
 
-template LinearOutcome solve_wide_ranking(const WorkingMatrix&, const Problem&,
-                                          const std::vector<bool>&, const WarmStart&,
-                                          Solution<float>&, std::vector<Entry<float>>&, Team&,
-                                          Allowance&);
-template LinearOutcome solve_wide_ranking(const WorkingMatrix&, const Problem&,
-                                          const std::vector<bool>&, const WarmStart&,
-                                          Solution<double>&, std::vector<Entry<double>>&, Team&,
-                                          Allowance&);
+template LinearOutcome solve_on_short_lists(const WorkingMatrix&, const Problem&,
+                                            const std::vector<bool>&, const WarmStart&,
+                                            Solution<float>&, std::vector<Entry<float>>&, Team&,
+                                            Allowance&);
+template LinearOutcome solve_on_short_lists(const WorkingMatrix&, const Problem&,
+                                            const std::vector<bool>&, const WarmStart&,
+                                            Solution<double>&, std::vector<Entry<double>>&, Team&,
+                                            Allowance&);
 
 }  // namespace softmargin
