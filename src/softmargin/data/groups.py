@@ -43,11 +43,11 @@ def _first_rows(column: Any) -> Numbers:
         if column.dtype.kind in "iu" and ((column >= 0) & (column < len(column))).all():
             firsts = np.full(len(column), len(column))
             np.minimum.at(firsts, column, np.arange(len(column)))
-            return firsts[column]
+            return np.asarray(firsts.take(column))
         _, firsts, inverse = np.unique(
             column, return_index=True, return_inverse=True, equal_nan=False
         )
-        return firsts[inverse]
+        return np.asarray(firsts.take(inverse))
     seen: dict[Any, int] = {}
     try:
         firsts = np.fromiter(map(seen.setdefault, documents_in(column), count()), np.intp)
