@@ -26,6 +26,17 @@ SOFTMARGIN_INLINE inline Sum contiguous_dot(const A* a, const B* b, size_t size)
   return sum;
 }
 
+// A table of several outputs seldom fits the cache, and the processor alone looks too few entries
+// ahead to overlap the misses.
+inline constexpr size_t kEntriesAhead = 40;
+template <class Row, int N>
+inline constexpr bool kFetchesAhead = !Row::kDense && N > 1;
+
+template <class Weight>
+SOFTMARGIN_INLINE inline void prefetch_outputs(const Weight* weights, size_t count) {
+  for (size_t k = 0; k < count; k += kPerLine<Weight>) __builtin_prefetch(weights + k);
+}
+
 // The scores of N adjacent outputs.
 template <class Sum, int N, class Row, class Weight>
 SOFTMARGIN_INLINE inline Pack<Sum, N> dot(const Row& row, const Weight* table, size_t stride) {
@@ -42,7 +53,13 @@ SOFTMARGIN_INLINE inline Pack<Sum, N> dot(const Row& row, const Weight* table, s
   for (Scores& sum : sums) sum = 0;
   size_t at = 0;
   for (; at + kChains <= row.size; at += kChains) {
-    for (int chain = 0; chain < kChains; ++chain) sums[chain] += term(at + chain);
+    for (int chain = 0; chain < kChains; ++chain) {
+      if (const size_t coming = at + chain + kEntriesAhead;
+          kFetchesAhead<Row, N> && coming < row.size) {
+        prefetch_outputs(table + row.column(coming) * stride, N);
+      }
+      sums[chain] += term(at + chain);
+    }
   }
   for (; at < row.size; ++at) sums[0] += term(at);
   for (int chain = 1; chain < kChains; ++chain) sums[0] += sums[chain];
@@ -100,6 +117,17 @@ SOFTMARGIN_INLINE inline void prefetch_row(const Matrix& x, size_t i, size_t ent
     for (size_t at = 0; at < size + kStep; at += kStep) {
       __builtin_prefetch(row.values + std::min(at, size));
       if constexpr (!decltype(row)::kDense) __builtin_prefetch(row.columns + std::min(at, size));
+    }
+  });
+}
+
+// Starts to fetch the part of the table that `dot` reads before its own fetches arrive.
+template <int N, class Weight>
+SOFTMARGIN_INLINE inline void prefetch_table(const Matrix& x, size_t i, const Weight* table,
+                                             size_t stride) {
+  x.visit_row(i, [&]<class Row>(Row row) SOFTMARGIN_INLINE {
+    for (size_t at = 0; kFetchesAhead<Row, N> && at < std::min(row.size, kEntriesAhead); ++at) {
+      prefetch_outputs(table + row.column(at) * stride, std::min<size_t>(N, stride));
     }
   });
 }

@@ -151,7 +151,7 @@ class CoordinateDescent {
   }
 
   // Each level of indirection is fetched a few visits before the next.
-  SOFTMARGIN_INLINE void prefetch(size_t at) {
+  SOFTMARGIN_INLINE void prefetch(size_t at, const Real* weights) {
     if (at + 12 >= order_.size()) return;
     __builtin_prefetch(&problem_.examples[order_[at + 12]]);
     for (size_t k = 0; k < loss_.width(); k += kPerLine<Real>) {
@@ -163,6 +163,8 @@ class CoordinateDescent {
       __builtin_prefetch(problem_.x.ends + row);
     }
     prefetch_row(problem_.x, problem_.examples[order_[at + 4]].row);
+    prefetch_table<Loss::kWidest>(problem_.x, problem_.examples[order_[at + 1]].row, weights,
+                                  loss_.width());
   }
 
   SOFTMARGIN_INLINE bool can_shrink(Lanes slack) const {
@@ -188,7 +190,7 @@ class CoordinateDescent {
     Progress progress;
     for (size_t at = begin; at < end; ++at) {
       if (at % 128 == 0) team_.checkpoint();
-      prefetch(at);
+      prefetch(at, weights);
       const uint32_t i = order_[at];
       const Example& example = problem_.examples[i];
       Real* duals = duals_of(i);
