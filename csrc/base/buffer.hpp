@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <span>
 #include <utility>
 
 namespace softmargin {
@@ -42,6 +43,7 @@ class Buffer : public Storage {
     }
   }
 
+  std::span<const T> span() const { return {data(), size()}; }
   size_t size() const { return bytes() / sizeof(T); }
   T* data() { return static_cast<T*>(address()); }
   const T* data() const { return static_cast<const T*>(address()); }

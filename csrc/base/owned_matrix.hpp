@@ -66,24 +66,40 @@ struct Entry {
 };
 
 // Sorts entries into CSR. Within a row, they keep their order. list(part, is_last_time, add) must
-// call add(entry) on the entries of a part, and may free them the last time.
+// call add(entry) on the entries of a part, and may free them the last time. Several parts
+// may be listed at once.
 template <class Value, class List>
 OwnedMatrix compress(size_t parts, List list, size_t rows, size_t columns, Team& team) {
+  // Each run of parts counts its own entries in every row, and then knows where to put them.
+  constexpr size_t kMaxCounts = 1 << 22;
+  const size_t runs = std::min({parts, team.threads(), ceil_div(kMaxCounts, rows + 1)});
+  std::vector<Buffer<int64_t>> next(runs);
+  const auto list_run = [&](size_t run, bool is_last_time, auto add) {
+    for (size_t part = parts * run / runs; part < parts * (run + 1) / runs; ++part) {
+      team.checkpoint();
+      list(part, is_last_time, add);
+    }
+  };
+  team.for_each(runs, [&](size_t run) {
+    int64_t* counts = (next[run] = Buffer<int64_t>(rows)).data();
+    list_run(run, false, [&](Entry<Value> entry) { ++counts[entry.row]; });
+  });
   Buffer<int64_t> sizes(rows + 1);
-  for (size_t part = 0; part < parts; ++part) {
-    team.checkpoint();
-    list(part, false, [&](Entry<Value> entry) { ++sizes[entry.row + 1]; });
+  int64_t total = 0;
+  for (size_t row = 0; row < rows; ++row) {
+    for (Buffer<int64_t>& own : next) {
+      sizes[row + 1] += own[row];
+      own[row] = std::exchange(total, total + own[row]);
+    }
   }
   OwnedMatrix matrix = OwnedMatrix::sparse<Value>(columns, std::move(sizes));
-  std::vector<int64_t> next(matrix.view().begins, matrix.view().begins + rows);
-  for (size_t part = 0; part < parts; ++part) {
-    team.checkpoint();
-    list(part, true, [&](Entry<Value> entry) {
-      const int64_t at = next[entry.row]++;
+  team.for_each(runs, [&](size_t run) {
+    list_run(run, true, [&, own = next[run].data()](Entry<Value> entry) {
+      const int64_t at = own[entry.row]++;
       matrix.typed_indices()[at] = entry.column;
       matrix.typed_values<Value>()[at] = entry.value;
     });
-  }
+  });
   return matrix;
 }
 

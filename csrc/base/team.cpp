@@ -169,9 +169,11 @@ Buffer<double> Team::sum_ranges(size_t count, size_t parts, size_t size,
     sums[part] = Buffer<double>(size);
     task(count * part / sums.size(), count * (part + 1) / sums.size(), sums[part].data());
   });
-  for (size_t part = 1; part < sums.size(); ++part) {
-    for (size_t at = 0; at < size; ++at) sums[0][at] += sums[part][at];
-  }
+  for_ranges(size, grain_for(sums.size()), [&](size_t begin, size_t end) {
+    for (size_t part = 1; part < sums.size(); ++part) {
+      for (size_t at = begin; at < end; ++at) sums[0][at] += sums[part][at];
+    }
+  });
   return std::move(sums[0]);
 }
 

@@ -41,16 +41,22 @@ void CachedMatrix::block(Rows rows, float* out, size_t stride) {
     const auto [segment, position] = cache_.place_of(rows[c]);
     columns[std::ranges::find(segments_, segment) - segments_.begin()].emplace_back(c, position);
   }
-  for (size_t r = 0; r < rows.size(); ++r) {
-    bool is_complete = true;
-    for (size_t g = 0; g < segments_.size() && is_complete; ++g) {
+  Buffer<bool> is_cached(rows.size());
+  const auto copy_cached = [&](size_t r) {
+    for (size_t g = 0; g < segments_.size(); ++g) {
       CacheSegment& segment = cache_.segment(segments_[g]);
       const auto loan = segment.borrow(rows[r], false);
-      if (!(is_complete = loan.is_filled)) break;
+      if (!loan.is_filled) return false;
       for (const auto& [c, position] : columns[g]) out[r * stride + c] = loan.values[position];
       segment.give_back(loan);
     }
-    if (is_complete) continue;
+    return true;
+  };
+  team_.for_ranges(rows.size(), grain_for(16 * rows.size()), [&](size_t begin, size_t end) {
+    for (size_t r = begin; r < end; ++r) is_cached[r] = copy_cached(r);
+  });
+  for (size_t r = 0; r < rows.size(); ++r) {
+    if (is_cached[r]) continue;
     missing.push_back(r);
     missing_rows.push_back(rows[r]);
   }

@@ -25,8 +25,8 @@ class Trainer {
         team_(team),
         x_(x, options, team),
         rows_(y, x.rows),
-        examples_(x_.examples(rows_.all(), y)),
-        whole_{x_.shared(), examples_, options} {}
+        examples_(x_.examples(rows_.all(), y, team)),
+        whole_{x_.shared(), examples_.span(), options} {}
 
   LinearResult train(const std::vector<Subproblem>& subproblems) {
     switch (options_.loss) {
@@ -79,8 +79,8 @@ class Trainer {
       for (const int32_t output : outputs) positives.push_back(subproblems[output].positive);
 
       const Subproblem first = subproblems[outputs.front()];
-      const auto own = takes_all ? std::vector<Example>() : x_.examples(rows_.rows_of(first), y_);
-      const Problem problem{x_.shared(), takes_all ? examples_ : own, options_};
+      const auto own = takes_all ? Buffer<Example>() : x_.examples(rows_.rows_of(first), y_, team_);
+      const Problem problem{x_.shared(), (takes_all ? examples_ : own).span(), options_};
 
       if constexpr (std::is_same_v<Real, double>) {
         if (is_l1()) {
@@ -177,7 +177,7 @@ class Trainer {
   Team& team_;
   WorkingMatrix x_;
   RowsByClass rows_;
-  std::vector<Example> examples_;
+  Buffer<Example> examples_;
   Problem whole_;
   std::optional<Collector<Real>> collector_;
   std::vector<LinearOutcome> outcomes_;

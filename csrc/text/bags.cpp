@@ -14,7 +14,7 @@ Buffer<double> Bags::frequencies(Selection selection, bool of_rows,
                                  const Supervision& supervision) const {
   Team team(supervision);
   // Sums of integers are exact, so the number of parts cannot change them.
-  const size_t worthwhile = mean_size() * selection.size / (4 * columns + 100'000);
+  const size_t worthwhile = mean_size() * selection.size / (columns + 100'000);
   const size_t parts = std::min(team.threads(), worthwhile);
   return team.sum_ranges(
       selection.size, parts, columns, [&](size_t begin, size_t end, double* sums) {

@@ -191,18 +191,21 @@ int64_t WorkingMatrix::working_column(size_t original) const {
   return is_shared ? found - originals_.begin() : kAbsent;
 }
 
-std::vector<Example> WorkingMatrix::examples(std::vector<int32_t> rows, const Labels& y) const {
+Buffer<Example> WorkingMatrix::examples(std::vector<int32_t> rows, const Labels& y,
+                                        Team& team) const {
   const auto place = [&](int32_t row) { return place_of(row); };
   if (rows.size() < norms_.size() / 16) {
     std::ranges::sort(rows, {}, place);
   } else {
     rows = sort_by_key(rows, norms_.size(), place);
   }
-  std::vector<Example> examples;
-  examples.reserve(rows.size());
-  for (const int32_t i : rows) {
-    examples.push_back({i, y.labels[i], y.costs[i], norms_[i], lone_norms_[i]});
-  }
+  Buffer<Example> examples(rows.size());
+  team.for_ranges(rows.size(), grain_for(16), [&](size_t begin, size_t end) {
+    for (size_t at = begin; at < end; ++at) {
+      const int32_t i = rows[at];
+      examples[at] = {i, y.labels[i], y.costs[i], norms_[i], lone_norms_[i]};
+    }
+  });
   return examples;
 }
 

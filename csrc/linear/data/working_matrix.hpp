@@ -42,7 +42,7 @@ class WorkingMatrix {
   size_t place_of(size_t row) const { return is_shuffled() ? places_[row] : row; }
 
   // In order of place.
-  std::vector<Example> examples(std::vector<int32_t> rows, const Labels& y) const;
+  Buffer<Example> examples(std::vector<int32_t> rows, const Labels& y, Team& team) const;
 
  private:
   template <class Value>
