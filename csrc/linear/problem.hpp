@@ -45,13 +45,21 @@ struct Problem {
     return penalised ? std::pow(options.intercept_scaling, -2) : 0;
   }
 
-  double intercept_stiffness() const {
-    double roots = 0, costs = 0;
+  // The mean of √‖x‖, which a few very long rows do not set. Only a free intercept needs it.
+  double mean_root_length() const {
+    double roots = 0;
     for (const Example& example : examples.first(free_intercept() ? examples.size() : 0)) {
       roots += std::sqrt(std::sqrt(example.norm));
+    }
+    return roots / examples.size();
+  }
+
+  double intercept_stiffness(double mean_root_length) const {
+    double costs = 0;
+    for (const Example& example : examples.first(free_intercept() ? examples.size() : 0)) {
       costs += example.cost;
     }
-    return softmargin::intercept_stiffness(options, roots / examples.size(), costs);
+    return softmargin::intercept_stiffness(options, mean_root_length, costs);
   }
 };
 

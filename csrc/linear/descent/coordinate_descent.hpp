@@ -11,6 +11,7 @@
 #include "base/row_ops.hpp"
 #include "linear/descent/cocoa.hpp"
 #include "linear/descent/momentum.hpp"
+#include "linear/descent/row_bundle.hpp"
 #include "linear/gap/certificate.hpp"
 
 namespace softmargin {
@@ -31,7 +32,8 @@ class CoordinateDescent {
         is_shuffled_(is_shuffled),
         team_(team),
         random_(problem.options.seed),
-        rho_(problem.intercept_stiffness()),
+        root_length_(problem.mean_root_length()),
+        rho_(problem.intercept_stiffness(root_length_)),
         multipliers_(loss.width()),
         imbalance_(loss.width()),
         is_shrunk_(problem.examples.size()),
@@ -59,7 +61,10 @@ class CoordinateDescent {
       allowance.report(estimate, tol);
       const bool must_end = allowance.expired() || passes_ >= max_passes;
       const double interval = passes_ - audited_at;
-      if (must_end || bias * estimate <= tol || interval >= std::max(10.0, passes_ / 4)) {
+      // Once most rows are shrunk, many sweeps are cheaper than an audit that comes too soon.
+      const bool looks_done = bias * estimate <= tol &&
+                              (interval >= kAuditCost || audited_at == 0) && imbalance_gap() <= tol;
+      if (must_end || looks_done || interval >= std::max(10.0, passes_ / 4)) {
         const double gap = audit();
         if (must_end || gap <= tol) return;
         // A wide miss means that rows left out have come loose, and says little of the bias.
@@ -93,8 +98,24 @@ class CoordinateDescent {
   const std::vector<Certificate>& certificates() const { return certificates_; }
 
  private:
+  static constexpr size_t kFarthest = 12;    // rows ahead, of what is fetched
+  static constexpr double kAuditCost = 0.5;  // in passes
+
   // Unlike the gap itself, this shows progress while the gap is near 1.
   static double log_odds(double gap) { return std::log(gap / (1 + 1e-9 - gap)); }
+
+  // Roughly the relative gap that Σ β ≠ 0 adds, at worst. A sweep's estimate does not see it.
+  double imbalance_gap() const {
+    if (!problem_.free_intercept()) return 0;
+    double worst = 0;
+    for (size_t k = 0; k < loss_.width(); ++k) {
+      const size_t machine = k % Loss::kMachines;
+      if (frozen_[machine] != 0 || !(mass_[machine] > 0)) continue;
+      worst = std::max(worst,
+                       std::pow(imbalance_[k] * root_length_ * root_length_, 2) / mass_[machine]);
+    }
+    return worst;
+  }
 
   bool is_bold() const { return momentum_ && momentum_->is_bold(); }
 
@@ -104,18 +125,10 @@ class CoordinateDescent {
     return Group::load(&multipliers_[k]) + rho_ * Group::load(&imbalance[k]);
   }
 
-  SOFTMARGIN_INLINE void score(size_t i, const Real* weights, Real* scores) {
-    const Example& example = problem_.examples[i];
-    multiply_row<Loss::kWidest, Loss::kGroup>(problem_.x, example.row, weights, loss_.width(),
-                                              scores);
+  // scores += factor · terms
+  SOFTMARGIN_INLINE void add_to(Real* scores, const Real* terms, Real factor = 1) const {
     for (size_t k = 0; k < loss_.width(); k += Loss::kGroup) {
-      (static_cast<Real>(example.lone_norm) * Group::load(duals_of(i) + k)).add_to(scores + k);
-    }
-  }
-
-  SOFTMARGIN_INLINE void add_to(Real* imbalance, const Real* change) const {
-    for (size_t k = 0; k < loss_.width(); k += Loss::kGroup) {
-      Group::load(change + k).add_to(&imbalance[k]);
+      (factor * Group::load(terms + k)).add_to(scores + k);
     }
   }
 
@@ -150,21 +163,20 @@ class CoordinateDescent {
     std::iota(active_.begin(), active_.end(), 0);
   }
 
-  // Each level of indirection is fetched a few visits before the next.
-  SOFTMARGIN_INLINE void prefetch(size_t at, const Real* weights) {
-    if (at + 12 >= order_.size()) return;
-    __builtin_prefetch(&problem_.examples[order_[at + 12]]);
-    for (size_t k = 0; k < loss_.width(); k += kPerLine<Real>) {
-      __builtin_prefetch(duals_of(order_[at + 8]) + k);
+  // Each level of indirection is fetched a few rows before the next. coming(n) is the example that
+  // lies n ahead.
+  template <class Coming>
+  SOFTMARGIN_INLINE void prefetch(Coming coming, const Real* weights) {
+    const Matrix& x = problem_.x;
+    const auto row = [&](size_t ahead) { return problem_.examples[coming(ahead)].row; };
+    __builtin_prefetch(&problem_.examples[coming(kFarthest)]);
+    prefetch_outputs(duals_of(coming(8)), loss_.width());
+    if (x.is_sparse()) {
+      __builtin_prefetch(x.begins + row(8));
+      __builtin_prefetch(x.ends + row(8));
     }
-    if (problem_.x.is_sparse()) {
-      const size_t row = problem_.examples[order_[at + 8]].row;
-      __builtin_prefetch(problem_.x.begins + row);
-      __builtin_prefetch(problem_.x.ends + row);
-    }
-    prefetch_row(problem_.x, problem_.examples[order_[at + 4]].row);
-    prefetch_table<Loss::kWidest>(problem_.x, problem_.examples[order_[at + 1]].row, weights,
-                                  loss_.width());
+    prefetch_row(x, row(4), x.is_sparse() ? 128 : 512);
+    prefetch_table<Loss::kWidest>(x, row(1), weights, loss_.width());
   }
 
   SOFTMARGIN_INLINE bool can_shrink(Lanes slack) const {
@@ -182,41 +194,78 @@ class CoordinateDescent {
     }
   };
 
-  // Visits a part of the order. Each change enters the weights and the imbalance `times` over.
-  Progress visit(size_t begin, size_t end, Real* weights, Real* imbalance, Real times) {
+  // Takes example i's step, from its scores under the stored weights. Returns whether it might have
+  // moved, and then `change` is how far, `times` over.
+  SOFTMARGIN_INLINE bool take_step(size_t i, Real* scores, Real* imbalance, Real times,
+                                   Real* change, Progress& progress) {
     const size_t width = loss_.width();
-    Buffer<Real> scratch(2 * width);
-    Real *scores = scratch.data(), *next = scores + width;
+    const Example& example = problem_.examples[i];
+    Real* duals = duals_of(i);
+    add_to(scores, duals, example.lone_norm);
+    for (size_t k = 0; k < width; k += Loss::kGroup) intercepts(imbalance, k).add_to(scores + k);
+
+    const auto terms = loss_.terms(example, scores, duals);
+    if (can_shrink(terms.slack)) is_shrunk_[i] = true;
+    if (Loss::kMachines == 1 && terms.slack.all_positive()) return false;
+
+    const Lanes curvature = static_cast<Real>(example.norm) + rho_ + frozen_;
+    const auto step = loss_.step(example, curvature, scores, duals, change);
+    for (size_t k = 0; k < width; k += Loss::kGroup) {
+      const Group moved = Group::load(change + k);
+      (times * (moved - Group::load(duals + k))).store(change + k);
+      moved.store(duals + k);
+    }
+    add_to(imbalance, change);
+
+    progress += {.gaps = abs(terms.loss - terms.credit),
+                 .squared_violations = step.violation * step.violation,
+                 .moves = if_less(0, step.violation, 1, 0),
+                 .mass_change = step.mass - terms.mass};
+    return true;
+  }
+
+  template <class Bundle>
+  Progress visit_in(size_t begin, size_t end, Real* weights, Real* imbalance, Real times) {
+    constexpr size_t kRows = Bundle::kRows;
+    const size_t width = loss_.width();
+    Bundle bundle(problem_.x);
+    Buffer<Real> scratch(2 * kRows * width);
+    Real *scores = scratch.data(), *changes = scores + kRows * width;
     Progress progress;
-    for (size_t at = begin; at < end; ++at) {
-      if (at % 128 == 0) team_.checkpoint();
-      prefetch(at, weights);
-      const uint32_t i = order_[at];
-      const Example& example = problem_.examples[i];
-      Real* duals = duals_of(i);
-      score(i, weights, scores);
-      for (size_t k = 0; k < width; k += Loss::kGroup) intercepts(imbalance, k).add_to(scores + k);
-
-      const auto terms = loss_.terms(example, scores, duals);
-      if (can_shrink(terms.slack)) is_shrunk_[i] = true;
-      if (Loss::kMachines == 1 && terms.slack.all_positive()) continue;
-
-      const Lanes curvature = static_cast<Real>(example.norm) + rho_ + frozen_;
-      const auto step = loss_.step(example, curvature, scores, duals, next);
-      for (size_t k = 0; k < width; k += Loss::kGroup) {
-        const Group moved = Group::load(next + k);
-        (times * (moved - Group::load(duals + k))).store(next + k);
-        moved.store(duals + k);
+    for (size_t first = begin; first < end; first += kRows) {
+      if (first % 128 < kRows) team_.checkpoint();
+      const size_t count = std::min(kRows, end - first);
+      for (size_t r = 0; r < count; ++r) {
+        const size_t at = first + r;
+        if (at + kFarthest < end) prefetch([&](size_t n) { return order_[at + n]; }, weights);
+        bundle.take(r, problem_.examples[order_[at]].row);
       }
-      add_row<Loss::kGroup>(problem_.x, example.row, next, width, weights);
-      add_to(imbalance, next);
-
-      progress += {.gaps = abs(terms.loss - terms.credit),
-                   .squared_violations = step.violation * step.violation,
-                   .moves = if_less(0, step.violation, 1, 0),
-                   .mass_change = step.mass - terms.mass};
+      bundle.score(weights, width, scores);
+      bool has_moved[kRows] = {}, has_any = false;
+      for (size_t r = 0; r < count; ++r) {
+        Real* own = scores + r * width;
+        for (size_t s = 0; s < r; ++s) {
+          if (has_moved[s]) add_to(own, changes + s * width, bundle.overlap(r, s));
+        }
+        has_any |= has_moved[r] =
+            take_step(order_[first + r], own, imbalance, times, changes + r * width, progress);
+      }
+      if (!has_any) continue;
+      for (size_t r = 0; r < kRows; ++r) {
+        if (!has_moved[r]) std::fill_n(changes + r * width, width, 0);
+      }
+      bundle.add(changes, width, weights);
     }
     return progress;
+  }
+
+  // Visits a part of the order. Each change enters the weights and the imbalance `times` over.
+  Progress visit(size_t begin, size_t end, Real* weights, Real* imbalance, Real times) {
+    if constexpr (Loss::kGroup > 1) {  // With one output, a weight costs no more than an entry.
+      if (!problem_.x.is_sparse())
+        return visit_in<DenseBundle<Loss>>(begin, end, weights, imbalance, times);
+    }
+    return visit_in<LoneRow<Loss>>(begin, end, weights, imbalance, times);
   }
 
   // See cocoa.hpp.
@@ -260,6 +309,17 @@ class CoordinateDescent {
     return if_equal(frozen_, 0, relative, 0).largest();
   }
 
+  // For an audit, which takes the examples in their own order.
+  SOFTMARGIN_INLINE void score(size_t i, Real* scores) {
+    const Real* weights = solution_.weights.data();
+    if (i + kFarthest < problem_.examples.size())
+      prefetch([&](size_t n) { return i + n; }, weights);
+    const Example& example = problem_.examples[i];
+    multiply_row<Loss::kWidest, Loss::kGroup>(problem_.x, example.row, weights, loss_.width(),
+                                              scores);
+    add_to(scores, duals_of(i), example.lone_norm);
+  }
+
   // Certifies the running machines, freezes the finished ones, and calls back every row
   // that cannot be shrunk. Returns the worst gap of those that still run.
   double audit() {
@@ -273,8 +333,7 @@ class CoordinateDescent {
     const auto totals = sum_row_gaps(
         problem_, loss_, solution_.duals.data(), current.data(),
         {problem_, solution_.weights.data(), solution_.intercepts, kEpsilon, term_sizes_}, team_,
-        [&](size_t i, Real* scores)
-            SOFTMARGIN_INLINE { score(i, solution_.weights.data(), scores); },
+        [&](size_t i, Real* scores) SOFTMARGIN_INLINE { score(i, scores); },
         [&](size_t i, Lanes slack) SOFTMARGIN_INLINE { is_shrunk_[i] = can_shrink(slack); });
     activate_all();
 
@@ -318,6 +377,7 @@ class CoordinateDescent {
   bool is_shuffled_;  // whether the examples lie in random order
   Team& team_;
   Random random_;
+  double root_length_;
   Real rho_;
   Buffer<Real> multipliers_;
   Buffer<Real> imbalance_;  // Σ_i β_i

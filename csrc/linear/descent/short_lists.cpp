@@ -31,7 +31,7 @@ class ShortListDescent {
         solution_(solution),
         team_(team),
         random_(problem.options.seed),
-        rho_(problem.intercept_stiffness()),
+        rho_(problem.intercept_stiffness(problem.mean_root_length())),
         batches_in_wave_(choose_wave()),
         multipliers_(width_),
         imbalance_(width_),
@@ -113,7 +113,8 @@ class ShortListDescent {
     if (!problem_.free_intercept()) return kMaxBatchesInWave;
     double norms = 0;
     for (const Example& example : problem_.examples) norms += example.norm;
-    const double batches = 2 * norms / problem_.examples.size() / problem_.intercept_stiffness();
+    const double batches = 2 * norms / problem_.examples.size() /
+                           problem_.intercept_stiffness(problem_.mean_root_length());
     return batches > 1 ? std::min<double>(batches, kMaxBatchesInWave) : 1;
   }
 
