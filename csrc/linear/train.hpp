@@ -54,7 +54,9 @@ inline double intercept_stiffness(const LinearOptions& options, double mean_root
                                   double total_cost) {
   if (options.intercept == Intercept::none) return 0;
   if (options.intercept == Intercept::penalised) return std::pow(options.intercept_scaling, 2);
-  return 0.02 * std::pow(mean_root_length, 4) + 10 / total_cost;
+  // Centred rows have no common direction that could stand in for b while it lags.
+  const double factor = options.plan.layout == Layout::dense ? 0.07 : 0.02;
+  return factor * std::pow(mean_root_length, 4) + 10 / total_cost;
 }
 
 // An earlier solution, with a row for each output. A matrix without rows is absent.
