@@ -55,6 +55,11 @@ class Team {
   Buffer<double> sum_ranges(size_t count, size_t parts, size_t size,
                             const std::function<void(size_t, size_t, double*)>& task);
 
+  // How many parts suit that. Each has sums of its own, which must be few beside the part's work.
+  static size_t parts_for(size_t work, size_t size) {
+    return std::clamp<size_t>(work / std::max<size_t>(16 * size, 1 << 16), 1, 8);
+  }
+
  private:
   // The tasks of one call to for_each.
   struct Batch {

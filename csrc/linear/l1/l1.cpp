@@ -11,28 +11,27 @@ template <class Value>
 OwnedMatrix transpose(const Problem& problem, Team& team) {
   const Matrix& x = problem.x;
   const size_t count = problem.examples.size();
-  const auto for_each_entry = [&](auto f) {
-    for (size_t i = 0; i < count; ++i) {
-      if (i % 256 == 0) team.checkpoint();
-      x.for_each_entry(problem.examples[i].row, [&](size_t j, auto value) { f(i, j, value); });
-    }
-  };
   if (!x.is_sparse()) {
     OwnedMatrix columns = OwnedMatrix::dense<Value>(x.columns, count);
-    for_each_entry([&](size_t i, size_t j, Value value) {
-      columns.typed_values<Value>()[j * count + i] = value;
-    });
+    team.for_ranges(count, std::max<size_t>(grain_for(x.columns), 64),
+                    [&](size_t begin, size_t end) {
+                      for (size_t i = begin; i < end; ++i) {
+                        x.for_each_entry(problem.examples[i].row, [&](size_t j, Value value) {
+                          columns.typed_values<Value>()[j * count + i] = value;
+                        });
+                      }
+                    });
     return columns;
   }
-  Buffer<int64_t> sizes(x.columns + 1);
-  for_each_entry([&](size_t, size_t j, Value) { ++sizes[j + 1]; });
-  OwnedMatrix columns = OwnedMatrix::sparse<Value>(count, std::move(sizes));
-  std::vector<int64_t> next(columns.view().begins, columns.view().begins + x.columns);
-  for_each_entry([&](size_t i, size_t j, Value value) {
-    columns.typed_indices()[next[j]] = i;
-    columns.typed_values<Value>()[next[j]++] = value;
-  });
-  return columns;
+  const size_t grain = grain_for(x.mean_row_size());
+  const auto list = [&](size_t part, bool, auto add) {
+    for (size_t i = part * grain; i < std::min(count, (part + 1) * grain); ++i) {
+      x.for_each_entry(problem.examples[i].row, [&](size_t j, Value value) {
+        add({static_cast<int32_t>(j), static_cast<int32_t>(i), value});
+      });
+    }
+  };
+  return compress<Value>(ceil_div(count, grain), list, x.columns, count, team);
 }
 
 class L1Solver {
@@ -52,9 +51,8 @@ class L1Solver {
       constant_.assign(count_, problem.options.intercept_scaling);
       weights_.push_back(solution.intercepts[0] / constant_[0]);
     }
-    negative_gradients_.resize(weights_.size());
     scores_.assign(count_, intercept_);
-    for (size_t j = 0; j < weights_.size(); ++j) add_column(j, weights_[j], scores_);
+    for (size_t j = 0; j < weights_.size(); ++j) add_column(j, weights_[j], scores_.data());
   }
 
   LinearOutcome run(Allowance& allowance) {
@@ -93,10 +91,9 @@ class L1Solver {
     f(DenseRow<double>{constant_.data(), count_});
   }
 
-  void add_column(size_t j, double factor, std::vector<double>& scores) const {
+  void add_column(size_t j, double factor, double* scores) const {
     if (factor == 0) return;
-    visit_column(
-        j, [&](auto column) { add_scaled(column, Pack<double, 1>(factor), scores.data(), 1); });
+    visit_column(j, [&](auto column) { add_scaled(column, Pack<double, 1>(factor), scores, 1); });
   }
 
   double cost(size_t i) const { return problem_.examples[i].cost; }
@@ -124,7 +121,8 @@ class L1Solver {
       mass += std::abs(duals[i]);
       curvature += duals[i] * duals[i] / (2 * cost(i));
     }
-    for (const double slope : negative_gradients_) largest = std::max(largest, std::abs(slope));
+    for (const double slope : negative_gradients_.span())
+      largest = std::max(largest, std::abs(slope));
     const double scale = std::min(mass / curvature, 1 / largest);
     const double gap = 1 - scale * (mass - scale * curvature / 2) / primal_;
     return gap < 1 ? std::max(gap, 0.0) + 16 * std::numeric_limits<double>::epsilon() : 1;
@@ -132,13 +130,16 @@ class L1Solver {
 
   // By rows, since most of them have no dual.
   void find_negative_gradients() {
-    std::ranges::fill(negative_gradients_, 0);
-    for (size_t i = 0; i < count_; ++i) {
-      if (i % 256 == 0) team_.checkpoint();
-      add_row<1>(problem_.x, problem_.examples[i].row, &solution_.duals[i], 1,
-                 negative_gradients_.data());
-      if (!constant_.empty()) negative_gradients_.back() += constant_[i] * solution_.duals[i];
-    }
+    const size_t size = weights_.size();
+    const size_t parts = Team::parts_for(count_ * problem_.x.mean_row_size(), size);
+    negative_gradients_ =
+        team_.sum_ranges(count_, parts, size, [&](size_t begin, size_t end, double* sums) {
+          for (size_t i = begin; i < end; ++i) {
+            if (i % 256 == 0) team_.checkpoint();
+            add_row<1>(problem_.x, problem_.examples[i].row, &solution_.duals[i], 1, sums);
+            if (!constant_.empty()) sums[size - 1] += constant_[i] * solution_.duals[i];
+          }
+        });
   }
 
   // The features with a weight, and as many again of those that most want one. Also finds
@@ -166,31 +167,45 @@ class L1Solver {
   // The model knows only the rows that are inside the margin now. Damping stands for the others,
   // in proportion to how much a feature varies among them.
   Lasso model_for(const std::vector<size_t>& features) const {
-    std::vector<int32_t> positions(count_, -1);
+    struct Place {
+      int32_t position = 0;  // among the rows inside the margin
+      bool is_inside = false;
+      double root = 0;  // √2C
+    };
+    std::vector<Place> places(count_);
     std::vector<double> residuals, roots;
     for (size_t i = 0; i < count_; ++i) {
-      if (slack(i, scores_[i]) == 0) continue;
-      positions[i] = roots.size();
-      roots.push_back(std::sqrt(2 * cost(i)));
-      residuals.push_back(roots.back() * signs_[i] * slack(i, scores_[i]));
+      const double xi = slack(i, scores_[i]), root = std::sqrt(2 * cost(i));
+      places[i] = {static_cast<int32_t>(roots.size()), xi != 0, root};
+      if (xi == 0) continue;
+      roots.push_back(root);
+      residuals.push_back(root * signs_[i] * xi);
     }
-    Lasso lasso(std::move(residuals), problem_.free_intercept() ? roots : std::vector<double>());
-    for (const size_t j : features) {
-      team_.checkpoint();
-      visit_column(j, [&](auto column) {
-        const bool is_centred = problem_.free_intercept() && column.size == count_;
-        const double reference = is_centred ? column.values[0] : 0;
-        double spread = 0;
-        for (size_t at = 0; at < column.size; ++at) {
-          const size_t i = column.column(at);
-          const double value = column.values[at];
-          if (positions[i] >= 0 && value != 0)
-            lasso.add_entry(positions[i], roots[positions[i]] * value);
-          spread += cost(i) * (value - reference) * (value - reference);
-        }
-        lasso.add_column(weights_[j], damping_ * spread);
-      });
-    }
+    std::vector<size_t> sizes;
+    for (const size_t j : features)
+      sizes.push_back(j < columns_.rows ? columns_.row_size(j) : count_);
+    Lasso lasso(std::move(residuals), problem_.free_intercept() ? roots : std::vector<double>(),
+                sizes, team_);
+    team_.for_ranges(features.size(), lasso.grain(), [&](size_t begin, size_t end) {
+      for (size_t f = begin; f < end; ++f) {
+        visit_column(features[f], [&](auto column) {
+          const bool is_centred = problem_.free_intercept() && column.size == count_;
+          const double reference = is_centred ? column.values[0] : 0;
+          const auto [rows, values] = lasso.room_of(f);
+          size_t size = 0;
+          double spread = 0;
+          for (size_t at = 0; at < column.size; ++at) {
+            const Place& place = places[column.column(at)];
+            const double value = column.values[at];
+            rows[size] = place.position;
+            values[size] = place.root * value;
+            size += place.is_inside & (value != 0);
+            spread += std::pow(place.root * (value - reference), 2) / 2;
+          }
+          lasso.end_column(f, size, weights_[features[f]], damping_ * spread);
+        });
+      }
+    });
     return lasso;
   }
 
@@ -198,12 +213,14 @@ class L1Solver {
     double violation = 0;
     const std::vector<size_t> features = choose_features(violation);
     Lasso lasso = model_for(features);
-    lasso.solve(0.1 * violation, team_);
+    lasso.solve(0.1 * violation);
 
-    std::vector<double> changes(count_, lasso.intercept_change());
-    for (size_t f = 0; f < features.size(); ++f) {
-      add_column(features[f], lasso.weight(f) - weights_[features[f]], changes);
-    }
+    Buffer<double> changes = team_.sum_ranges(
+        features.size(), lasso.parts(), count_, [&](size_t begin, size_t end, double* sums) {
+          for (size_t f = begin; f < end; ++f)
+            add_column(features[f], lasso.weight(f) - weights_[features[f]], sums);
+        });
+    for (size_t i = 0; i < count_; ++i) changes[i] += lasso.intercept_change();
     const auto weight_at = [&](size_t f, double t) {
       return std::lerp(weights_[features[f]], lasso.weight(f), t);
     };
@@ -234,7 +251,8 @@ class L1Solver {
   Solution<double>& solution_;
   Team& team_;
   size_t count_;
-  std::vector<double> weights_, negative_gradients_;
+  std::vector<double> weights_;
+  Buffer<double> negative_gradients_;
   double intercept_;
   std::vector<double> signs_, scores_;
   std::vector<double> constant_;  // the feature that stands for a penalised intercept

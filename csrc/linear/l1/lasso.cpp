@@ -6,22 +6,25 @@
 
 namespace softmargin {
 
-Lasso::Lasso(std::vector<double> residuals, std::vector<double> bias)
-    : residuals_(std::move(residuals)), bias_(std::move(bias)) {
+Lasso::Lasso(std::vector<double> residuals, std::vector<double> bias,
+             std::span<const size_t> capacities, Team& team)
+    : team_(team), residuals_(std::move(residuals)), bias_(std::move(bias)) {
   bias_norm_ = std::sqrt(contiguous_dot<double>(bias_.data(), bias_.data(), bias_.size()));
   for (double& value : bias_) value /= bias_norm_;
   bias_.resize(residuals_.size());
   along_bias_ = contiguous_dot<double>(bias_.data(), residuals_.data(), bias_.size());
+  size_t total = 0;
+  for (const size_t capacity : capacities)
+    columns_.push_back({std::exchange(total, total + capacity)});
+  rows_ = Buffer<int32_t>(total);
+  values_ = Buffer<double>(total);
 }
 
-void Lasso::add_column(double weight, double damping) {
-  Column column{columns_.empty() ? 0 : columns_.back().end,
-                rows_.size(),
-                weight,
-                weight,
-                damping,
-                0,
-                damping};
+void Lasso::end_column(size_t j, size_t size, double weight, double damping) {
+  Column& column = columns_[j];
+  column.end = column.begin + size;
+  column.start = column.weight = weight;
+  column.damping = column.curvature = damping;
   const auto row = entries(column);
   column.along_bias = dot<double, 1>(row, bias_.data(), 1)[0];
   double unstored = row.size == bias_.size() ? 0 : 1;
@@ -31,7 +34,6 @@ void Lasso::add_column(double weight, double damping) {
     unstored -= bias * bias;
   }
   column.curvature += std::max(unstored, 0.0) * column.along_bias * column.along_bias;
-  columns_.push_back(column);
 }
 
 double Lasso::negative_gradient(const Column& column) const {
@@ -46,9 +48,9 @@ void Lasso::move(Column& column, double weight) {
   along_bias_ -= change * column.along_bias;
 }
 
-void Lasso::solve(double aim, Team& team) {
+void Lasso::solve(double aim) {
   for (int sweeps = 1; sweeps <= 200 && sweep() > aim; ++sweeps) {
-    team.checkpoint();
+    team_.checkpoint();
     if (sweeps % 3 == 0) descend_on_support(aim);
   }
 }
@@ -82,10 +84,15 @@ std::vector<Lasso::Coordinate> Lasso::shifts_on_support(double aim) {
   std::vector<Coordinate> support;
   for (Column& column : columns_) {
     if (column.weight == 0 || !(column.curvature > 0)) continue;
-    support.push_back(
-        {&column, column.weight, negative_gradient(column) - std::copysign(1, column.weight)});
+    support.push_back({&column, column.weight});
   }
-  std::vector<double> image(residuals_.size());
+  const auto for_each_coordinate = [&](auto f) {
+    team_.for_ranges(support.size(), grain(), [&](size_t begin, size_t end) {
+      std::ranges::for_each(std::span(support).subspan(begin, end - begin), f);
+    });
+  };
+  for_each_coordinate(
+      [&](Coordinate& c) { c.force = negative_gradient(*c.column) - std::copysign(1, c.from); });
   double previous = std::numeric_limits<double>::infinity();
   for (size_t iteration = 0; iteration < std::min<size_t>(2 * support.size(), 60); ++iteration) {
     double current = 0, worst = 0, crossings = 0;
@@ -96,24 +103,28 @@ std::vector<Lasso::Coordinate> Lasso::shifts_on_support(double aim) {
     }
     if (worst <= aim / 2 || crossings > 0.02 * support.size()) break;
 
-    std::ranges::fill(image, 0);
     double curvature = 0, image_along_bias = 0;
     for (Coordinate& c : support) {
       c.direction = c.force / c.column->curvature + current / previous * c.direction;
-      add_scaled(entries(*c.column), Pack<double, 1>(c.direction), image.data(), 1);
       image_along_bias += c.direction * c.column->along_bias;
       curvature += c.column->damping * c.direction * c.direction;
     }
+    Buffer<double> image = team_.sum_ranges(
+        support.size(), parts(), residuals_.size(), [&](size_t begin, size_t end, double* sums) {
+          for (const Coordinate& c : std::span(support).subspan(begin, end - begin)) {
+            add_scaled(entries(*c.column), Pack<double, 1>(c.direction), sums, 1);
+          }
+        });
     for (size_t i = 0; i < image.size(); ++i) {
       curvature += std::pow(image[i] -= image_along_bias * bias_[i], 2);
     }
     const double step = current / curvature;
     if (!std::isfinite(step)) break;
-    for (Coordinate& c : support) {
+    for_each_coordinate([&](Coordinate& c) {
       c.shift += step * c.direction;
       c.force -= step * (dot<double, 1>(entries(*c.column), image.data(), 1)[0] +
                          c.column->damping * c.direction);
-    }
+    });
     previous = current;
   }
   return support;

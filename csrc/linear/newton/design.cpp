@@ -7,11 +7,6 @@ namespace {
 
 constexpr int kGroup = kPerLine<double>;
 
-// Each part has a table of its own, which must be small beside the part's work.
-size_t parts_for(size_t work, size_t table_size) {
-  return std::clamp<size_t>(work / std::max<size_t>(16 * table_size, 1 << 16), 1, 8);
-}
-
 }  // namespace
 
 Design::Design(const Problem& problem, size_t width, Team& team)
@@ -19,7 +14,7 @@ Design::Design(const Problem& problem, size_t width, Team& team)
   if (!problem.free_intercept()) return;
   const size_t count = problem.examples.size();
   const auto sums = team.sum_ranges(
-      count, parts_for(count * row_cost(), features()), features() + 1,
+      count, Team::parts_for(count * row_cost(), features()), features() + 1,
       [&](size_t begin, size_t end, double* sum) {
         for (const Example& example : problem.examples.subspan(begin, end - begin)) {
           const double weight = problem.weight_of(example);
@@ -67,7 +62,7 @@ void Design::multiply(size_t example, const double* table, double* scores) const
 Buffer<double> Design::sum_rows(size_t count,
                                 const std::function<size_t(size_t, double*)>& term) const {
   const size_t last_row = features() * width_;
-  auto sums = team_.sum_ranges(count, parts_for(count * row_cost(), features()), table_size(),
+  auto sums = team_.sum_ranges(count, Team::parts_for(count * row_cost(), features()), table_size(),
                                [&](size_t begin, size_t end, double* sum) {
                                  Buffer<double> factors(width_);
                                  for (size_t at = begin; at < end; ++at) {
