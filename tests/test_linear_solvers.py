@@ -17,6 +17,7 @@ from softmargin import LinearSVC
 from softmargin._core import linear
 from softmargin._core.arguments import Matrix, Plan, Supervision
 from softmargin.system import resources
+from softmargin.training.plan import forcing
 
 each_intercept = each("intercept", INTERCEPTS)
 
@@ -356,3 +357,18 @@ def test_seed_changes_the_path_and_none_is_fixed():
     first, again, other = (LinearSVC(random_state=seed).fit(X, y).coef_ for seed in (None, None, 1))
     assert_array_equal(first, again)
     assert 0 < np.linalg.norm(first - other) < 0.1 * np.linalg.norm(first)
+
+
+@each("intercept", INTERCEPTS)
+@pytest.mark.parametrize("offset", [0, 100, 1e7])
+def test_newton_takes_few_steps_on_one_hot_columns(intercept, offset):
+    """Their Hessian is summed pair by pair, unless an offset would cancel in that."""
+    rng = np.random.default_rng(0)
+    X = np.hstack([np.eye(40)[rng.integers(40, size=3000)] for _ in range(4)])
+    y = X @ rng.normal(size=160) + rng.normal(size=3000) > 0
+    X[:, 0] += offset if not intercept else 0
+    best = LinearSVC(tol=1e-7, **intercept).fit(X, y)
+    with forcing(solver="newton", layout="in_place"):
+        model = LinearSVC(tol=1e-7, **intercept).fit(sparse.csr_array(X), y)
+    assert model.n_iter_ <= 15
+    assert_allclose(model.decision_function(X), best.decision_function(X), atol=1e-2)

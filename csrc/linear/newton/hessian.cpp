@@ -22,9 +22,64 @@ struct WeightedRow {
   double weight;
 };
 
+constexpr double kProductsPerEntry = 16;  // Tiles do this much more in the same time.
+
+// What a row adds to the Gram matrix costs this many entries, by tiles and by pairs of entries.
+double tiles_cost(const Matrix& x) {
+  return (x.columns + 1.0) * (x.columns / 2.0 + 32) / kProductsPerEntry;
+}
+double pairs_cost(const Matrix& x) {
+  return (x.mean_row_size() + 4.0) * x.mean_row_size() / 2 + 32;
+}
+
+// Sums the rows as they are stored, and centres afterwards:
+//
+//   Σ w (x − m)(x − m)ᵀ = Σ w x xᵀ − m sᵀ − s mᵀ + (Σ w) m mᵀ,  where s = Σ w x.
+Buffer<double> gram_by_pairs(const Design& design, std::span<const WeightedRow> rows, Team& team) {
+  const Problem& problem = design.problem();
+  const size_t last = design.features(), stride = padded_order(last + 1),
+               size = (last + 1) * stride;
+  const size_t parts = Team::parts_for(rows.size() * pairs_cost(problem.x), size);
+  Buffer<double> gram =
+      team.sum_ranges(rows.size(), parts, size, [&](size_t begin, size_t end, double* sums) {
+        for (size_t at = begin; at < end; ++at) {
+          if (at % 256 == 0) team.checkpoint();
+          const double weight = rows[at].weight;
+          problem.x.visit_row(problem.examples[rows[at].example].row, [&](auto row) {
+            for (size_t a = 0; a < row.size; ++a) {
+              double* line = sums + row.column(a) * stride;
+              const double factor = weight * row.values[a];
+              for (size_t b = 0; b <= a; ++b) line[row.column(b)] += factor * row.values[b];
+              line[last] += factor;
+            }
+          });
+          sums[last * stride + last] += weight;
+        }
+      });
+  const std::vector<double>& mean = design.mean();
+  const auto at = [&](size_t i, size_t j) -> double& { return gram[i * stride + j]; };
+  const double total = at(last, last);
+  for (size_t i = 0; i < last; ++i) {
+    const double centred = at(i, last) - total * mean[i];
+    // A pair went to either side of the diagonal, by the order in which its row stores it.
+    for (size_t j = i + 1; j < last; ++j) at(i, j) += at(j, i);
+    for (size_t j = i; j < last; ++j) at(i, j) -= mean[i] * at(j, last) + centred * mean[j];
+    at(i, last) = design.bias() * centred;
+  }
+  at(last, last) *= design.bias() * design.bias();
+  return gram;
+}
+
 // The upper triangle of Σ weight · z zᵀ, with padded rows.
 Buffer<double> weighted_gram(const Design& design, std::span<const WeightedRow> rows, Team& team) {
   const size_t order = design.features() + 1, stride = padded_order(order);
+  const Matrix& x = design.problem().x;
+  double total = 0;
+  for (const WeightedRow& row : rows) total += row.weight;
+  // What cancels in centring afterwards must stay far below the 1 on H's diagonal.
+  const double* mean = design.mean().data();
+  const bool may_centre_late = total * contiguous_dot<double>(mean, mean, x.columns) < 1e11;
+  if (pairs_cost(x) < tiles_cost(x) && may_centre_late) return gram_by_pairs(design, rows, team);
   return sum_squares(rows.size(), order, team, [&](size_t first, size_t count, double* z) {
     for (const auto [example, weight] : rows.subspan(first, count)) {
       design.expand(example, std::sqrt(weight), z);
@@ -48,11 +103,11 @@ HessianSolver::HessianSolver(const Design& design, size_t outputs, Team& team)
 double HessianSolver::factorisation_cost(const Problem& problem, size_t outputs, double free_sets) {
   const double together = outputs_per_factor(problem, outputs);
   if (together == 0) return kInfinity<double>;
-  constexpr double kProductsPerEntry = 16;  // Tiles do this much more in the same time.
   const double order = problem.x.columns + 1, blocks_per_set = outputs > 1 ? 3 : 1;
-  const double gram = free_sets * blocks_per_set * order * (order / 2 + 32);
+  const double gram =
+      free_sets * blocks_per_set * std::min(tiles_cost(problem.x), pairs_cost(problem.x));
   const double cholesky = outputs / together * std::pow(together * order, 3) / 4;
-  return (gram + cholesky) / kProductsPerEntry;
+  return gram + cholesky / kProductsPerEntry;
 }
 
 Buffer<double> HessianSolver::solve(const FreeSets& free_sets, double intercept_ridge,
