@@ -11,13 +11,27 @@ constexpr double kSecondsAlone = 200e-6;
 // done early, not when the exception is to say that memory has run out.
 void prepare_to_throw() { (void)std::current_exception(); }
 
-// Sleeping and waking costs more than most gaps between tasks, so look for a moment first.
-// Yielding meanwhile would lose the core to a busy process for the whole of its turn.
-template <class Ready>
-void linger(Ready ready) {
-  const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
-  while (!ready() && std::chrono::steady_clock::now() < until);
-}
+// Sleeping and waking costs more than most gaps between tasks, so a thread looks for a moment
+// first. Yielding meanwhile would lose the core to a busy process for the whole of its turn.
+class Lingering {
+ public:
+  template <class Ready>
+  void wait_for(Ready ready) {
+    began_ = Clock::now();
+    while (!ready() && Clock::now() < began_ + patience_);
+  }
+
+  // After any sleep that followed. Waits that are all long show that the cores are wanted
+  // elsewhere.
+  void learn() { patience_ = Clock::now() < began_ + kLongest ? kLongest : patience_ / 2; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr Clock::duration kLongest = std::chrono::microseconds(100);
+
+  Clock::time_point began_;
+  Clock::duration patience_ = kLongest;
+};
 
 }  // namespace
 
@@ -86,6 +100,7 @@ void Team::serve() {
 
 // A thread that waits for its batch takes only tasks `within` it, since any other could be long.
 void Team::work_until(const std::function<bool()>& is_over, const Batch* within) {
+  Lingering lingering;
   std::unique_lock lock(mutex_);
   while (!is_over()) {
     if (Batch* batch = open_batch(within)) {
@@ -94,9 +109,10 @@ void Team::work_until(const std::function<bool()>& is_over, const Batch* within)
     }
     const auto has_news = [&, seen = openings_.load()] { return is_over() || openings_ != seen; };
     lock.unlock();
-    linger(has_news);
+    lingering.wait_for(has_news);
     lock.lock();
     changed_.wait_for(lock, Monitor::kPollInterval, has_news);
+    lingering.learn();
     lock.unlock();
     try {
       monitor_.checkpoint();
