@@ -26,11 +26,15 @@ SOFTMARGIN_INLINE inline Sum contiguous_dot(const A* a, const B* b, size_t size)
   return sum;
 }
 
-// A table of several outputs seldom fits the cache, and the processor alone looks too few entries
-// ahead to overlap the misses.
+// Where a table outgrows the cache, the processor alone looks too few entries ahead to overlap the
+// misses. On a smaller one, fetching ahead costs up to a tenth.
 inline constexpr size_t kEntriesAhead = 40;
-template <class Row, int N>
-inline constexpr bool kFetchesAhead = !Row::kDense && N > 1;
+template <class Weight>
+bool needs_fetching(const Matrix& x, size_t width) {
+  const size_t megabytes =
+      x.stored <= kEntriesAhead * x.rows ? 2 : 10;  // Short rows overlap least.
+  return width > 1 && x.is_sparse() && x.columns * width * sizeof(Weight) > megabytes << 20;
+}
 
 template <class Weight>
 SOFTMARGIN_INLINE inline void prefetch_outputs(const Weight* weights, size_t count) {
@@ -39,7 +43,8 @@ SOFTMARGIN_INLINE inline void prefetch_outputs(const Weight* weights, size_t cou
 
 // The scores of N adjacent outputs.
 template <class Sum, int N, class Row, class Weight>
-SOFTMARGIN_INLINE inline Pack<Sum, N> dot(const Row& row, const Weight* table, size_t stride) {
+SOFTMARGIN_INLINE inline Pack<Sum, N> dot(const Row& row, const Weight* table, size_t stride,
+                                          bool fetches_ahead = false) {
   if constexpr (Row::kDense && N == 1) {
     if (stride == 1) return contiguous_dot<Sum>(row.values, table, row.size);
   }
@@ -52,14 +57,14 @@ SOFTMARGIN_INLINE inline Pack<Sum, N> dot(const Row& row, const Weight* table, s
   Scores sums[kChains];
   for (Scores& sum : sums) sum = 0;
   size_t at = 0;
-  for (; at + kChains <= row.size; at += kChains) {
+  for (; fetches_ahead && at + kEntriesAhead + kChains <= row.size; at += kChains) {
     for (int chain = 0; chain < kChains; ++chain) {
-      if (const size_t coming = at + chain + kEntriesAhead;
-          kFetchesAhead<Row, N> && coming < row.size) {
-        prefetch_outputs(table + row.column(coming) * stride, N);
-      }
+      prefetch_outputs(table + row.column(at + kEntriesAhead + chain) * stride, N);
       sums[chain] += term(at + chain);
     }
+  }
+  for (; at + kChains <= row.size; at += kChains) {
+    for (int chain = 0; chain < kChains; ++chain) sums[chain] += term(at + chain);
   }
   for (; at < row.size; ++at) sums[0] += term(at);
   for (int chain = 1; chain < kChains; ++chain) sums[0] += sums[chain];
@@ -88,7 +93,8 @@ SOFTMARGIN_INLINE inline void multiply_row(const Matrix& x, size_t i, const Weig
                                            size_t width, Sum* scores) {
   x.visit_row(i, [&](auto row) SOFTMARGIN_INLINE {
     for_each_span<Widest, Narrowest>(width, [&]<int N>(size_t k) SOFTMARGIN_INLINE {
-      dot<Sum, N>(row, table + k, width).store(scores + k);
+      dot<Sum, N>(row, table + k, width, !row.kDense && needs_fetching<Weight>(x, width))
+          .store(scores + k);
     });
   });
 }
@@ -125,8 +131,9 @@ SOFTMARGIN_INLINE inline void prefetch_row(const Matrix& x, size_t i, size_t ent
 template <int N, class Weight>
 SOFTMARGIN_INLINE inline void prefetch_table(const Matrix& x, size_t i, const Weight* table,
                                              size_t stride) {
-  x.visit_row(i, [&]<class Row>(Row row) SOFTMARGIN_INLINE {
-    for (size_t at = 0; kFetchesAhead<Row, N> && at < std::min(row.size, kEntriesAhead); ++at) {
+  if (!needs_fetching<Weight>(x, stride)) return;
+  x.visit_row(i, [&](auto row) SOFTMARGIN_INLINE {
+    for (size_t at = 0; at < std::min(row.size, kEntriesAhead); ++at) {
       prefetch_outputs(table + row.column(at) * stride, std::min<size_t>(N, stride));
     }
   });

@@ -388,7 +388,8 @@ double newton_cost(const Problem& problem, size_t outputs, bool smooth) {
   const double free_sets = rows * (smooth ? 0.5 : 0.15);
   const double steps = (smooth ? 8 : 30) / (is_tall(problem, outputs) ? 3.0 : 1.0);
   const double direct = HessianSolver::factorisation_cost(problem, outputs, free_sets) / pass;
-  return steps * (2 + std::min(direct, 30.0));
+  const double passes = smooth ? 2 : 4;  // A kink makes the line search longer.
+  return steps * (passes + std::min(direct, 30.0));
 }
 
 }  // namespace softmargin
