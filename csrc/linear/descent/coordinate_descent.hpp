@@ -61,9 +61,7 @@ class CoordinateDescent {
       allowance.report(estimate, tol);
       const bool must_end = allowance.expired() || passes_ >= max_passes;
       const double interval = passes_ - audited_at;
-      // Once most rows are shrunk, many sweeps are cheaper than an audit that comes too soon.
-      const bool looks_done = bias * estimate <= tol &&
-                              (interval >= kAuditCost || audited_at == 0) && imbalance_gap() <= tol;
+      const bool looks_done = bias * estimate <= tol && imbalance_gap() <= tol;
       if (must_end || looks_done || interval >= std::max(10.0, passes_ / 4)) {
         const double gap = audit();
         if (must_end || gap <= tol) return;
@@ -98,8 +96,7 @@ class CoordinateDescent {
   const std::vector<Certificate>& certificates() const { return certificates_; }
 
  private:
-  static constexpr size_t kFarthest = 12;    // rows ahead, of what is fetched
-  static constexpr double kAuditCost = 0.5;  // in passes
+  static constexpr size_t kFarthest = 12;  // rows ahead, of what is fetched
 
   // Unlike the gap itself, this shows progress while the gap is near 1.
   static double log_odds(double gap) { return std::log(gap / (1 + 1e-9 - gap)); }
