@@ -260,7 +260,7 @@ def test_ranking_two_classes_is_the_hinge_at_twice_the_cost(data):
         tol=1e-11,
         max_iter=1000,
         seed=0,
-        plan=Plan(False, "in_place", "cheaper", 1, 1, 1, True, True, False),
+        plan=Plan(False, "in_place", "cheaper", 1, 1e9, 1, True, True, False),
         start=None,
     )
     scores = X @ weights.values + intercepts

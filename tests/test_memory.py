@@ -73,6 +73,19 @@ def test_extra_memory_of_a_linear_fit_is_bounded(multi_class):
     assert bound / 2 < extra < bound
 
 
+def test_many_threads_keep_to_the_memory_of_a_few_jobs():
+    setup = """
+import contextlib
+from softmargin.training.plan import forcing
+X, y = problems.blobs(20_000, 200, 16, 0.5)
+model = softmargin.LinearSVC(penalty="l1", tol=0.5, n_jobs=16)
+stack = contextlib.ExitStack()
+stack.enter_context(forcing(memory={}))
+"""
+    cramped, roomy = (extra_megabytes(setup.format(room))[0] for room in (100e6, 100e9))
+    assert cramped < 200 < roomy
+
+
 def test_cache_size_bounds_the_memory_of_a_kernel_fit():
     setup = "X, y = problems.blobs(9000, 128, 3, 0.05); model = softmargin.SVC(cache_size={})"
     bounded, roomy = (extra_megabytes(setup.format(size))[0] for size in (30, None))

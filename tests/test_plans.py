@@ -6,8 +6,6 @@ from problems import blobs, documents
 from reference import machines_of
 
 from softmargin import LinearSVC
-from softmargin.system import resources
-from softmargin.training import linear
 from softmargin.training.plan import forcing
 
 PLANS = [
@@ -20,7 +18,7 @@ PLANS = [
     {"solver": "descent", "lanes": 1, "parts": 2},
     {"solver": "descent", "lanes": 5},
     {"solver": "newton", "sampling": False},
-    {"jobs_at_once": 1},
+    {"memory": 0},
 ]
 
 
@@ -47,22 +45,13 @@ def test_verbose_prints_the_plan(capsys):
     LinearSVC().fit(X, y)
     assert not capsys.readouterr().err
     LinearSVC(verbose=1).fit(X, y)
-    assert "float32 on a sparse copy of X; 10 machines to a sweep." in capsys.readouterr().err
+    assert "float32 on a sparse copy of X; 10 machines to a sweep;" in capsys.readouterr().err
     LinearSVC(penalty="l1", verbose=1).fit(X, y)
-    assert "Plan: the proximal Newton method; float64 on X in place." in capsys.readouterr().err
+    assert "Plan: the proximal Newton method; float64 on X in place;" in capsys.readouterr().err
 
 
-def test_jobs_wait_for_memory_and_give_the_same_model(monkeypatch):
-    X, y = documents(20_000, 20_000, 128, length=6)
-    plans, train = [], linear.linear.train
-
-    def spy(*problem, **options):
-        plans.append(options["plan"])
-        return train(*problem, **options)
-
-    monkeypatch.setattr(linear.linear, "train", spy)
+def test_jobs_that_wait_for_memory_give_the_same_model():
+    X, y = documents(5000, 5000, 128, length=6)
     roomy = LinearSVC(n_jobs=4).fit(X, y)
-    with resources.limiting_memory(200e6):
-        cramped = LinearSVC(n_jobs=4).fit(X, y)
-    assert plans[0].jobs_at_once >= 4 > plans[1].jobs_at_once
-    np.testing.assert_array_equal(cramped.coef_, roomy.coef_)
+    with forcing(memory=0):
+        np.testing.assert_array_equal(LinearSVC(n_jobs=4).fit(X, y).coef_, roomy.coef_)

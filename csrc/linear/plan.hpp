@@ -25,7 +25,7 @@ struct Plan {
   Layout layout = Layout::in_place;
   Solver solver = Solver::cheaper;
   size_t lanes = 1;             // one-against-all machines in a job, at most two cache lines' worth
-  size_t jobs_at_once = 1;      // at most, since each holds tables of its own
+  double memory = 0;            // bytes for the jobs that run at once; one always may
   size_t parts = 1;             // of a sweep with one output: 1, or 2 (descent/cocoa.hpp)
   bool momentum = false;        // whether slow sweeps may get it (descent/momentum.hpp)
   bool sampling = false;        // whether Newton's method may start on a sample (newton/sample.hpp)

@@ -50,7 +50,7 @@ class Trainer {
     Outputs outputs(loss.outputs());
     std::iota(outputs.begin(), outputs.end(), 0);
     outcomes_.resize(1);
-    return run_jobs(1, outputs.size(), [&](size_t job, Allowance& allowance) {
+    return run_jobs(1, 1, outputs.size(), [&](size_t job, Allowance& allowance) {
       solve(job, whole_, loss, outputs, allowance);
     });
   }
@@ -58,7 +58,7 @@ class Trainer {
   LinearResult train_on_short_lists() {
     Outputs outputs(y_.classes);
     std::iota(outputs.begin(), outputs.end(), 0);
-    return run_jobs(1, outputs.size(), [&](size_t job, Allowance& allowance) {
+    return run_jobs(1, 1, outputs.size(), [&](size_t job, Allowance& allowance) {
       Solution<Real> solution;
       std::vector<Entry<Real>> duals;
       outcomes_ = {solve_on_short_lists(x_, whole_, rows_.presence(), start_, solution, duals,
@@ -73,30 +73,35 @@ class Trainer {
     const bool takes_all = subproblems.front().negative == Subproblem::kRest || y_.classes == 2;
     const OwnedMatrix all_columns =
         is_l1() && takes_all ? columns_of(whole_, team_) : OwnedMatrix();
-    return run_jobs(jobs.size(), subproblems.size(), [&](size_t job, Allowance& allowance) {
-      const Outputs& outputs = jobs[job];
-      Outputs positives;
-      for (const int32_t output : outputs) positives.push_back(subproblems[output].positive);
+    const double room = options_.plan.memory / job_bytes(takes_all ? 1 : 2.0 / y_.classes);
+    const size_t at_once = std::min<double>(room, jobs.size());
+    return run_jobs(
+        jobs.size(), at_once, subproblems.size(), [&](size_t job, Allowance& allowance) {
+          const Outputs& outputs = jobs[job];
+          Outputs positives;
+          for (const int32_t output : outputs) positives.push_back(subproblems[output].positive);
 
-      const Subproblem first = subproblems[outputs.front()];
-      const auto own = takes_all ? Buffer<Example>() : x_.examples(rows_.rows_of(first), y_, team_);
-      const Problem problem{x_.shared(), (takes_all ? examples_ : own).span(), options_};
+          const Subproblem first = subproblems[outputs.front()];
+          const auto own =
+              takes_all ? Buffer<Example>() : x_.examples(rows_.rows_of(first), y_, team_);
+          const Problem problem{x_.shared(), (takes_all ? examples_ : own).span(), options_};
 
-      if constexpr (std::is_same_v<Real, double>) {
-        if (is_l1()) {
-          const OwnedMatrix own_columns = takes_all ? OwnedMatrix() : columns_of(problem, team_);
-          return solve_sparsely(job, problem, (takes_all ? all_columns : own_columns).view(),
-                                first.positive, outputs, allowance);
-        }
-      }
-      const auto in_lanes = [&]<int L> {
-        solve(job, problem, hinge_loss<L>(outputs, positives), outputs, allowance);
-      };
-      if (outputs.size() == 1) return in_lanes.template operator()<1>();
-      if (outputs.size() <= kFewLanes) return in_lanes.template operator()<kFewLanes>();
-      if (outputs.size() <= kLanes) return in_lanes.template operator()<kLanes>();
-      in_lanes.template operator()<2 * kLanes>();
-    });
+          if constexpr (std::is_same_v<Real, double>) {
+            if (is_l1()) {
+              const OwnedMatrix own_columns =
+                  takes_all ? OwnedMatrix() : columns_of(problem, team_);
+              return solve_sparsely(job, problem, (takes_all ? all_columns : own_columns).view(),
+                                    first.positive, outputs, allowance);
+            }
+          }
+          const auto in_lanes = [&]<int L> {
+            solve(job, problem, hinge_loss<L>(outputs, positives), outputs, allowance);
+          };
+          if (outputs.size() == 1) return in_lanes.template operator()<1>();
+          if (outputs.size() <= kFewLanes) return in_lanes.template operator()<kFewLanes>();
+          if (outputs.size() <= kLanes) return in_lanes.template operator()<kLanes>();
+          in_lanes.template operator()<2 * kLanes>();
+        });
   }
 
   bool is_l1() const { return options_.plan.solver == Solver::proximal_newton; }
@@ -113,7 +118,8 @@ class Trainer {
     return {outputs.size(), std::move(signs), is_squared()};
   }
 
-  // One-against-all machines read the same rows, so they share sweeps, in equal blocks.
+  // One-against-all machines read the same rows, so they share sweeps, in an even number of equal
+  // blocks.
   std::vector<Outputs> divide(const std::vector<Subproblem>& subproblems) const {
     const size_t lanes = std::clamp<size_t>(options_.plan.lanes, 1, 2 * kLanes);
     const bool shares_sweeps =
@@ -129,7 +135,7 @@ class Trainer {
         jobs.push_back({output});
       }
     }
-    const size_t blocks = ceil_div(sharing.size(), lanes);
+    const size_t blocks = std::min(round_up(ceil_div(sharing.size(), lanes), 2), sharing.size());
     for (size_t block = 0; block < blocks; ++block) {
       jobs.emplace_back(sharing.begin() + sharing.size() * block / blocks,
                         sharing.begin() + sharing.size() * (block + 1) / blocks);
@@ -137,10 +143,22 @@ class Trainer {
     return jobs;
   }
 
-  LinearResult run_jobs(size_t jobs, size_t outputs,
+  // About the most that a job holds, on this fraction of the rows.
+  double job_bytes(double fraction) const {
+    const double rows = fraction * examples_.size(), columns = x_.shared().columns + 1;
+    constexpr double kInDoubles = 100;  // for a row or a column, in either Newton's method
+    const double vectors = kInDoubles * (rows + columns);
+    // The lasso's columns, and for a pair also those that they are taken from.
+    if (is_l1()) return vectors + (fraction < 1 ? 24 : 12) * rows * x_.shared().mean_row_size();
+    // Weights, duals, their momentum and their lists; then the Hessian, its parts and its factor.
+    const double tables = options_.plan.lanes * sizeof(Real) * (3 * columns + 5 * rows);
+    return tables + vectors + (can_factorise(whole_, 1) ? 24 * columns * columns : 0);
+  }
+
+  LinearResult run_jobs(size_t jobs, size_t at_once, size_t outputs,
                         const std::function<void(size_t, Allowance&)>& job) {
     collector_.emplace(x_, jobs, outputs, options_.plan.sparse_weights);
-    team_.for_jobs(jobs, options_.plan.jobs_at_once, job);
+    team_.for_jobs(jobs, at_once, job);
     LinearResult result = collector_->finish(team_);
     result.outcomes = std::move(outcomes_);
     return result;

@@ -183,7 +183,8 @@ class L1Solver {
     }
     std::vector<size_t> sizes;
     for (const size_t j : features)
-      sizes.push_back(j < columns_.rows ? columns_.row_size(j) : count_);
+      sizes.push_back(
+          std::min(j < columns_.rows ? columns_.row_size(j) : count_, roots.size() + 1));
     Lasso lasso(std::move(residuals), problem_.free_intercept() ? roots : std::vector<double>(),
                 sizes, team_);
     team_.for_ranges(features.size(), lasso.grain(), [&](size_t begin, size_t end) {

@@ -112,7 +112,7 @@ class Plan(NamedTuple):
     layout: str
     solver: str
     lanes: int
-    jobs_at_once: int
+    memory: float
     parts: int
     momentum: bool
     sampling: bool

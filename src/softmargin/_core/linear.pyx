@@ -40,7 +40,8 @@ cdef extern from "linear/train.hpp" namespace "softmargin" nogil:
     cdef cppclass Plan:
         Layout layout
         Solver solver
-        size_t lanes, jobs_at_once, parts
+        size_t lanes, parts
+        double memory
         bool single_precision, momentum, sampling, sparse_weights
 
     cdef cppclass LinearOptions:
@@ -133,7 +134,7 @@ cdef Plan plan_of(chosen) except *:
     plan.layout = <Layout><int>LAYOUTS.index(chosen.layout)
     plan.solver = <Solver><int>SOLVERS.index(chosen.solver)
     plan.lanes = chosen.lanes
-    plan.jobs_at_once = chosen.jobs_at_once
+    plan.memory = chosen.memory
     plan.parts = chosen.parts
     plan.momentum = chosen.momentum
     plan.sampling = chosen.sampling

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from softmargin._core.arguments import Floats, Plan
 from softmargin.system import resources
-from softmargin.system.budget import SOLVER
+from softmargin.system.budget import memory_budget
 from softmargin.training.data import TrainingRows
 from softmargin.training.multiclass import Strategy
 from softmargin.training.turns import solver_bytes
@@ -53,13 +53,12 @@ def choose_plan(
     layout = "in_place" if is_l1 else _layout(data, strategy, single_precision)
     shares_sweeps = not (is_l1 or strategy.is_pairwise or strategy.is_crammer_singer)
     lanes = _lanes(data, machines, single_precision) if shares_sweeps else 1
-    room = SOLVER * resources.memory_limit()
     plan = Plan(
         single_precision=single_precision,
         layout=layout,
         solver="proximal_newton" if is_l1 else _l2_solver(data, strategy, costs, layout),
         lanes=lanes,
-        jobs_at_once=max(1, int(room // solver_bytes(*data.x.shape, lanes))),
+        memory=memory_budget().solver,
         parts=2 if machines == 1 and not is_l1 else 1,  # Several jobs use the threads better.
         momentum=True,
         sampling=True,
@@ -74,7 +73,8 @@ def describe(plan: Plan) -> str:
     if plan.lanes > 1:
         clauses.append(f"{plan.lanes} machines to a sweep")
     if plan.parts > 1:
-        clauses.append(f"long sweeps in {plan.parts} parts")
+        clauses.append(f"up to {plan.parts} threads in a sweep")
+    clauses.append(f"{plan.memory / 1e6:,.0f} MB for the jobs that run at once")
     return f"Plan: {'; '.join(clauses)}."
 
 
@@ -120,12 +120,12 @@ def _suits_row_space(x: NDArray[np.floating], strategy: Strategy) -> bool:
 def _l2_solver(data: TrainingRows, strategy: Strategy, costs: Floats, layout: str) -> str:
     """Short lists take twice the sweeps: slower at 250 classes, faster at 1,000, and small."""
     rows, classes = data.x.shape[0], strategy.classes
-    is_cramped = solver_bytes(rows, 0, classes) > SOLVER * resources.memory_limit()
-    is_wide = classes >= (128 if is_cramped else 512) and rows * classes >= 2**21
     is_sparse = layout == "sparse" or (layout == "in_place" and data.x.is_sparse)
-    if strategy.is_crammer_singer and is_wide and is_sparse and costs.max() < math.inf:
-        return "short_lists"
-    return "cheaper"
+    if not (strategy.is_crammer_singer and is_sparse and costs.max() < math.inf):
+        return "cheaper"
+    is_cramped = solver_bytes(rows, 0, classes) > memory_budget().solver
+    is_wide = classes >= (128 if is_cramped else 512) and rows * classes >= 2**21
+    return "short_lists" if is_wide else "cheaper"
 
 
 def _lanes(data: TrainingRows, machines: int, single_precision: bool) -> int:
