@@ -62,6 +62,8 @@ def test_matches_libsvm(name, kernel, storage, weighted):
             continue
         own, expected = getattr(ours, attribute), getattr(theirs, attribute)
         assert (type(own), np.shape(own)) == (type(expected), np.shape(expected)), attribute
+        if attribute == "n_support_" and len(expected) == 1:
+            expected = np.array([len(theirs.support_)])  # scikit-learn's own is sometimes 0.
         if attribute != "n_iter_":
             assert_allclose(dense(own), dense(expected), 1e-3, 2e-2, err_msg=attribute)
 
