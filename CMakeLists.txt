@@ -41,7 +41,7 @@ foreach(module cpu ${modules})
     OUTPUT ${module}.cpp
     COMMAND Python::Interpreter -m cython --cplus -3 -I ${PROJECT_SOURCE_DIR}/src
             -X auto_pickle=False ${bindings}/${module}.pyx -o ${module}.cpp
-    DEPENDS ${bindings}/${module}.pyx ${bindings}/base.pxd
+    DEPENDS ${bindings}/${module}.pyx ${bindings}/base.pxd ${bindings}/tree.pxi
     VERBATIM)
   add_custom_target(translate_${module} DEPENDS ${module}.cpp)
   set_source_files_properties(${module}.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -4,7 +4,7 @@ DEMO := build/demo
 export PATH := $(abspath $(BIN)):$(PATH)
 
 CPP := $(wildcard csrc/*/*.?pp csrc/*/*/*.?pp)
-CYTHON := $(wildcard src/softmargin/_core/*.pyx src/softmargin/_core/*.pxd)
+CYTHON := $(wildcard src/softmargin/_core/*.pyx src/softmargin/_core/*.px[di])
 
 # Vector code runs ten times as long under -O1, and five times with checks of each variable's scope.
 # The four checks left out take a third of the compile time, and find little that ASan does not.

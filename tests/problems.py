@@ -113,3 +113,19 @@ FORMATS = {
     "coo": sparse.coo_array,
     "lil": sparse.lil_matrix,
 }
+
+
+def tagged_rows(rows, labels, words):
+    """A sparse 0/1 matrix of labels. Each ten of them share a topic's words and often a row."""
+    rng = np.random.default_rng(0)
+    first = rng.integers(labels, size=rows)
+    tags = np.column_stack([first, (first - first % 10 + rng.integers(10, size=rows)) % labels])
+    topical = (first[:, None] // 10 * 131 + rng.integers(5, size=(rows, 4))) % words
+    own = (tags.repeat(2, axis=1) * 37 + rng.integers(2, size=(rows, 4))) % words
+    columns = np.hstack([topical, own, rng.integers(words, size=(rows, 2))])
+
+    def marked(places, width):
+        cells = np.arange(rows).repeat(places.shape[1]), places.ravel()
+        return (sparse.csr_array((np.ones(places.size), cells), (rows, width)) > 0).astype(int)
+
+    return marked(columns, words) / 3, marked(tags, labels)

@@ -8,7 +8,7 @@ from softmargin import LinearSVC
 from softmargin._core import base
 from softmargin._core.arguments import Matrix, Supervision
 from softmargin.training.blockwise.blocks import Iterate, RowBlock, choose_rho
-from softmargin.training.linear import LinearSettings
+from softmargin.training.linear_fit import LinearSettings
 
 ROWS, FEATURES = 240, 30
 

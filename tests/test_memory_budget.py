@@ -20,7 +20,8 @@ from softmargin.io.tables import read_batches
 from softmargin.system import resources
 from softmargin.system.budget import MemoryBudget
 from softmargin.training.data import TrainingRows
-from softmargin.training.linear import LinearSettings, fit_linear
+from softmargin.training.linear import fit_linear
+from softmargin.training.linear_fit import LinearSettings
 from softmargin.training.supervision import Supervisor
 from softmargin.training.thinning import ThinnedRows
 

@@ -25,7 +25,7 @@ from softmargin.estimators import validation
 from softmargin.selection import PathSearchCV
 from softmargin.text import TfidfVectorizer
 from softmargin.training import path
-from softmargin.training.linear import LinearSettings
+from softmargin.training.linear_fit import LinearSettings
 from softmargin.training.parallel import side_by_side
 from softmargin.training.supervision import Supervisor
 

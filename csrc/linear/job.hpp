@@ -25,7 +25,7 @@ class Job {
         certificates_(loss.machines()),
         outcomes_(loss.machines()) {}
 
-  void run(const WarmStart& start, Allowance& allowance) {
+  Solved<Real> run(const WarmStart& start, Allowance& allowance) && {
     const LinearOptions& options = problem_.options;
     const bool resumes_newton = start.weights.rows > 0;
     bool warm = start.duals.rows > 0;
@@ -63,10 +63,8 @@ class Job {
       if (certificate.scale != 1)
         copy_columns(solution_, machine, solution_, machine, certificate.scale);
     }
+    return {std::move(solution_), std::move(outcomes_)};
   }
-
-  const std::vector<LinearOutcome>& outcomes() const { return outcomes_; }
-  Solution<Real> take_solution() { return std::move(solution_); }
 
  private:
   size_t columns_each() const { return loss_.outputs() / loss_.machines(); }

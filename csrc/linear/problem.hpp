@@ -78,6 +78,12 @@ struct Solution {
   std::vector<double> intercepts;
 };
 
+template <class Real>
+struct Solved {
+  Solution<Real> solution;
+  std::vector<LinearOutcome> outcomes;  // by machine
+};
+
 template <class T>
 Buffer<T> copy_of(const Buffer<T>& buffer) {
   Buffer<T> copy(buffer.size());

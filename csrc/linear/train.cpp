@@ -5,6 +5,7 @@
 #include "linear/descent/short_lists.hpp"
 #include "linear/job.hpp"
 #include "linear/l1/l1.hpp"
+#include "linear/lanes.hpp"
 #include "linear/losses/crammer_singer_loss.hpp"
 #include "linear/losses/hinge_loss.hpp"
 #include "linear/losses/insensitive_loss.hpp"
@@ -43,15 +44,13 @@ class Trainer {
   }
 
  private:
-  static constexpr size_t kLanes = kPerLine<Real>, kFewLanes = kLanes / 2;
-
   template <class Loss>
   LinearResult train_one(const Loss& loss) {
     Outputs outputs(loss.outputs());
     std::iota(outputs.begin(), outputs.end(), 0);
     outcomes_.resize(1);
     return run_jobs(1, 1, outputs.size(), [&](size_t job, Allowance& allowance) {
-      solve(job, whole_, loss, outputs, allowance);
+      collect(job, whole_, outputs, Job(x_, whole_, loss, outputs, team_).run(start_, allowance));
     });
   }
 
@@ -77,54 +76,40 @@ class Trainer {
     const size_t at_once = std::min<double>(room, jobs.size());
     return run_jobs(
         jobs.size(), at_once, subproblems.size(), [&](size_t job, Allowance& allowance) {
-          const Outputs& outputs = jobs[job];
-          Outputs positives;
-          for (const int32_t output : outputs) positives.push_back(subproblems[output].positive);
-
-          const Subproblem first = subproblems[outputs.front()];
-          const auto own =
-              takes_all ? Buffer<Example>() : x_.examples(rows_.rows_of(first), y_, team_);
-          const Problem problem{x_.shared(), (takes_all ? examples_ : own).span(), options_};
-
-          if constexpr (std::is_same_v<Real, double>) {
-            if (is_l1()) {
-              const OwnedMatrix own_columns =
-                  takes_all ? OwnedMatrix() : columns_of(problem, team_);
-              return solve_sparsely(job, problem, (takes_all ? all_columns : own_columns).view(),
-                                    first.positive, outputs, allowance);
-            }
-          }
-          const auto in_lanes = [&]<int L> {
-            solve(job, problem, hinge_loss<L>(outputs, positives), outputs, allowance);
-          };
-          if (outputs.size() == 1) return in_lanes.template operator()<1>();
-          if (outputs.size() <= kFewLanes) return in_lanes.template operator()<kFewLanes>();
-          if (outputs.size() <= kLanes) return in_lanes.template operator()<kLanes>();
-          in_lanes.template operator()<2 * kLanes>();
+          solve_subproblems(job, jobs[job], subproblems, takes_all, all_columns.view(), allowance);
         });
+  }
+
+  void solve_subproblems(size_t job, const Outputs& outputs,
+                         const std::vector<Subproblem>& subproblems, bool takes_all,
+                         const Matrix& all_columns, Allowance& allowance) {
+    const Subproblem first = subproblems[outputs.front()];
+    const auto own = takes_all ? Buffer<Example>() : x_.examples(rows_.rows_of(first), y_, team_);
+    const Problem problem{x_.shared(), (takes_all ? examples_ : own).span(), options_};
+    Outputs positives;
+    for (const int32_t output : outputs) positives.push_back(subproblems[output].positive);
+    if constexpr (std::is_same_v<Real, double>) {
+      if (is_l1()) {
+        const OwnedMatrix own_columns = takes_all ? OwnedMatrix() : columns_of(problem, team_);
+        return solve_sparsely(job, problem, takes_all ? all_columns : own_columns.view(), positives,
+                              outputs, allowance);
+      }
+    }
+    collect(job, problem, outputs,
+            solve_in_lanes<Real>(x_, problem, y_.classes, outputs, positives, start_, team_,
+                                 allowance));
   }
 
   bool is_l1() const { return options_.plan.solver == Solver::proximal_newton; }
   bool is_squared() const { return options_.loss == LossKind::squared_hinge; }
 
-  template <int L>
-  HingeLoss<Real, L> hinge_loss(const Outputs& outputs, const Outputs& positives) const {
-    if (options_.positive_classes.rows == 0) return {positives, is_squared()};
-    std::vector<Real> signs(y_.classes * L, -1);
-    for (size_t lane = 0; lane < outputs.size(); ++lane) {
-      options_.positive_classes.for_each_entry(
-          outputs[lane], [&](size_t label, auto) { signs[label * L + lane] = 1; });
-    }
-    return {outputs.size(), std::move(signs), is_squared()};
-  }
-
   // One-against-all machines read the same rows, so they share sweeps, in an even number of equal
   // blocks.
   std::vector<Outputs> divide(const std::vector<Subproblem>& subproblems) const {
-    const size_t lanes = std::clamp<size_t>(options_.plan.lanes, 1, 2 * kLanes);
+    const size_t lanes = std::clamp<size_t>(options_.plan.lanes, 1, kMaxLanes<Real>);
     const bool shares_sweeps =
         lanes > 1 && !is_l1() && start_.weights.rows == 0 &&
-        !starts_with_newton(whole_, std::min(lanes, kLanes), 1, is_squared());
+        !starts_with_newton(whole_, std::min<size_t>(lanes, kPerLine<Real>), 1, is_squared());
     std::vector<Outputs> jobs;
     Outputs sharing;
     for (int32_t output = 0; output < std::ssize(subproblems); ++output) {
@@ -164,28 +149,25 @@ class Trainer {
     return result;
   }
 
-  template <class Loss>
-  void solve(size_t index, const Problem& problem, const Loss& loss, const Outputs& outputs,
-             Allowance& allowance) {
-    Job<Loss> job(x_, problem, loss, outputs, team_);
-    job.run(start_, allowance);
-    for (size_t machine = 0; machine < loss.machines(); ++machine) {
-      outcomes_[outputs[machine]] = job.outcomes()[machine];
+  void collect(size_t job, const Problem& problem, const Outputs& outputs, Solved<Real> solved) {
+    for (size_t machine = 0; machine < solved.outcomes.size(); ++machine) {
+      outcomes_[outputs[machine]] = solved.outcomes[machine];
     }
-    const bool is_sum = std::ranges::none_of(job.outcomes(), &LinearOutcome::used_newton);
-    collector_->add(index, problem, job.take_solution(), outputs, is_sum);
+    const bool is_sum = std::ranges::none_of(solved.outcomes, &LinearOutcome::used_newton);
+    collector_->add(job, problem, std::move(solved.solution), outputs, is_sum);
   }
 
-  void solve_sparsely(size_t index, const Problem& problem, const Matrix& columns, int32_t positive,
-                      const Outputs& outputs, Allowance& allowance) {
+  void solve_sparsely(size_t index, const Problem& problem, const Matrix& columns,
+                      const Outputs& positives, const Outputs& outputs, Allowance& allowance) {
     Solution<double> solution(problem, 1);
-    solution.intercepts = HingeLoss<double, 1>({&positive, 1}, true).first_intercepts(problem);
+    const auto loss = HingeLoss<double, 1>::of(options_, y_.classes, outputs, positives);
+    solution.intercepts = loss.first_intercepts(problem);
     if (start_.weights.rows > 0) {
       const double one = 1;
       add_row<1>(start_.weights, outputs[0], &one, 1, solution.weights.data());
       solution.intercepts[0] = start_.intercepts[outputs[0]];
     }
-    outcomes_[outputs[0]] = solve_l1(problem, columns, positive, solution, team_, allowance);
+    outcomes_[outputs[0]] = solve_l1(problem, columns, loss, solution, team_, allowance);
     collector_->add(index, problem, std::move(solution), outputs, false);
   }
 

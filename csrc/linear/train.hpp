@@ -43,7 +43,7 @@ struct LinearOptions {
   uint64_t seed = 0;
   Plan plan;
   // For rows with several labels, where each distinct set is a class. If it has rows, row k lists
-  // all the positive classes of subproblem k. Not with the L1 penalty.
+  // all the positive classes of subproblem k.
   Matrix positive_classes;
 };
 

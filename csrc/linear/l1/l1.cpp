@@ -36,7 +36,7 @@ OwnedMatrix transpose(const Problem& problem, Team& team) {
 
 class L1Solver {
  public:
-  L1Solver(const Problem& problem, const Matrix& columns, int32_t positive,
+  L1Solver(const Problem& problem, const Matrix& columns, const HingeLoss<double, 1>& loss,
            Solution<double>& solution, Team& team)
       : problem_(problem),
         columns_(columns),
@@ -45,8 +45,7 @@ class L1Solver {
         count_(problem.examples.size()),
         weights_(solution.weights.data(), solution.weights.data() + columns.rows),
         intercept_(problem.free_intercept() ? solution.intercepts[0] : 0) {
-    for (const Example& example : problem.examples)
-      signs_.push_back(example.label == positive ? 1 : -1);
+    for (const Example& example : problem.examples) signs_.push_back(loss.signs(example)[0]);
     if (problem.options.intercept == Intercept::penalised) {
       constant_.assign(count_, problem.options.intercept_scaling);
       weights_.push_back(solution.intercepts[0] / constant_[0]);
@@ -267,9 +266,10 @@ OwnedMatrix columns_of(const Problem& problem, Team& team) {
                                  : transpose<float>(problem, team);
 }
 
-LinearOutcome solve_l1(const Problem& problem, const Matrix& columns, int32_t positive,
-                       Solution<double>& solution, Team& team, Allowance& allowance) {
-  return L1Solver(problem, columns, positive, solution, team).run(allowance);
+LinearOutcome solve_l1(const Problem& problem, const Matrix& columns,
+                       const HingeLoss<double, 1>& loss, Solution<double>& solution, Team& team,
+                       Allowance& allowance) {
+  return L1Solver(problem, columns, loss, solution, team).run(allowance);
 }
 
 }  // namespace softmargin

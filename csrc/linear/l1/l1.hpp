@@ -10,7 +10,7 @@
 #pragma once
 
 #include "base/team.hpp"
-#include "linear/problem.hpp"
+#include "linear/losses/hinge_loss.hpp"
 
 namespace softmargin {
 
@@ -19,7 +19,7 @@ namespace softmargin {
 
 // Improves the solution's weights and intercept in place, and sets its duals.
 [[nodiscard]] LinearOutcome solve_l1(const Problem& problem, const Matrix& columns,
-                                     int32_t positive, Solution<double>& solution, Team& team,
-                                     Allowance& allowance);
+                                     const HingeLoss<double, 1>& loss, Solution<double>& solution,
+                                     Team& team, Allowance& allowance);
 
 }  // namespace softmargin

@@ -31,6 +31,19 @@ class HingeLoss : public SlackPenalty<RealType> {
   HingeLoss(size_t machines, std::vector<Real> class_signs, bool squared)
       : SlackPenalty<Real>(squared), machines_(machines), class_signs_(std::move(class_signs)) {}
 
+  // Whichever of those the options call for.
+  static HingeLoss of(const LinearOptions& options, size_t classes,
+                      std::span<const int32_t> outputs, std::span<const int32_t> positives) {
+    const bool squared = options.loss == LossKind::squared_hinge;
+    if (options.positive_classes.rows == 0) return {positives, squared};
+    std::vector<Real> signs(classes * L, -1);
+    for (size_t lane = 0; lane < outputs.size(); ++lane) {
+      options.positive_classes.for_each_entry(
+          outputs[lane], [&](size_t label, auto) { signs[label * L + lane] = 1; });
+    }
+    return {outputs.size(), std::move(signs), squared};
+  }
+
   static constexpr size_t width() { return L; }
   size_t machines() const { return machines_; }
   size_t outputs() const { return machines_; }
@@ -84,7 +97,6 @@ class HingeLoss : public SlackPenalty<RealType> {
     (y * min(max(y * Lanes::load(duals), Lanes(0)), cap(example))).store(duals);
   }
 
- private:
   SOFTMARGIN_INLINE Lanes signs(const Example& example) const {
     if (!class_signs_.empty()) return Lanes::load(&class_signs_[size_t{L} * example.label]);
     // A lone lane's comparison would be a branch, and one that cannot be predicted.
@@ -92,6 +104,7 @@ class HingeLoss : public SlackPenalty<RealType> {
     return if_equal(positives_, static_cast<Real>(example.label), 1, -1);
   }
 
+ private:
   Lanes positives_ = -1;
   size_t machines_;
   std::vector<Real> class_signs_;

@@ -34,6 +34,24 @@ def train(
 ) -> tuple[Matrix, Floats, Matrix, Outcomes, bool]:
     """Return weights, intercepts, duals, outcomes, and whether Newton's method ran."""
 
+OUTSIDE_BEAM: float
+
+def train_forest(
+    matrix: Matrix,
+    labels: Labels,
+    supervision: Supervision,
+    *,
+    trees: int,
+    least_weight: float,
+    lists_duals: bool,
+    **settings: Any,
+) -> tuple[Matrix, Floats, Matrix, Outcomes, bool, tuple[Integers, Integers]]:
+    """As `train`, by node. The last two arrays are each node's first child and its label."""
+
+def beam_scores(matrix: Matrix, machines: Any, supervision: Supervision) -> Floats: ...
+def beam_top(
+    matrix: Matrix, machines: Any, count: int, supervision: Supervision
+) -> tuple[Longs, Floats]: ...
 def keeps_weights_sparse(nonzeros: int, features: int, outputs: int, size: int) -> bool: ...
 def scores(
     matrix: Matrix,

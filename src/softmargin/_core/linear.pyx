@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libcpp cimport bool
 from libcpp.vector cimport vector
 
@@ -153,22 +153,34 @@ def intercept_stiffness(intercept, intercept_scaling, mean_root_length, total_co
     return stiffness_of(options, mean_root_length, total_cost)
 
 
-def train(
-    matrix, labels, subproblems, supervision, *, loss, epsilon, intercept, intercept_scaling, tol,
-    max_iter, seed, plan, start, positive_classes=None, target_centre=0,
-):
+cdef LinearOptions options_of(settings) except *:
     cdef LinearOptions options
-    options.loss = <LossKind><int>LOSSES.index(loss)
-    options.epsilon = epsilon
-    options.target_centre = target_centre
-    options.intercept = intercept_of(intercept)
-    options.intercept_scaling = intercept_scaling
-    options.tol = tol
-    options.max_iter = max_iter
-    options.seed = seed
-    options.plan = plan_of(plan)
-    options.positive_classes = view_of(positive_classes)
+    options.loss = <LossKind><int>LOSSES.index(settings["loss"])
+    options.epsilon = settings.get("epsilon", 0)
+    options.target_centre = settings.get("target_centre", 0)
+    options.intercept = intercept_of(settings["intercept"])
+    options.intercept_scaling = settings["intercept_scaling"]
+    options.tol = settings["tol"]
+    options.max_iter = settings["max_iter"]
+    options.seed = settings["seed"]
+    options.plan = plan_of(settings["plan"])
+    options.positive_classes = view_of(settings.get("positive_classes"))
+    return options
 
+
+cdef object unpack(LinearResult& result):
+    outcomes = Outcomes(
+        np.array([outcome.gap for outcome in result.outcomes]),
+        np.array([outcome.iterations for outcome in result.outcomes]),
+        np.array([<int>outcome.stop for outcome in result.outcomes]),
+    )
+    used_newton = any([outcome.used_newton for outcome in result.outcomes])
+    intercepts = np.array(result.intercepts)
+    return adopt(result.weights), intercepts, adopt(result.duals), outcomes, used_newton
+
+
+def train(matrix, labels, subproblems, supervision, *, start, **settings):
+    cdef LinearOptions options = options_of(settings)
     cdef WarmStart warm
     if start is not None:
         duals, intercepts, weights = start
@@ -183,15 +195,7 @@ def train(
     cdef LinearResult result
     with nogil:
         result = train_linear(x, y, machines, options, warm, limits)
-
-    outcomes = Outcomes(
-        np.array([outcome.gap for outcome in result.outcomes]),
-        np.array([outcome.iterations for outcome in result.outcomes]),
-        np.array([<int>outcome.stop for outcome in result.outcomes]),
-    )
-    used_newton = any([outcome.used_newton for outcome in result.outcomes])
-    intercepts = np.array(result.intercepts)
-    return adopt(result.weights), intercepts, adopt(result.duals), outcomes, used_newton
+    return unpack(result)
 
 
 cdef LinearProduct product_of(matrix, by_columns, weights, intercepts) except *:
@@ -265,3 +269,6 @@ def certify(sums, squared_norm, residual, *, intercept, tol, single_precision):
     options.plan.single_precision = single_precision
     cdef Certificate certificate = certify_blocks(options, sums, squared_norm, residual)
     return certificate.gap, certificate.is_blurred(options.tol)
+
+
+include "tree.pxi"

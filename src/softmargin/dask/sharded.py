@@ -34,7 +34,7 @@ from softmargin.training.blockwise.quasi_newton import (
 )
 from softmargin.training.convergence import Convergence
 from softmargin.training.data import TrainingRows
-from softmargin.training.linear import LinearFit, LinearSettings
+from softmargin.training.linear_fit import LinearFit, LinearSettings
 from softmargin.training.multiclass import Strategy
 from softmargin.training.supervision import Supervisor
 

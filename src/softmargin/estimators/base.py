@@ -23,18 +23,19 @@ from softmargin.estimators import scores, validation
 from softmargin.estimators.parameters import Rule, check_parameters, checked_count
 from softmargin.estimators.saving import Savable
 from softmargin.models.calibration import Calibration
-from softmargin.models.decisions import OneLabel
+from softmargin.models.decisions import ManyLabels, OneLabel
 from softmargin.models.file import pieces
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
 from softmargin.models.file.values import labels_record, read_labels
-from softmargin.models.machines import LinearMachines, Machines
+from softmargin.models.machines import KernelMachines, LinearMachines
 from softmargin.models.model import OfOutputs, map_matrix
 from softmargin.models.outputs import highest
+from softmargin.models.trees import Machines, TreeMachines
 from softmargin.system.resources import thread_count
 from softmargin.training.data import TrainingRows
 from softmargin.training.kernel import KernelFit
-from softmargin.training.linear import LinearFit
+from softmargin.training.linear_fit import LinearFit
 from softmargin.training.multiclass import Strategy
 from softmargin.training.records import read_strategy
 from softmargin.training.supervision import Supervisor
@@ -179,7 +180,7 @@ class Estimator[Fit: (LinearFit, KernelFit)](Savable, ABC):
             raise
 
     def _checked(self, table: Any) -> tuple[Matrix, int]:
-        if isinstance(self._fitted.machines, LinearMachines):
+        if not isinstance(self._fitted.machines, KernelMachines):
             x = viewed_matrix(table)
             return x, thread_count(self.n_jobs) if x.shape[0] > 1 else 1
         threads = thread_count(self.n_jobs)
@@ -207,7 +208,7 @@ class Classifying[Fit: (LinearFit, KernelFit)](ClassifierMixin, Estimator[Fit]):
         if self._fitted.strategy.is_pairwise:
             return self._map_outputs(X, self._decision.scores)
         outputs = self._outputs(X)
-        return outputs[:, 0] if len(self.classes_) == 2 else outputs
+        return outputs[:, 0] if outputs.shape[1] < len(self.classes_) else outputs
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Give each row the class with the highest score."""
@@ -215,6 +216,8 @@ class Classifying[Fit: (LinearFit, KernelFit)](ClassifierMixin, Estimator[Fit]):
         if isinstance(machines, LinearMachines) and not self._fit.strategy.is_pairwise:
             winners = self._score(X, machines.winners)  # which holds no scores
             return np.asarray(self.classes_.take(winners))
+        if isinstance(machines, TreeMachines):
+            return np.asarray(self.top_k(X, 1)[0][:, 0])
         return self._map_outputs(X, self._decision.predict)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -226,8 +229,12 @@ class Classifying[Fit: (LinearFit, KernelFit)](ClassifierMixin, Estimator[Fit]):
 
         These are scores even with `probability=True`. Tuned models give probabilities here.
         """
-        count, decision = checked_count(k, "k"), self._decision
-        top = self._map_outputs(X, lambda outputs: highest(decision.scores(outputs), count))
+        count, machines = checked_count(k, "k"), self._fitted.machines
+        if isinstance(machines, TreeMachines):
+            top = self._score(X, partial(machines.top, count=count))
+        else:
+            decision = self._decision
+            top = self._map_outputs(X, lambda outputs: highest(decision.scores(outputs), count))
         return self.classes_[top["position"]], top["value"]
 
     @available_if(_offers_probabilities)
@@ -240,24 +247,25 @@ class Classifying[Fit: (LinearFit, KernelFit)](ClassifierMixin, Estimator[Fit]):
     @available_if(_offers_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
-        decision = self._decision
-        if decision.calibration is None:
+        if not self._has_probabilities():
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
+        return self._score(X, self._log_probabilities)
 
-        def scorer(x: Matrix, threads: int) -> Floats:
-            return map_matrix(
-                self._fitted.machines,
-                lambda outputs: decision.log_probabilities(outputs, threads),
-                x,
-                threads,
-            )
+    def _has_probabilities(self) -> bool:
+        return self._one_label.calibration is not None
 
-        return self._score(X, scorer)
+    def _log_probabilities(self, x: Matrix, threads: int) -> Floats:
+        of_outputs = partial(self._decision.log_probabilities, threads=threads)
+        return map_matrix(self._fit.machines, of_outputs, x, threads)
 
     @property
-    def _decision(self) -> OneLabel:
+    def _decision(self) -> OneLabel | ManyLabels:
+        return self._one_label
+
+    @property
+    def _one_label(self) -> OneLabel:
         pairwise = self._fitted.strategy.is_pairwise
         return OneLabel(self.classes_, self._calibration, pairwise)
 
@@ -286,7 +294,7 @@ class Classifying[Fit: (LinearFit, KernelFit)](ClassifierMixin, Estimator[Fit]):
         return [*super()._recorded_attributes(), "_calibration"]
 
     def _role_record(self) -> Fields:
-        decision = pieces.one_label_record(self._decision)
+        decision = pieces.one_label_record(self._one_label)
         return decision | super()._role_record() | {"class_weights": self.class_weight_}
 
     def _restore_role(self, record: Record) -> tuple[Machines, Strategy]:

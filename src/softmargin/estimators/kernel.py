@@ -14,7 +14,8 @@ from softmargin.estimators.base import Estimator, Scorer, shown
 from softmargin.estimators.validation import as_array
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
-from softmargin.models.machines import LinearMachines, Machines
+from softmargin.models.machines import LinearMachines
+from softmargin.models.trees import Machines
 from softmargin.training.data import TrainingRows
 from softmargin.training.kernel import KernelFit, KernelSettings, fit_kernel
 from softmargin.training.multiclass import Strategy

@@ -8,16 +8,18 @@ import numpy as np
 from softmargin._core.arguments import Floats
 from softmargin.estimators import parameters as rules
 from softmargin.estimators.base import margins_of
-from softmargin.estimators.out_of_core import OutOfCoreClassifier
+from softmargin.estimators.multilabel import MultiLabelClassifier
 from softmargin.estimators.validation import ClassWeight
+from softmargin.models.trees import MAX_TREES
 
 
-class LinearSVC(OutOfCoreClassifier):
+class LinearSVC(MultiLabelClassifier):
     """Linear support vector classifier, for dense or sparse rows.
 
     Each machine minimises ½‖w‖² + C Σ sᵢ ξᵢ, with ξᵢ² for the squared hinge, where
     yᵢ (w·xᵢ + b) ≥ 1 − ξᵢ and sᵢ is the row's weight. X may be a
-    `softmargin.io.DiskMatrix`, which is read in blocks.
+    `softmargin.io.DiskMatrix`, which is read in blocks. For several labels a row, y is a 0/1 matrix
+    of rows × labels, dense or sparse.
 
     Parameters
     ----------
@@ -32,8 +34,16 @@ class LinearSVC(OutOfCoreClassifier):
         The relative duality gap (P − D) / P that each machine must reach.
     C : float, default=1.0
         The cost of slack. ``inf`` is the hard margin.
-    multi_class : {"ovr", "ovo", "crammer_singer"}, default="ovr"
-        One-against-all, pairwise voting, or one ranking machine.
+    multi_class : {"ovr", "ovo", "crammer_singer", "tree"}, default="ovr"
+        One-against-all, pairwise voting, one ranking machine, or a tree of labels. A tree is far
+        faster with hundreds of labels or more. It scores −3 for a label that its search skips.
+    n_trees : int, default=1
+        With "tree": how many to average. Three are about 1.5 points more precise than one.
+    beam_width : int, default=10
+        With "tree": how many clusters the search follows in each level.
+    least_weight : float, default=0.12
+        With "tree" and sparse rows: smaller weights are dropped after training. This is for rows
+        of length 1 and a C of 0.5 or more, and is scaled for others. 0 keeps them all.
     fit_intercept : bool, default=True
         Whether there is an intercept b.
     intercept_scaling : float or None, default=None
@@ -58,9 +68,11 @@ class LinearSVC(OutOfCoreClassifier):
     Attributes
     ----------
     classes_, class_weight_ : ndarray of shape (n_classes,)
-        The sorted labels, and the factor on the weights of each one's rows.
+        The sorted labels, or the numbers of y's columns, and
+        the factor on the weights of each one's rows.
     coef_ : ndarray or sparse matrix of shape (n_outputs, n_features)
-        One row for two classes; otherwise one for each class, or for each pair.
+        One row for two classes; otherwise one for each class, or for each pair. A tree has none,
+        nor the next three attributes.
     intercept_ : ndarray of shape (n_outputs,)
         Each machine's b. Like `coef_`, it can be assigned.
     support_ : ndarray
@@ -86,7 +98,10 @@ class LinearSVC(OutOfCoreClassifier):
             "penalty": rules.one_of("l2", "l1"),
             "loss": rules.one_of("squared_hinge", "hinge"),
             "C": rules.POSITIVE_OR_INFINITE,
-            "multi_class": rules.MULTICLASS_METHOD,
+            "multi_class": rules.MULTICLASS_METHOD | rules.one_of("tree"),
+            "n_trees": rules.integer(1, MAX_TREES),
+            "beam_width": rules.integer(1),
+            "least_weight": rules.NON_NEGATIVE,
             "warm_start": rules.BOOLEAN,
         }
     )
@@ -100,6 +115,9 @@ class LinearSVC(OutOfCoreClassifier):
         tol: float = 1e-3,
         C: float = 1.0,
         multi_class: str = "ovr",
+        n_trees: int = 1,
+        beam_width: int = 10,
+        least_weight: float = 0.12,
         fit_intercept: bool = True,
         intercept_scaling: float | None = None,
         class_weight: ClassWeight = None,
@@ -117,6 +135,9 @@ class LinearSVC(OutOfCoreClassifier):
         self.tol = tol
         self.C = C
         self.multi_class = multi_class
+        self.n_trees = n_trees
+        self.beam_width = beam_width
+        self.least_weight = least_weight
         self.fit_intercept = fit_intercept
         self.intercept_scaling = intercept_scaling
         self.class_weight = class_weight
@@ -130,12 +151,17 @@ class LinearSVC(OutOfCoreClassifier):
 
     @property
     def margin_(self) -> float | Floats:
-        squared_norms = self._fitted.machines.squared_norms()
+        squared_norms = self._fitted.flat.squared_norms()
         is_one_machine = self._fit.strategy.is_crammer_singer
         return margins_of(squared_norms.sum(keepdims=True) if is_one_machine else squared_norms)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        if self.multi_class == "tree" and (self.penalty == "l1" or math.isinf(self.C)):
+            raise ValueError(
+                "Unsupported set of arguments: multi_class='tree' needs penalty='l2' and a finite "
+                "C. For fewer weights, raise least_weight."
+            )
         has_hinge = self.loss == "hinge" or self.multi_class == "crammer_singer"
         if self.penalty == "l1" and (has_hinge or math.isinf(self.C)):
             raise ValueError(

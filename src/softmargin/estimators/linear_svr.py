@@ -7,7 +7,7 @@ import numpy as np
 from softmargin.estimators import parameters as rules
 from softmargin.estimators.base import Regressing
 from softmargin.estimators.linear import LinearEstimator
-from softmargin.training.linear import LinearFit
+from softmargin.training.linear_fit import LinearFit
 
 
 class LinearSVR(Regressing[LinearFit], LinearEstimator):

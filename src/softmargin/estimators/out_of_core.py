@@ -14,7 +14,7 @@ from softmargin.estimators.base import Classifying, Scorer
 from softmargin.estimators.linear import LinearEstimator
 from softmargin.training.blockwise.disk_fit import fit_stored, outline_of
 from softmargin.training.data import TrainingRows
-from softmargin.training.linear import LinearFit
+from softmargin.training.linear_fit import LinearFit
 from softmargin.training.supervision import Supervisor
 
 

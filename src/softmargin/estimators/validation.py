@@ -111,6 +111,36 @@ def with_classes(
     return data
 
 
+def label_matrix(y: Any, rows: int) -> Any:
+    """y as a sparse matrix that stores only ones, if it has a column for each of several labels."""
+    if not sparse.issparse(y):
+        if y is None or plain_column(y) is not None or np.ndim(y := np.asarray(y)) != 2:
+            return None
+        if y.shape[1] < 2:
+            return None
+    if y.ndim != 2 or y.shape[1] < 2:
+        raise ValueError("A sparse y must be a 0/1 matrix, with a column for each label.")
+    if y.shape[0] != rows:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: X has {rows} rows, y has {y.shape[0]}."
+        )
+    marks = y
+    if sparse.issparse(y):
+        marks = sparse.csr_array(y, copy=True)
+        marks.check_format()
+        marks.sum_duplicates()
+    values = marks.data if sparse.issparse(y) else y
+    if len(others := values[(values != 0) & (values != 1)]):
+        raise ValueError(
+            f"y has {y.shape[1]} columns, so it must be a 0/1 matrix of labels, but it holds "
+            f"{others[:1].tolist()[0]!r:.30}. For one class a row, y should be a 1d array."
+        )
+    marks = sparse.csr_array(marks != 0, dtype=np.float32)
+    if not marks.nnz:
+        raise ValueError("y is a matrix of labels, but no row has any.")
+    return marks
+
+
 def with_targets(rows: TrainingRows, y: ArrayLike | None) -> TrainingRows:
     targets = np.ascontiguousarray(_column(y, rows.x.shape[0]), np.float64)
     if not np.abs(targets).max() <= 1e100:

@@ -87,11 +87,14 @@ class ManyLabels:
         return outputs
 
     def probabilities(self, outputs: Floats) -> Floats:
+        return np.exp(self.log_probabilities(outputs))
+
+    def log_probabilities(self, outputs: Floats, threads: int = 1) -> Floats:
         logits = self.slope * outputs + self.offset
         if self.bends is not None:
             knots = np.append(LABEL_KNOTS, 1e6)
             logits += np.interp(outputs, knots, (knots[:, None] - LABEL_KNOTS).clip(0) @ self.bends)
-        return np.exp(-np.logaddexp(0, -logits))
+        return -np.logaddexp(0, -logits)
 
     def marks(self, outputs: Floats) -> Marks:
         marks = outputs > self.thresholds

@@ -1,20 +1,25 @@
 """The terms behind a score, and behind a class."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from softmargin._core.arguments import Floats, Supervision
+from softmargin._core.arguments import Floats, Matrix, Supervision
 from softmargin.data.inputs import Inputs
 from softmargin.models.decisions import Estimate
 from softmargin.models.features import Term
-from softmargin.models.machines import LinearMachines
+from softmargin.models.machines import KernelMachines
 from softmargin.models.model import Model
+from softmargin.models.trees import TreeMachines
 
 SHOWN_TERMS = 10
+# For each output, the features whose weights times a sign are largest, and those products.
+Largest = Iterator[tuple[NDArray[np.intp], Floats]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,7 +63,7 @@ def describe(term: Term) -> str:
 
 
 def can_explain(model: Model) -> bool:
-    return isinstance(model.machines, LinearMachines) and not model.is_pairwise
+    return not isinstance(model.machines, KernelMachines) and not model.is_pairwise
 
 
 def explain(model: Model, row: Inputs, label: Any = None) -> Explanation:
@@ -70,9 +75,17 @@ def explain(model: Model, row: Inputs, label: Any = None) -> Explanation:
         raise ValueError(f"{label!r} is not one of the model's classes.")
     output, sign = places[label]
     x = sparse.csr_array(model.features.matrix(row, Supervision()).array(), dtype=np.float64)
-    weights = sign * x.data * _weights(model, x.indices)[:, output]
+    machines = model.machines
+    assert not isinstance(machines, KernelMachines)
+    if isinstance(machines, TreeMachines):
+        # Its score is not linear, so the terms get its slopes at this row.
+        slopes = machines.slopes(Matrix.of(x), output)
+        weights = x.data * (machines.nodes.weights.array()[x.indices] @ slopes)
+        intercept = float(machines.scores(Matrix.of(x), 1)[0, output] - weights.sum())
+    else:
+        weights = sign * x.data * _dense_rows(machines.weights, x.indices)[:, output]
+        intercept = sign * float(machines.intercepts[output])
     terms = _strongest_first(model.features.terms(x.indices, weights, row.fields))
-    intercept = sign * float(model.machines.intercepts[output])
     return Explanation(label, intercept + float(weights.sum()), intercept, terms)
 
 
@@ -93,7 +106,17 @@ def top_terms(model: Model, count: int, characters: bool = False) -> dict[Any, l
     spans.append((features.text_width, features.width))
     candidates = np.concatenate([np.arange(*span) for span in spans])
     signs = {sign for _, sign in places.values()}
-    tops = {sign: _strongest(model, candidates, count, sign) for sign in signs}
+    machines = model.machines
+    assert not isinstance(machines, KernelMachines)
+    weights = machines.leaf_weights() if isinstance(machines, TreeMachines) else machines.weights
+    find = _largest_sparse if weights.is_sparse else _largest_dense
+    tops = {
+        sign: [
+            _strongest_first(features.terms(at[own > 0], own[own > 0]))
+            for at, own in find(weights, candidates, count, sign)
+        ]
+        for sign in signs
+    }
     return {label: tops[sign][output] for label, (output, sign) in places.items()}
 
 
@@ -109,28 +132,33 @@ def _places(model: Model) -> dict[Any, tuple[int, int]]:
     return {label: (output, 1) for output, label in enumerate(labels)}
 
 
-def _strongest(model: Model, features: NDArray[np.intp], count: int, sign: int) -> list[list[Term]]:
-    """For each output, the terms whose weights have that sign and are largest."""
-    outputs = len(model.machines.intercepts)
+def _largest_sparse(table: Matrix, features: NDArray[np.intp], count: int, sign: int) -> Largest:
+    by_output = table.array()[features].T.tocsr()
+    for start, stop in pairwise(by_output.indptr.tolist()):
+        weights = sign * by_output.data[start:stop].astype(np.float64)
+        kept = np.argpartition(-weights, count)[:count] if len(weights) > count else slice(None)
+        yield features[by_output.indices[start:stop][kept]], weights[kept]
+
+
+def _largest_dense(table: Matrix, features: NDArray[np.intp], count: int, sign: int) -> Largest:
+    outputs = table.shape[1]
     best = np.zeros((outputs, 0), np.intp)
     highest: Floats = np.zeros((outputs, 0))
     # Reading one output at a time would touch all the weights each time.
     for chunk in np.array_split(features, 1 + len(features) * outputs // 2**22):
-        weights = sign * _weights(model, chunk).T
+        weights = sign * table.values[chunk].T
         highest = np.hstack([highest, weights])
         best = np.hstack([best, np.broadcast_to(chunk, weights.shape)])
         if highest.shape[1] > count:
             kept = np.argpartition(-highest, count, axis=1)[:, :count]
             highest, best = np.take_along_axis(highest, kept, 1), np.take_along_axis(best, kept, 1)
-    lists = (model.features.terms(at[w > 0], w[w > 0]) for at, w in zip(best, highest, strict=True))
-    return list(map(_strongest_first, lists))
+    return zip(best, highest, strict=True)
 
 
 def _strongest_first(terms: list[Term]) -> list[Term]:
     return sorted(terms, key=lambda term: (-abs(term.weight), term.text))
 
 
-def _weights(model: Model, features: NDArray[np.integer]) -> NDArray[np.floating]:
-    assert isinstance(model.machines, LinearMachines)
-    rows = model.machines.weights.array()[features]
-    return np.asarray(rows.toarray() if model.machines.weights.is_sparse else rows)
+def _dense_rows(table: Matrix, features: NDArray[np.integer]) -> NDArray[np.floating]:
+    rows = table.array()[features]
+    return np.asarray(rows.toarray() if table.is_sparse else rows)

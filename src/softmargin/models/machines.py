@@ -107,6 +107,3 @@ class KernelMachines:
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy makes its own row scorer."""
         return KernelMachines, self._model
-
-
-Machines = LinearMachines | KernelMachines

@@ -14,9 +14,10 @@ from softmargin.data.inputs import Inputs
 from softmargin.data.spellings import ByValue
 from softmargin.models.decisions import Decision, Estimate, OneLabel
 from softmargin.models.features import Features
-from softmargin.models.machines import LinearMachines, Machines
+from softmargin.models.machines import KernelMachines, LinearMachines
 from softmargin.models.operating_points import Abstention, Curves
 from softmargin.models.outputs import scores_at_a_time
+from softmargin.models.trees import Machines
 from softmargin.system.resources import thread_count
 
 ONE_THREAD = Supervision()
@@ -59,7 +60,7 @@ class Model:
         """Linear, of text alone, and with a score of each class's own."""
         has_class_scores = not self.is_pairwise and self.decision.task != "regression"
         is_text_alone = self.features.text is not None and not self.features.columns
-        return has_class_scores and is_text_alone and isinstance(self.machines, LinearMachines)
+        return has_class_scores and is_text_alone and not isinstance(self.machines, KernelMachines)
 
     @property
     def tuned_curves(self) -> Curves:

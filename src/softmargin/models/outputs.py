@@ -13,6 +13,7 @@ from softmargin.models.calibration import Evidence
 from softmargin.system.budget import memory_budget
 
 SCORES_AT_A_TIME = 2**22
+RANKED = np.dtype([("position", np.intp), ("value", np.float64)])
 
 
 def scores_at_a_time() -> int:
@@ -29,9 +30,13 @@ def highest(scores: Floats, count: int) -> NDArray[np.void]:
     best[lacks_winner, 0] = winners[lacks_winner]
     best.sort(axis=1)
     order = np.argsort(-np.take_along_axis(scores, best, 1), axis=1, kind="stable")
-    top = np.empty(best.shape, [("position", np.intp), ("value", np.float64)])
-    top["position"] = np.take_along_axis(best, order, 1)
-    top["value"] = np.take_along_axis(scores, top["position"], 1)
+    positions = np.take_along_axis(best, order, 1)
+    return ranked(positions, np.take_along_axis(scores, positions, 1))
+
+
+def ranked(positions: NDArray[np.integer], values: Floats) -> NDArray[np.void]:
+    top = np.empty(positions.shape, RANKED)
+    top["position"], top["value"] = positions, values
     return top
 
 

@@ -47,18 +47,34 @@ def spread_over[**Arguments, Result](
     def in_shares(
         x: Matrix, labels: Labels, subproblems: Integers, supervision: Supervision, **options: Any
     ) -> Any:
-        share = partial(_aligned_share, work, (labels, subproblems, options))
+        share = partial(_aligned_share, work, ((labels, subproblems), options))
         return join(*zip(*cluster.run(share, x, len(subproblems), supervision), strict=True))
 
     return cast(Callable[Arguments, Result], in_shares)
+
+
+def spread_trees(cluster: Cluster | None) -> Callable[..., Any]:
+    """A stand-in for the core's `train_forest`. Every worker finds the same clusters."""
+    if cluster is None:
+        return linear.train_forest
+
+    def in_shares(x: Matrix, labels: Labels, supervision: Supervision, **options: Any) -> Any:
+        share = partial(_aligned_share, linear.train_forest, ((labels,), options))
+        results = cluster.run(share, x, labels[1], supervision)
+        weights, intercepts, duals, outcomes, used_newton, forests = zip(*results, strict=True)
+        whole = Matrix.of(_add(list(weights)).array().sorted_indices())
+        joined = _add(list(duals)), _add_outcomes(list(outcomes)), any(used_newton)
+        return whole, sum(intercepts), *joined, forests[0]
+
+    return in_shares
 
 
 def _aligned_share[Result](
     work: Callable[..., Result], problem: tuple[Any, ...], x: Matrix, supervision: Supervision
 ) -> Result:
     """Arrays that arrive in a message may lie at any address, and the core needs them aligned."""
-    labels, subproblems, options = deepcopy(problem)
-    return work(x, labels, subproblems, supervision, **options)
+    arguments, options = deepcopy(problem)
+    return work(x, *arguments, supervision, **options)
 
 
 def _linear_share(*problem: Any, **options: Any) -> tuple[Any, ...]:

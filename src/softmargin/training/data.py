@@ -1,6 +1,6 @@
 """Checked training data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -27,6 +27,22 @@ class TrainingRows:
     # For rows with several labels: labels × classes. Each distinct set of labels is then a class,
     # and one more class has no rows.
     label_sets: Matrix | None = None
+    is_y_sparse: bool = False
+
+    def with_label_sets(self, marks: Any) -> TrainingRows:
+        """From a sparse matrix of rows × labels that stores only ones."""
+        # Two sets have the same sum of their labels' keys with a chance of 2⁻⁶⁴.
+        keys = np.random.default_rng(0).integers(2**64, size=marks.shape[1], dtype=np.uint64)
+        sums = np.cumulative_sum(keys[marks.indices], include_initial=True)[marks.indptr]
+        _, firsts, sets = np.unique(np.diff(sums), return_index=True, return_inverse=True)
+        count = len(firsts) + 1
+        return replace(
+            self,
+            labels=sets.astype(np.int32),
+            classes=np.arange(count),
+            class_weights=np.ones(count),
+            label_sets=Matrix.of(marks[firsts].T)._replace(shape=(marks.shape[1], count)),
+        )
 
     @cached_property
     def weights(self) -> Floats:

@@ -7,12 +7,14 @@ import numpy as np
 from softmargin._core import base
 from softmargin._core import kernel as core
 from softmargin._core.arguments import Floats, Integers, Kernel, Matrix, Supervision
-from softmargin.models.machines import KernelMachines, LinearMachines, Machines
+from softmargin.models.machines import KernelMachines, LinearMachines
+from softmargin.models.trees import Machines
 from softmargin.system import resources
 from softmargin.training.cluster import spread_over
 from softmargin.training.convergence import Convergence, meaningful_tol
 from softmargin.training.data import TrainingRows
-from softmargin.training.linear import LinearFit, LinearSettings, fit_linear
+from softmargin.training.linear import fit_linear
+from softmargin.training.linear_fit import LinearFit, LinearSettings
 from softmargin.training.multiclass import Strategy
 from softmargin.training.size import check_size
 from softmargin.training.supervision import Supervisor

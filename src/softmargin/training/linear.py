@@ -1,15 +1,13 @@
 """Training linear machines."""
 
 import math
-import sys
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from softmargin._core import linear
-from softmargin._core.arguments import Floats, Matrix, Stop
+from softmargin._core.arguments import Floats, Matrix
 from softmargin.data.weights import weighted_mean
 from softmargin.models.machines import LinearMachines
 from softmargin.system import resources
@@ -17,42 +15,13 @@ from softmargin.system.budget import MemoryBudget
 from softmargin.training.cluster import spread_over
 from softmargin.training.convergence import Convergence, meaningful_tol
 from softmargin.training.data import TrainingRows
+from softmargin.training.linear_fit import LinearFit, LinearSettings, in_enough_precision
 from softmargin.training.multiclass import NEVER, Strategy
-from softmargin.training.plan import choose_plan, describe, single_precision_suffices
+from softmargin.training.plan import announce, choose_plan, single_precision_suffices
 from softmargin.training.size import check_budget, check_size
 from softmargin.training.supervision import Supervisor
+from softmargin.training.tree import fit_trees
 from softmargin.training.turns import Turns, outgrows
-
-
-@dataclass(frozen=True)
-class LinearSettings:
-    C: float
-    loss: str
-    tol: float
-    multi_class: str = "ovr"
-    penalty: str = "l2"
-    epsilon: float = 0
-    fit_intercept: bool = True
-    intercept_scaling: float | None = None
-    max_iter: int = 1000
-    seed: int = 0
-    budget: MemoryBudget | None = None  # with one, small weights may be dropped
-
-    @property
-    def intercept(self) -> str:
-        if not self.fit_intercept:
-            return "none"
-        return "free" if self.intercept_scaling is None else "penalised"
-
-
-@dataclass(frozen=True, eq=False)
-class LinearFit:
-    machines: LinearMachines
-    strategy: Strategy
-    duals: Matrix  # outputs × rows, signed
-    convergence: Convergence
-    used_newton: bool
-    dropped: float = 0  # the fraction of the weights, to keep within a budget
 
 
 def fit_linear(
@@ -63,6 +32,8 @@ def fit_linear(
 ) -> LinearFit:
     """Train from scratch, or from `previous` if that has the same rows and machines."""
     settings = replace(settings, tol=meaningful_tol(settings.tol, settings.C))
+    if settings.multi_class == "tree" and Strategy.of("tree", data).is_tree:
+        return fit_trees(data, settings, supervisor)
     if data.targets is None:
         return _solve(data, settings, supervisor, previous)
 
@@ -82,7 +53,7 @@ def fit_linear(
 def _in_other_units(fit: LinearFit, factor: float, shift: float) -> LinearFit:
     weights, duals = (
         matrix._replace(values=factor * matrix.values.astype(np.float64))
-        for matrix in (fit.machines.weights, fit.duals)
+        for matrix in (fit.flat.weights, fit.duals)
     )
     machines = LinearMachines(weights, shift + factor * fit.machines.intercepts)
     return replace(fit, machines=machines, duals=duals)
@@ -107,18 +78,6 @@ def _solve(
     return in_enough_precision(solve, single_precision, previous)
 
 
-def in_enough_precision(
-    solve: Callable[[bool, LinearFit | None], LinearFit],
-    single_precision: bool,
-    previous: LinearFit | None,
-) -> LinearFit:
-    """Where float32's rounding turns out to keep the gap above tol, go on in float64."""
-    fit = solve(single_precision, previous)
-    if not (single_precision and Stop.STALLED in fit.convergence.outcomes.stops):
-        return fit
-    return solve(False, fit)
-
-
 def _solve_in(
     data: TrainingRows,
     settings: LinearSettings,
@@ -132,28 +91,24 @@ def _solve_in(
     plan = choose_plan(
         data, strategy, costs, penalty=settings.penalty, single_precision=single_precision
     )
-    loss = "hinge" if settings.multi_class == "crammer_singer" else settings.loss
+    options = settings.for_the_core()
+    if settings.multi_class == "crammer_singer":
+        options["loss"] = "crammer_singer" if strategy.is_crammer_singer else "hinge"
     turns = None if supervisor.cluster else _turns(data, strategy, settings.budget)
     train = turns or spread_over(supervisor.cluster, linear.train, strategy)
-    if supervisor.verbose:
-        print(describe(plan), file=sys.stderr)
+    announce(plan, supervisor)
     with supervisor.watching("Training linear machines") as supervision:
         weights, intercepts, duals, outcomes, used_newton = train(
             data.x,
             (data.labels, strategy.classes, data.targets, costs),
             strategy.subproblems,
             supervision,
-            loss="crammer_singer" if strategy.is_crammer_singer else loss,
             epsilon=settings.epsilon,
             target_centre=target_centre,
-            intercept=settings.intercept,
-            intercept_scaling=settings.intercept_scaling or 1,
-            tol=settings.tol,
-            max_iter=settings.max_iter,
-            seed=settings.seed,
             plan=plan,
             start=_warm_start(previous, data, strategy),
             positive_classes=data.label_sets,
+            **options,
         )
     convergence = Convergence(outcomes, "relative duality gap", settings.tol)
     machines = LinearMachines(weights, strategy.finish_intercepts(intercepts, data))
@@ -184,9 +139,9 @@ def _centre_and_unit(
 def _warm_start(
     previous: LinearFit | None, data: TrainingRows, strategy: Strategy
 ) -> tuple[Matrix, Floats, Matrix | None] | None:
-    if previous is None or previous.strategy != strategy:
+    if previous is None or not previous.strategy.has_machines_of(strategy):
         return None
-    weights, intercepts = previous.machines.weights, previous.machines.intercepts
+    weights, intercepts = previous.flat.weights, previous.machines.intercepts
     if (previous.duals.shape[1], weights.shape[0]) != data.x.shape:
         return None
     by_output = weights.transposed() if previous.used_newton else None

@@ -16,7 +16,7 @@ NEVER = float(np.finfo(np.float32).min)  # a finite score that no class can win 
 class Strategy:
     """With one class, as regression has, there is one machine on all the rows."""
 
-    method: str  # "ovr", "ovo" or "crammer_singer"
+    method: str  # "ovr", "ovo", "crammer_singer" or "tree"
     classes: int
 
     @staticmethod
@@ -25,7 +25,7 @@ class Strategy:
             return Strategy(method, len(data.classes))
         positives = data.label_sets.array() @ data.has_rows
         sides = 1.0 * (positives == data.has_rows.sum()) - (positives == 0)
-        return LabelStrategy("ovr", len(data.classes), sides, int(data.has_rows.argmax()))
+        return LabelStrategy(method, len(data.classes), sides, int(data.has_rows.argmax()))
 
     @property
     def is_pairwise(self) -> bool:
@@ -34,6 +34,14 @@ class Strategy:
     @property
     def is_crammer_singer(self) -> bool:
         return self.method == "crammer_singer" and self.classes > 2
+
+    @property
+    def is_tree(self) -> bool:
+        return self.method == "tree" and len(self.subproblems) > 1
+
+    def has_machines_of(self, other: Strategy) -> bool:
+        is_alike = (type(self), self.method) == (type(other), other.method)
+        return is_alike and len(self.subproblems) == len(other.subproblems)
 
     @property
     def cost_factor(self) -> int:

@@ -10,7 +10,8 @@ from softmargin._core import kernel as core
 from softmargin._core.arguments import Kernel, Matrix
 from softmargin.training.data import TrainingRows
 from softmargin.training.kernel import KernelFit, KernelSettings, cache_bytes, fit_kernel, kernel_of
-from softmargin.training.linear import LinearFit, LinearSettings, fit_linear
+from softmargin.training.linear import fit_linear
+from softmargin.training.linear_fit import LinearFit, LinearSettings
 from softmargin.training.multiclass import Strategy
 from softmargin.training.supervision import Supervisor
 

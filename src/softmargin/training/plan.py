@@ -4,6 +4,7 @@
 """
 
 import math
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -17,6 +18,7 @@ from softmargin.system import resources
 from softmargin.system.budget import memory_budget
 from softmargin.training.data import TrainingRows
 from softmargin.training.multiclass import Strategy
+from softmargin.training.supervision import Supervisor
 from softmargin.training.turns import solver_bytes
 
 CACHE_LINE = 64  # bytes
@@ -67,7 +69,9 @@ def choose_plan(
     return plan._replace(**_forced.get() or {})
 
 
-def describe(plan: Plan) -> str:
+def announce(plan: Plan, supervisor: Supervisor) -> None:
+    if not supervisor.verbose:
+        return
     precision = "float32" if plan.single_precision else "float64"
     clauses = [SOLVERS[plan.solver], f"{precision} on {LAYOUTS[plan.layout]}"]
     if plan.lanes > 1:
@@ -75,7 +79,7 @@ def describe(plan: Plan) -> str:
     if plan.parts > 1:
         clauses.append(f"up to {plan.parts} threads in a sweep")
     clauses.append(f"{plan.memory / 1e6:,.0f} MB for the jobs that run at once")
-    return f"Plan: {'; '.join(clauses)}."
+    print(f"Plan: {'; '.join(clauses)}.", file=sys.stderr)
 
 
 def single_precision_suffices(data: TrainingRows, costs: Floats, tol: float) -> bool:
@@ -108,7 +112,7 @@ def _suits_row_space(x: NDArray[np.floating], strategy: Strategy) -> bool:
     """Finding it costs a pass over X for every hundred rows or so."""
     rows, columns = x.shape
     is_short = rows <= 1000 * np.clip(strategy.classes - 1, 1, 3) and 4 * rows <= columns
-    if not is_short or x.size < 100_000 or strategy.is_pairwise:  # A pair has few rows anyway.
+    if not is_short or x.size < 100_000 or strategy.is_pairwise or strategy.is_tree:
         return False
     # Rows that are nearly orthogonal need only a few sweeps.
     sample = x[:: rows // 16 + 1].astype(np.float64)

@@ -6,10 +6,11 @@ from softmargin._core.arguments import Outcomes, Stop
 from softmargin.models.file import pieces
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
-from softmargin.models.machines import KernelMachines, LinearMachines, Machines
+from softmargin.models.machines import KernelMachines
+from softmargin.models.trees import Machines, TreeMachines
 from softmargin.training.convergence import Convergence
 from softmargin.training.kernel import KernelFit
-from softmargin.training.linear import LinearFit
+from softmargin.training.linear_fit import LinearFit
 from softmargin.training.multiclass import Strategy
 
 # By their codes in a file, so a new one goes at the end.
@@ -24,13 +25,20 @@ def linear_fit_record(fit: LinearFit) -> Fields:
 
 
 def read_linear_fit(record: Record, machines: Machines, strategy: Strategy) -> LinearFit:
-    if not isinstance(machines, LinearMachines):
+    if isinstance(machines, KernelMachines):
         raise record.fault("needs linear machines")
+    is_tree = isinstance(machines, TreeMachines)
+    record.require(strategy.is_tree == is_tree, "does not match the machines", "method")
+    count = (
+        len(machines.node_labels)
+        if isinstance(machines, TreeMachines)
+        else _machine_count(strategy)
+    )
     return LinearFit(
         machines,
         strategy,
         pieces.read_duals(record["duals"], len(machines.intercepts)),
-        _read_convergence(record["convergence"], strategy),
+        _read_convergence(record["convergence"], count),
         record.field("used_newton", bool),
     )
 
@@ -51,6 +59,8 @@ def kernel_fit_record(fit: KernelFit) -> Fields:
 
 
 def read_kernel_fit(record: Record, machines: Machines, strategy: Strategy) -> KernelFit:
+    if isinstance(machines, TreeMachines) or strategy.method == "tree":
+        raise record.fault("cannot be a label tree")
     if isinstance(machines, KernelMachines):
         kernel, vectors, duals = machines.kernel, machines.support_vectors, machines.duals
     else:
@@ -68,14 +78,14 @@ def read_kernel_fit(record: Record, machines: Machines, strategy: Strategy) -> K
         takes_part = (strategy.subproblems[entries.col] == own[:, None]).any(axis=1)
         record.require(takes_part.all(), "do not match the duals' pairs", "support_counts")
     norms = record.array("squared_norms", (_machine_count(strategy),), np.float64)
-    convergence = _read_convergence(record["convergence"], strategy)
+    convergence = _read_convergence(record["convergence"], len(norms))
     return KernelFit(
         machines, strategy, kernel, support, counts, vectors, duals, norms, convergence
     )
 
 
 def read_strategy(record: Record, classes: int, *, pairwise: bool) -> Strategy:
-    strategy = Strategy(record.choice("method", "ovr", "ovo", "crammer_singer"), classes)
+    strategy = Strategy(record.choice("method", "ovr", "ovo", "crammer_singer", "tree"), classes)
     record.require(strategy.is_pairwise == pairwise, "does not match the machines", "method")
     return strategy
 
@@ -94,8 +104,8 @@ def _common_fields(fit: LinearFit | KernelFit) -> Fields:
     }
 
 
-def _read_convergence(record: Record, strategy: Strategy) -> Convergence:
-    shape = (_machine_count(strategy),)
+def _read_convergence(record: Record, machines: int) -> Convergence:
+    shape = (machines,)
     outcomes = Outcomes(
         record.array("errors", shape, np.float64),
         record.array("iterations", shape, np.int64, within=(0, np.inf)),

@@ -13,14 +13,15 @@ from scipy import sparse
 from softmargin._core.arguments import Floats, Matrix
 from softmargin.models.calibration import SLOPES, Calibration
 from softmargin.models.decisions import LABEL_KNOTS, ManyLabels, Marks, OneLabel
-from softmargin.models.machines import Machines
 from softmargin.models.model import map_matrix
 from softmargin.models.outputs import scores_at_a_time
+from softmargin.models.trees import Machines
 from softmargin.training.data import TrainingRows
+from softmargin.training.linear_fit import LinearFit
 from softmargin.training.supervision import Supervisor
 
 ENOUGH_ROWS = 1000  # held out, for so few factors
-MAX_SCORES = 2_000_000
+MAX_SCORES, MAX_LABEL_SCORES = 2_000_000, 20_000_000
 USUAL_SLOPE = 2.0  # of the log odds against the margin
 LEAST_LABEL_SLOPE = 0.05  # so that labels keep their order
 BEND_STIFFNESS = 0.02  # the precision of the prior that the slope does not change at a knot
@@ -51,6 +52,28 @@ def fit_calibration(
     # Class weights tilt the boundary, but say nothing of how often a class occurs.
     weights = data.sample_weights[rows]
     return calibrate(np.concatenate(features), data.labels[rows], weights, data.has_rows)
+
+
+def fit_label_calibration(
+    decision: ManyLabels,
+    data: TrainingRows,
+    train: Callable[[TrainingRows, Supervisor], LinearFit],
+    supervisor: Supervisor,
+    seed: int,
+) -> ManyLabels:
+    """Train without a fifth of the rows, and fit to how those are scored."""
+    assert data.label_sets is not None
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(data.weights))
+    rows = np.sort(rows[: min(len(rows) // 5, MAX_LABEL_SCORES // decision.outputs)])
+    outputs = np.zeros((0, decision.outputs))
+    if len(rows):
+        weights = data.sample_weights.copy()
+        weights[rows] = 0
+        fit = train(replace(data, sample_weights=weights), supervisor.for_stage(1 / 2))
+        outputs = fit.machines.scores(Matrix.of(data.x.array()[rows]), supervisor.threads)
+    truth = data.label_sets.array().T.tocsr()[data.labels[rows]].astype(bool).toarray()
+    weights = data.sample_weights[rows] / data.sample_weights[data.weights > 0].mean()
+    return calibrate_labels(decision, outputs, truth, weights)
 
 
 def calibrate(

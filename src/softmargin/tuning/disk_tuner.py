@@ -16,7 +16,7 @@ from softmargin.models.machines import LinearMachines
 from softmargin.system.budget import memory_budget
 from softmargin.training.blockwise.disk_fit import fit_stored, outline_of
 from softmargin.training.data import TrainingRows
-from softmargin.training.linear import LinearFit, LinearSettings
+from softmargin.training.linear_fit import LinearFit, LinearSettings
 from softmargin.training.supervision import Supervisor
 from softmargin.training.thinning import THINNED, thinning_notes
 from softmargin.tuning.disk_folds import HeldOutRows
@@ -77,7 +77,7 @@ class DiskTuner:
             fit = self._fit_stored(replace(self._data, sample_weights=weights), stage)
             counts = np.bincount(self._data.labels[self._is_validated], minlength=1)
             if counts.sum() - counts.max() >= MIN_OTHER_ROWS:
-                outputs = self._validated_outputs(fit.machines, supervisor.threads)
+                outputs = self._validated_outputs(fit.flat, supervisor.threads)
                 self._answering = self._tuner.calibrate(outputs, self._truth)
         if is_last:
             fit = None  # so that two sets of weights are never held
@@ -106,7 +106,7 @@ class DiskTuner:
 
     def _fit_stored(self, data: TrainingRows, supervisor: Supervisor) -> LinearFit:
         fit = fit_stored(self._file.matrix, data, self._settings, supervisor, self._fit)
-        self._fit = replace(fit, machines=_emptied(fit.machines))
+        self._fit = replace(fit, machines=_emptied(fit.flat))
         return fit
 
     def _validated_outputs(self, machines: LinearMachines, threads: int) -> Floats:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from softmargin._core.arguments import Floats, Longs, Matrix
 from softmargin.models.outputs import evidence_of, scores_at_a_time
 from softmargin.training.kernel import KernelFit
-from softmargin.training.linear import LinearFit
+from softmargin.training.linear_fit import LinearFit
 from softmargin.training.multiclass import NEVER
 from softmargin.tuning.tasks import NO_ISSUES, Classification, LabelIssues, MultiLabel
 

@@ -9,7 +9,7 @@ from softmargin._core import kernel as core
 from softmargin._core.arguments import Matrix
 from softmargin.system.budget import memory_budget
 from softmargin.training.kernel import KernelSettings
-from softmargin.training.linear import LinearSettings
+from softmargin.training.linear_fit import LinearSettings
 from softmargin.training.size import too_many_classes
 from softmargin.tuning.corpus import TermChoice
 from softmargin.tuning.pins import kernel_among

@@ -290,17 +290,7 @@ class MultiLabel(BaseTask):
         return rarest_labels(rows, labels, len(self.strata))
 
     def label(self, data: TrainingRows, rows: Longs, class_weight: str | None) -> TrainingRows:
-        _, firsts, sets = np.unique(self.strata[rows], return_index=True, return_inverse=True)
-        return replace(
-            data,
-            labels=sets.astype(np.int32),
-            classes=np.arange(len(firsts) + 1),
-            sample_weights=self.weights[rows],
-            class_weights=np.ones(len(firsts) + 1),
-            label_sets=Matrix.of(self.marks[rows[firsts]].T)._replace(
-                shape=(self.outputs, len(firsts) + 1)
-            ),
-        )
+        return replace(data, sample_weights=self.weights[rows]).with_label_sets(self.marks[rows])
 
     def truth(self, rows: Longs) -> Truth:
         return Truth.of(np.asarray(self.marks[rows].toarray(), bool), self.weights[rows])

@@ -9,7 +9,7 @@ import re
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-from softmargin.training.linear import LinearSettings
+from softmargin.training.linear_fit import LinearSettings
 from softmargin.tuning.corpus import MAX_CLASSES_FOR_RANKING, TermChoice, may_rank
 from softmargin.tuning.dataset import Dataset
 from softmargin.tuning.search import Search

@@ -11,12 +11,14 @@ from softmargin.data.duplicates import sketch_of
 from softmargin.data.spellings import ByValue
 from softmargin.models.decisions import Decision, OneLabel
 from softmargin.models.features import Features
-from softmargin.models.machines import LinearMachines, Machines
+from softmargin.models.machines import LinearMachines
 from softmargin.models.model import Model
 from softmargin.models.operating_points import ClassCurves
+from softmargin.models.trees import Machines
 from softmargin.system.budget import memory_budget
 from softmargin.training.kernel import fit_kernel
-from softmargin.training.linear import LinearFit, LinearSettings, fit_linear
+from softmargin.training.linear import fit_linear
+from softmargin.training.linear_fit import LinearFit, LinearSettings
 from softmargin.training.supervision import Supervisor
 from softmargin.training.thinning import thinning_notes
 from softmargin.tuning.aims import quality_notes, reason_for_macro_f1, times_too_few

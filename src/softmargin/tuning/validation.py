@@ -9,11 +9,12 @@ import numpy as np
 
 from softmargin._core import base
 from softmargin._core.arguments import Longs, Matrix, Supervision
-from softmargin.models.machines import LinearMachines, Machines
+from softmargin.models.machines import LinearMachines
+from softmargin.models.trees import Machines
 from softmargin.system.budget import memory_budget
 from softmargin.training.data import TrainingRows
 from softmargin.training.kernel import KernelSettings, fit_kernel
-from softmargin.training.linear import LinearSettings
+from softmargin.training.linear_fit import LinearSettings
 from softmargin.training.parallel import side_by_side
 from softmargin.training.path import LinearPath
 from softmargin.training.supervision import Supervisor

@@ -11,8 +11,9 @@ from softmargin._core.arguments import Floats, Kernel
 from softmargin.models.columns import Number
 from softmargin.models.decisions import ManyLabels, OneLabel
 from softmargin.models.features import Features
-from softmargin.models.machines import KernelMachines, LinearMachines, Machines
+from softmargin.models.machines import KernelMachines
 from softmargin.models.model import Model
+from softmargin.models.trees import Machines, TreeMachines
 
 WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,20}(\.0*)?")
 NAMED_COLUMNS = 20
@@ -34,7 +35,7 @@ class PlainModel:
 
 
 def is_linear(machines: Machines) -> bool:
-    return isinstance(machines, LinearMachines) or machines.kernel.name == "linear"
+    return not isinstance(machines, KernelMachines) or machines.kernel.name == "linear"
 
 
 def plain_model(model: Model, first_index: int) -> tuple[PlainModel, list[str]]:
@@ -105,6 +106,11 @@ def _integer_labels(model: Model) -> tuple[list[int], list[str]]:
 
 
 def _expansion(machines: Machines) -> tuple[Kernel | None, Any, Any]:
+    if isinstance(machines, TreeMachines):
+        raise ValueError(
+            "The model is a label tree, which LIBSVM and LIBLINEAR do not have. Train it "
+            "one-against-all."
+        )
     if isinstance(machines, KernelMachines):
         vectors = sparse.csr_array(machines.support_vectors.array(), dtype=np.float64)
         duals = sparse.coo_array(machines.duals.array(), dtype=np.float64)

@@ -1,5 +1,7 @@
 """Records of the fitted pieces. `x_record` makes one, and `read_x` checks it and reads it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from softmargin._core import base
@@ -9,8 +11,9 @@ from softmargin.models.decisions import OneLabel
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import LARGEST, Record
 from softmargin.models.file.values import labels_record, read_labels, read_strings
-from softmargin.models.machines import KernelMachines, LinearMachines, Machines
+from softmargin.models.machines import KernelMachines, LinearMachines
 from softmargin.models.outputs import output_count
+from softmargin.models.trees import INNER, MAX_TREES, Machines, TreeMachines
 from softmargin.models.vocabulary import TOKENIZER_VERSION, Vocabulary
 from softmargin.system.resources import thread_count
 
@@ -66,6 +69,15 @@ def machines_record(machines: Machines) -> Fields:
     if isinstance(machines, LinearMachines):
         weights = matrix_record(machines.weights)
         return {"type": "linear", "weights": weights, "intercepts": machines.intercepts}
+    if isinstance(machines, TreeMachines):
+        return {
+            "type": "trees",
+            "nodes": machines_record(machines.nodes),
+            "first_child": machines.first_child,
+            "node_labels": machines.node_labels,
+            "intercepts": machines.intercepts,
+            "beam_width": int(machines.beam_width),
+        }
     return {
         "type": "kernel",
         "kernel": kernel_record(machines.kernel),
@@ -77,10 +89,12 @@ def machines_record(machines: Machines) -> Fields:
 
 
 def read_machines(record: Record, outputs: int, features: int | None = None) -> Machines:
-    is_linear = record.choice("type", "linear", "kernel") == "linear"
-    machines = (read_linear_machines if is_linear else _read_kernel_machines)(
-        record, outputs, features
-    )
+    readers: dict[str, Callable[..., Machines]] = {
+        "linear": read_linear_machines,
+        "kernel": _read_kernel_machines,
+        "trees": _read_trees,
+    }
+    machines = readers[record.choice("type", *readers)](record, outputs, features)
     record.require(machines.features > 0, "must have a feature")
     return machines
 
@@ -91,6 +105,27 @@ def read_linear_machines(
     record.choice("type", "linear")
     intercepts = record.floats("intercepts", (outputs,))
     return LinearMachines(read_matrix(record["weights"], features, outputs), intercepts)
+
+
+def _read_trees(record: Record, outputs: int, features: int | None) -> TreeMachines:
+    intercepts = record.floats("intercepts", (outputs,))
+    labels = record.array("node_labels", (None,), np.int32, within=(INNER, outputs - 1))
+    count = len(labels)
+    firsts = record.array("first_child", (count + 1,), np.int32, within=(1, count))
+    children = np.diff(firsts)
+    is_forest = (
+        firsts[0] <= MAX_TREES
+        and firsts[-1] == count
+        and (firsts[:-1] > np.arange(count)).all()
+        and (children >= 0).all()
+        and not children[labels != INNER].any()
+        and (labels[: firsts[0]] == INNER).all()
+    )
+    record.require(is_forest, "must list trees level by level", "first_child")
+    record["nodes"]["weights"].choice("layout", "csr")
+    nodes = read_linear_machines(record["nodes"], count, features)
+    record.require(nodes.weights.array().has_canonical_format, "must be in order", "nodes")
+    return TreeMachines(nodes, firsts, labels, intercepts, record.integer("beam_width", 1))
 
 
 def _read_kernel_machines(record: Record, outputs: int, features: int | None) -> KernelMachines:

@@ -7,7 +7,7 @@ from softmargin.models.columns import Number
 from softmargin.models.decisions import Decision, Estimate, OneLabel
 from softmargin.models.features import Features
 from softmargin.models.file import pieces
-from softmargin.models.file.model_pieces import read_model
+from softmargin.models.file.model_pieces import read_decision, read_model
 from softmargin.models.file.record import Record
 from softmargin.models.file.values import read_labels
 from softmargin.models.model import Model
@@ -37,7 +37,9 @@ def read_predictor(record: Record) -> Model:
         raise ValueError(f"{record.file} has a precomputed kernel, so it reads no features.")
 
     decision: Decision
-    if kind in CLASSIFIERS:
+    if kind == "LinearSVC" and "decision" in record:
+        decision = read_decision(record["decision"])
+    elif kind in CLASSIFIERS:
         decision = pieces.read_one_label(record)
     elif kind == "OneClassSVM":
         decision = OneLabel(np.array([-1, 1]), None)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from softmargin._core import linear
 from softmargin._core.arguments import Floats, Integers, Labels, Matrix, Supervision, Survey
-from softmargin.training.linear import LinearSettings
+from softmargin.training.linear_fit import LinearSettings
 
 Reals = NDArray[np.floating]
 

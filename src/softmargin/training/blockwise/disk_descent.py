@@ -32,7 +32,7 @@ from softmargin.training.blockwise.blocks import (
 )
 from softmargin.training.blockwise.disk_memory import VISIT_BYTES, Budget, Cache
 from softmargin.training.data import TrainingRows
-from softmargin.training.linear import LinearFit, LinearSettings
+from softmargin.training.linear_fit import LinearFit, LinearSettings
 from softmargin.training.multiclass import NEVER
 from softmargin.training.supervision import Supervisor
 from softmargin.training.thinning import ThinnedRows, column_peaks

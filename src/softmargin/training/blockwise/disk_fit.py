@@ -14,11 +14,7 @@ from softmargin.training.blockwise.disk_descent import DiskDescent, DiskProblem,
 from softmargin.training.blockwise.disk_memory import Budget
 from softmargin.training.convergence import Convergence
 from softmargin.training.data import TrainingRows
-from softmargin.training.linear import (
-    LinearFit,
-    LinearSettings,
-    in_enough_precision,
-)
+from softmargin.training.linear_fit import LinearFit, LinearSettings, in_enough_precision
 from softmargin.training.multiclass import Strategy
 from softmargin.training.plan import single_precision_suffices
 from softmargin.training.supervision import Supervisor

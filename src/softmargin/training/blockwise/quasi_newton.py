@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softmargin._core.arguments import Floats, Stop
-from softmargin.training.linear import LinearSettings
+from softmargin.training.linear_fit import LinearSettings
 
 MEMORY = 10  # pairs of vectors
 SUFFICIENT_DECREASE, SHORTEST_STEP = 1e-4, 1e-14
