@@ -6,7 +6,7 @@ job(rows, folder) prepares the data and returns call(n_jobs), which does the wor
 from functools import partial
 
 import numpy as np
-from problems import blobs, documents
+from problems import blobs, documents, tagged_rows
 from sklearn.utils import _safe_indexing
 
 from softmargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, OneClassSVM, TextClassifier, load
@@ -34,6 +34,10 @@ def many_classes(rows):
 
 def very_many_classes(rows):
     return documents(rows**2 // 40, 300, rows * 9 // 10, length=4)
+
+
+def many_labels(rows):
+    return tagged_rows(rows, 150, 2000)
 
 
 def few_wide_rows(rows):
@@ -111,6 +115,7 @@ FITS = {
     "pairwise_hinge": (partial(LinearSVC, loss="hinge", multi_class="ovo"), few_classes),
     "ranking": (partial(LinearSVC, multi_class="crammer_singer"), few_classes),
     "short_lists": (partial(LinearSVC, multi_class="crammer_singer", tol=0.3), very_many_classes),
+    "label_trees": (partial(LinearSVC, multi_class="tree", n_trees=2, tol=0.3), many_labels),
     "row_space": (LinearSVC, few_wide_rows),
     "newton": (LinearSVC, tall),
     "l1": (partial(LinearSVC, penalty="l1"), few_classes),
@@ -127,6 +132,7 @@ FITS = {
 JOBS = {name: partial(fitting, *fit) for name, fit in FITS.items()} | {
     "from_disk": fitting_from_disk,
     "linear_predict": partial(predicting, LinearSVC, many_classes),
+    "tree_predict": partial(predicting, *FITS["label_trees"]),
     "kernel_predict": partial(predicting, SVC, wide),
     "text_predict": partial(predicting, *FITS["text_classifier"]),
     "tfidf": partial(vectorizing, partial(TfidfVectorizer, ngram_range=(1, 2), min_df=2)),

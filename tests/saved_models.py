@@ -88,11 +88,17 @@ RECIPES = {
 RELEASED = list(RECIPES)
 RECIPES["TableClassifier"] = (lambda: TableClassifier(features=["a", "kind"]), TABLE, Y > 0)
 RECIPES["TableRegressor"] = (lambda: TableRegressor(text=["kind"], features=["b"]), TABLE, TARGETS)
+MARKS = sparse.csr_array(X > 1)
+RECIPES["LinearSVC-tree"] = (lambda: LinearSVC(multi_class="tree", n_trees=2), CSR, NAMES[Y])
+RECIPES["LinearSVC-multilabel"] = (lambda: LinearSVC(probability=True), X, MARKS)
+RECIPES["TextClassifier-tree"] = (lambda: TextClassifier(n_trees=1), *RECIPES["TextClassifier"][1:])
 
 # A kept file is named for its recipe. These were also kept once there was a version 2.
 LATER = ("TextClassifier", "TextClassifier-multilabel", "TableClassifier", "TableRegressor")
 KEPT = [FOLDER / f"{name}.model" for name in RELEASED]
 KEPT += [FOLDER.with_name("version-2") / f"{name}.model" for name in LATER]
+THIRD = ("LinearSVC-tree", "LinearSVC-multilabel", "TextClassifier-tree")
+KEPT += [FOLDER.with_name("version-3") / f"{name}.model" for name in THIRD]
 
 METHODS = ("predict", "decision_function", "predict_proba", "score_samples", "transform")
 

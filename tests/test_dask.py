@@ -22,7 +22,7 @@ from commands import run
 from dask import delayed
 from distributed import Client, LocalCluster, WorkerPlugin
 from distributed.comm import CommClosedError
-from problems import INTERCEPTS, blobs, documents, each
+from problems import INTERCEPTS, blobs, documents, each, tagged_rows
 from reference import dense, machines_of
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -448,6 +448,23 @@ def test_spread_fit_survives_killed_workers(client, workers):
         model = LinearSVC().fit(X, y)
     assert victims.isdisjoint(client.nthreads())
     assert_same_model(model, LinearSVC().fit(X, y), X)
+
+
+@pytest.mark.parametrize("method", ["ovr", "tree"])
+def test_spread_trains_a_matrix_of_labels_as_one_computer_does(client, method):
+    X, Y = tagged_rows(2000, 300, 2000)
+    model, before = LinearSVC(multi_class=method, n_trees=2), tasks_run(client)
+    with cluster.spread(client):
+        spread = clone(model).fit(X, Y)
+    assert all(count > before[worker] for worker, count in tasks_run(client).items())
+    assert_same_model(spread, model.fit(X, Y), X)
+
+
+def test_weights_from_shards_are_sparse_where_that_is_smaller(client):
+    X, y = documents(rows=100, words=20_000, classes=12, length=5)
+    model = cluster.fit(LinearSVC(), in_blocks(X), y, client=client)
+    assert model._fit.machines.weights.is_sparse
+    assert (model.predict(X) == LinearSVC().fit(X, y).predict(X)).all()
 
 
 def test_spread_fit_survives_a_worker_that_dies_as_the_data_comes(client, monkeypatch):

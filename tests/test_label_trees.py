@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from interrupts import interrupt_within
 from problems import INTERCEPTS, blobs, each, tagged_rows
 from scipy import sparse
 from sklearn.base import clone
@@ -200,3 +201,11 @@ def test_limits_and_bad_input_are_named(tagged):
     for options in ({"penalty": "l1"}, {"C": np.inf}):
         with pytest.raises(ValueError, match="'tree' needs"):
             tree(**options).fit(X, Y)
+
+
+def test_ctrl_c_stops_a_fit_and_verbose_shows_it(tagged, capsys):
+    model = tree(n_trees=100, tol=1e-9, loss="hinge", C=100)
+    interrupt_within("train_forest", lambda: model.fit(*tagged))
+    assert not hasattr(model, "classes_")
+    tree(verbose=1).fit(*tagged)
+    assert "Training label trees" in capsys.readouterr().err

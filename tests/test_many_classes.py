@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import sparse
+from test_certificates import on_disk
 
 import softmargin
 from softmargin import SVC, LinearSVC, TextClassifier
@@ -162,3 +163,18 @@ def test_top_k_holds_no_score_for_every_class():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 1000 * many.shape[0] / 4
+
+
+def test_a_batch_gets_the_very_scores_of_its_rows_from_sparse_weights():
+    X, y = topical_rows(3000, 101, 3000)
+    X.data *= np.random.default_rng(0).random(X.nnz)
+    model = LinearSVC().fit(X, y).sparsify()
+    alone = [model.decision_function(X[at : at + 100]) for at in range(0, 3000, 100)]
+    np.testing.assert_array_equal(model.decision_function(X), np.vstack(alone))
+
+
+def test_weights_from_disk_are_sparse_where_that_is_smaller():
+    X, y = topical_rows(300, 30, 2**16)
+    model = LinearSVC().fit(on_disk(X), y)
+    assert model._fit.machines.weights.nbytes < 2**16 * 30 / 10
+    assert model.score(X, y) > 0.95

@@ -97,7 +97,7 @@ def test_kept_files_still_open(path):
     assert_as_kept(visible(model, rows), path)
     if not isinstance(make(), Command):
         expected = make()
-        if "version-2" not in path.parts and hasattr(model, "aim"):
+        if path.parent.name.endswith("-1") and hasattr(model, "aim"):
             expected.aim = "accuracy"  # the default of that release
         assert_same(*(m.set_params(**seeds(m)).get_params() for m in (model, expected)))
 

@@ -9,6 +9,7 @@
 #include "base/survey.hpp"
 #include "base/team.hpp"
 #include "base/tile.hpp"
+#include "linear/common_weights.hpp"
 
 namespace softmargin {
 namespace {
@@ -54,7 +55,8 @@ void for_each_full_span(size_t count, F f) {
 
 class Scorer : LinearProduct {
  public:
-  explicit Scorer(const LinearProduct& product) : LinearProduct(product) {}
+  Scorer(const LinearProduct& product, Team& team)
+      : LinearProduct(product), common_(x, weights, team) {}
 
   size_t block_rows() const { return is_tiled() ? kBlockRows : ceil_div(256, outputs_); }
 
@@ -88,7 +90,8 @@ class Scorer : LinearProduct {
   void score_rows(size_t begin, size_t end, double* scores) const {
     if (outputs_ > 1 || weights.is_sparse()) {
       for (size_t i = begin; i < end; ++i, scores += outputs_) {
-        score_row(x, i, weights, intercepts, scores);
+        common_.is_empty() ? score_row(x, i, weights, intercepts, scores)
+                           : common_.score(i, intercepts, scores);
       }
       return;
     }
@@ -157,15 +160,17 @@ class Scorer : LinearProduct {
   }
 
   size_t outputs_ = weights.columns;
+  CommonWeights common_;
 };
 
 }  // namespace
 
 OwnedMatrix linear_scores(const LinearProduct& product, const Supervision& supervision) {
-  const Scorer scorer(product);
+  Team team(supervision);
+  const Scorer scorer(product, team);
   const size_t rows = product.x.rows, outputs = product.weights.columns, step = scorer.block_rows();
   OwnedMatrix result = OwnedMatrix::dense<double>(rows, outputs);
-  Team(supervision).for_ranges(rows, scorer.task_rows(), [&](size_t begin, size_t end) {
+  team.for_ranges(rows, scorer.task_rows(), [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; i += step) {
       scorer.score(i, std::min(i + step, end), result.typed_values<double>() + i * outputs);
     }
@@ -174,10 +179,11 @@ OwnedMatrix linear_scores(const LinearProduct& product, const Supervision& super
 }
 
 Buffer<int64_t> linear_winners(const LinearProduct& product, const Supervision& supervision) {
-  const Scorer scorer(product);
+  Team team(supervision);
+  const Scorer scorer(product, team);
   const size_t rows = product.x.rows, outputs = product.weights.columns, step = scorer.block_rows();
   Buffer<int64_t> winners(rows);
-  Team(supervision).for_ranges(rows, scorer.task_rows(), [&](size_t begin, size_t end) {
+  team.for_ranges(rows, scorer.task_rows(), [&](size_t begin, size_t end) {
     std::vector<double> scores(std::min(step, rows) * outputs);
     for (size_t i = begin; i < end; i += step) {
       const size_t count = std::min(step, end - i);

@@ -137,20 +137,22 @@ class Searcher : BeamSearch {
   }
 
   void average_trees() {
-    std::ranges::stable_sort(leaves_, {}, &Path::end);
-    const double trees = forest.trees();
-    size_t kept = 0;
-    for (size_t at = 0; at < leaves_.size();) {
-      const int32_t label = leaves_[at].end;
-      double chances = 0, least_scores = 0;
-      for (; at < leaves_.size() && leaves_[at].end == label; ++at) {
-        chances += std::exp(-leaves_[at].loss);
-        least_scores += leaves_[at].least_score;
+    places_.resize(labels);
+    size_t kept = 0;  // Their losses stand for sums of exp(−L) meanwhile.
+    for (const Path& path : leaves_) {
+      const Path own{path.end, std::exp(-path.loss), path.least_score};
+      uint32_t& place = places_[own.end];
+      if (place < kept && leaves_[place].end == own.end) {
+        leaves_[place].loss += own.loss;
+        leaves_[place].least_score += own.least_score;
+      } else {
+        leaves_[place = kept++] = own;
       }
-      leaves_[kept++] = {label, std::min(-std::log(chances / trees), kMaxLoss),
-                         least_scores / trees};
     }
     leaves_.resize(kept);
+    const double trees = forest.trees();
+    for (Path& path : leaves_)
+      path = {path.end, std::min(-std::log(path.loss / trees), kMaxLoss), path.least_score / trees};
   }
 
   std::vector<Path> beam_, next_, leaves_;
@@ -158,7 +160,8 @@ class Searcher : BeamSearch {
   std::vector<double> scores_;
   std::vector<List> lists_;
   std::vector<size_t> open_;
-  std::vector<int64_t> starts_;  // lists × broods
+  std::vector<uint32_t> places_;  // by label, among the leaves; stale ones do no harm
+  std::vector<int64_t> starts_;   // lists × broods
 };
 
 // Calls use(row, paths).

@@ -113,6 +113,8 @@ class Pins:
     """The polynomial or sigmoid kernel's constant."""
     multi_class: Literal["ovr", "ovo", "crammer_singer"] | None = None
     """One-against-all, pairwise or ranking."""
+    n_trees: Annotated[int | None, Parameter(validator=validators.Number(gte=0, lte=100))] = None
+    """How many label trees to average, or 0 for none. They are tried with over 200 labels."""
     loss: Literal["squared_hinge", "hinge"] | None = None
     """A linear classifier's loss."""
     class_weight: list[str] | None = None

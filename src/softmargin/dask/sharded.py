@@ -145,7 +145,7 @@ def _train(
                 supervision.on_progress(done / len(positives))
     intercepts = strategy.finish_intercepts(points[-1], summary)
     return LinearFit(
-        LinearMachines(Matrix.of(points[:-1]), intercepts),
+        LinearMachines(Matrix.of(points[:-1]), intercepts).compact(),
         strategy,
         duals=Matrix.of(sparse.csr_array((outputs, 0))),  # They are as many as the rows.
         convergence=Convergence(outcomes, "relative duality gap", settings.tol),

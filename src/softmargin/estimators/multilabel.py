@@ -26,6 +26,7 @@ from softmargin.tuning.calibration import fit_label_calibration
 
 class MultiLabelClassifier(OutOfCoreClassifier):
     multi_class: str
+    # The pickles of release 0.1.0 lack these two.
     _many_labels: ManyLabels | None = None
     _predicts_sparse = False
 
@@ -81,7 +82,8 @@ class MultiLabelClassifier(OutOfCoreClassifier):
 
     def _fit_extras(self, data: TrainingRows, supervisor: Supervisor) -> dict[str, Any]:
         if data.label_sets is None:
-            return super()._fit_extras(data, supervisor) | {"_many_labels": None}
+            extras = super()._fit_extras(data, supervisor)
+            return extras | {"_many_labels": None, "_predicts_sparse": False}
         count = data.label_sets.shape[0]
         decision = ManyLabels(np.arange(count), np.zeros(count), False, 1.0, 0.0, is_matrix=True)
         if self.probability:
@@ -112,6 +114,7 @@ class MultiLabelClassifier(OutOfCoreClassifier):
 
     def _restore_role(self, record: Record) -> tuple[Machines, Strategy]:
         if "decision" not in record:
+            self._many_labels, self._predicts_sparse = None, False
             return super()._restore_role(record)
         record["decision"].choice("type", "many_labels")
         decision = model_pieces.read_decision(record["decision"])

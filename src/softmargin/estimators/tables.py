@@ -210,6 +210,7 @@ class TableClassifier(TableEstimator):
         multi_class: str = "auto",
         loss: str = "auto",
         class_weight: str | Mapping[Any, float] | None = "auto",
+        n_trees: int | str = "auto",
         punctuation: bool | str = "auto",
         word_ngrams: int | str = "auto",
         characters: str | None = "auto",
@@ -231,6 +232,7 @@ class TableClassifier(TableEstimator):
         self.multi_class = multi_class
         self.loss = loss
         self.class_weight = class_weight
+        self.n_trees = n_trees
         self.punctuation = punctuation
         self.word_ngrams = word_ngrams
         self.characters = characters

@@ -44,6 +44,8 @@ class TextClassifier(Tuned):
     class_weight : dict, "balanced", None or "auto"
         A weight for each class, and 1 for one that a dict lacks. "balanced" gives every class the
         same total weight.
+    n_trees : int or "auto"
+        How many label trees to average, or 0 for none. "auto" tries them with over 200 labels.
     random_state : int, RandomState or None, default=None
         Seeds the validation rows and the solver. None is a fixed seed.
     n_jobs : int or None, default=None
@@ -60,7 +62,8 @@ class TextClassifier(Tuned):
     aim_ : str
         The aim that it was tuned for.
     settings_ : dict
-        The eight settings from `punctuation` to `class_weight`, as chosen or pinned.
+        The eight settings from `punctuation` to `class_weight`, as chosen or pinned, and `n_trees`
+        if there are any.
     trials_ : list of dict
         The settings that were tried, each with its "score".
     validation_score_ : float or None
@@ -91,6 +94,7 @@ class TextClassifier(Tuned):
         loss: str = "auto",
         C: float | str = "auto",
         class_weight: str | Mapping[Any, float] | None = "auto",
+        n_trees: int | str = "auto",
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
         max_time: float | None = None,
@@ -105,6 +109,7 @@ class TextClassifier(Tuned):
         self.loss = loss
         self.C = C
         self.class_weight = class_weight
+        self.n_trees = n_trees
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.max_time = max_time
@@ -132,7 +137,7 @@ class TextClassifier(Tuned):
         super()._restore(record)
         record.require(self._fit.model.is_text_classifier, "is not a linear classifier of text")
         settings = self._fit.settings
-        are_sound = settings.keys() == self._settings.keys() and all(
+        are_sound = settings.keys() | {"n_trees"} == self._settings.keys() and all(
             self._settings[name].allows(value) and not AUTO.allows(value)
             for name, value in settings.items()
         )

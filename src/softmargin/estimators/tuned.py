@@ -4,7 +4,6 @@ import sys
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -32,12 +31,13 @@ from softmargin.estimators.saving import Savable
 from softmargin.migration import moved_from
 from softmargin.models import explanation, metrics
 from softmargin.models.answering import Answerer, Demands
-from softmargin.models.decisions import Estimate, ManyLabels, OneLabel, top_classes
+from softmargin.models.decisions import Estimate, ManyLabels, OneLabel
 from softmargin.models.explanation import Explanation
 from softmargin.models.features import Features, Term
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
 from softmargin.models.operating_points import Abstention
+from softmargin.models.trees import MAX_TREES
 from softmargin.system.resources import thread_count
 from softmargin.training.supervision import Supervisor
 from softmargin.tuning.dataset import Dataset, with_validation
@@ -59,6 +59,7 @@ SETTINGS = {
 CLASSIFIER_SETTINGS = {
     "loss": AUTO | rules.one_of("squared_hinge", "hinge", "ranking"),
     "class_weight": AUTO | rules.CLASSIFIER["class_weight"],
+    "n_trees": AUTO | rules.integer(0, MAX_TREES),
 }
 AIM = AUTO | rules.one_of("accuracy", "macro_f1")
 CONTROLS = {"random_state": rules.SEED} | {
@@ -157,10 +158,9 @@ class Tuned(Savable, ABC):
 
         `LinearSVC`, `SVC` and `NuSVC` give scores here, not probabilities.
         """
-        top = self._map_outputs(
-            X, partial(top_classes, self._labeller, count=rules.checked_count(k, "k"))
-        )
-        return self.classes_[top["position"]], top["value"]
+        classes, count = self.classes_, rules.checked_count(k, "k")
+        top = self._fit.model.top_classes(self._inputs(X), self.n_jobs, count)
+        return classes[top["position"]], top["value"]
 
     def abstention(self, precision: float, label: Any = None) -> Abstention:
         """What `predict(X, precision=precision)` gave on validation rows, in all or for a label."""

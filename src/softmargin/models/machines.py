@@ -50,19 +50,21 @@ class LinearMachines:
 
     def pruned(self, least_weight: float) -> LinearMachines:
         """Without the smaller weights, as a sparse matrix."""
-        whole = (
-            self.weights
-            if self.weights.is_sparse
-            else Matrix.of(sparse.csr_array(self.weights.values))
-        )
-        values, indices, offsets = whole.values, whole.indices, whole.offsets
-        assert indices is not None
-        assert offsets is not None
+        shape, values, indices, offsets = self.weights
+        values = values.ravel()
         kept = np.flatnonzero((values >= least_weight) | (values <= -least_weight))
-        weights = Matrix(
-            self.weights.shape, values[kept], indices[kept], kept.searchsorted(offsets)
-        )
+        columns = (kept % shape[1]).astype(np.int32) if indices is None else indices[kept]
+        offsets = shape[1] * np.arange(shape[0] + 1) if offsets is None else offsets
+        weights = Matrix(shape, values[kept], columns, kept.searchsorted(offsets))
         return LinearMachines(weights, self.intercepts)
+
+    def compact(self) -> LinearMachines:
+        """With sparse weights, if those are clearly smaller."""
+        values = self.weights.values
+        sizes = int(np.count_nonzero(values)), *self.weights.shape, values.itemsize
+        if self.weights.is_sparse or not linear.keeps_weights_sparse(*sizes):
+            return self
+        return self.pruned(float(np.finfo(values.dtype).smallest_subnormal))
 
     def squared_norms(self) -> Floats:
         values, indices = self.weights.values, self.weights.indices

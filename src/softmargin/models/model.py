@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,12 @@ from softmargin._core import text
 from softmargin._core.arguments import Floats, Matrix, Supervision
 from softmargin.data.inputs import Inputs
 from softmargin.data.spellings import ByValue
-from softmargin.models.decisions import Decision, Estimate, OneLabel
+from softmargin.models.decisions import Decision, Estimate, ManyLabels, OneLabel, top_classes
 from softmargin.models.features import Features
 from softmargin.models.machines import KernelMachines, LinearMachines
 from softmargin.models.operating_points import Abstention, Curves
 from softmargin.models.outputs import scores_at_a_time
-from softmargin.models.trees import Machines
+from softmargin.models.trees import Machines, TreeMachines
 from softmargin.system.resources import thread_count
 
 ONE_THREAD = Supervision()
@@ -38,6 +38,22 @@ class Model:
         if rows.size <= FEW_ROWS:
             return function(self._outputs(rows, ONE_THREAD))
         return np.concatenate([function(outputs) for _, outputs in self.chunks(rows, n_jobs)])
+
+    def top_classes(self, rows: Inputs, n_jobs: int | None, count: int) -> NDArray[np.void]:
+        """The `highest` probabilities. With several labels a row, a tree need not score all."""
+        machines, decision = self.machines, self.decision
+        assert not isinstance(decision, Estimate)
+        is_tree = isinstance(machines, TreeMachines) and not machines.is_shifted
+        if not (is_tree and isinstance(decision, ManyLabels) and rows.size):
+            return self.map_outputs(rows, n_jobs, partial(top_classes, decision, count=count))
+        assert isinstance(machines, TreeMachines)
+        supervision, tops = self.supervision(rows, n_jobs), []
+        for start in range(0, rows.size, ROWS_AT_A_TIME):
+            x = self.features.matrix(rows.take(slice(start, start + ROWS_AT_A_TIME)), supervision)
+            tops.append(machines.top(x, supervision.threads, count))
+        top = np.concatenate(tops)
+        top["value"] = decision.probabilities(top["value"])
+        return top
 
     def chunks(self, rows: Inputs, n_jobs: int | None) -> Iterator[tuple[Inputs, Floats]]:
         """Parts of the rows, each with its outputs. There is at least one."""

@@ -122,7 +122,7 @@ class Holdout:
             features = [*layout.numbers, *layout.categories]
             parameters |= {"text": list(layout.text), "features": features or None}
         if kind == "TableRegressor":
-            for name in ("multi_class", "class_weight"):
+            for name in ("multi_class", "class_weight", "n_trees"):
                 parameters.pop(name, None)
         else:
             parameters["aim"] = self._aim

@@ -55,6 +55,7 @@ class Corpus:
         self.notes: list[str] = []  # on the latest blocks
         self._fields, self._task, self._supervision = fields, task, Supervision(threads)
         self._copies = copies
+        self.is_for_trees = False  # which hold no weight for each term and label
         self._counts: dict[tuple[int, Analysis], Counts] = {}
 
     def blocks(self, choice: TermChoice, rows: Longs) -> tuple[Block, ...]:
@@ -120,8 +121,8 @@ class Corpus:
     @property
     def _most_terms(self) -> int:
         """In one of the two large blocks. The solver must have room for a job's machines."""
-        outputs = self._task.outputs
-        together = outputs if may_rank(self._task) else min(outputs, LANES)
+        outputs = 1 if self.is_for_trees else self._task.outputs
+        together = self._task.outputs if may_rank(self._task) else min(self._task.outputs, LANES)
         affordable = memory_budget().solver / 2 // solver_bytes(0, 1, together)
         return max(1, min(MAX_WEIGHTS // outputs, int(affordable)))
 

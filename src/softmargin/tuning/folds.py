@@ -95,7 +95,8 @@ class Division:
         inputs = self._data.inputs
         each = FOLD_BYTES_PER_CHARACTER * sum(sum(map(len, texts)) for texts in inputs.fields)
         each += 2 * inputs.matrix.nbytes if inputs.matrix else 0
-        return max(1, int(min(self._affordable_rows / held_out, memory_budget().rows / (each + 1))))
+        rows = min(self._affordable_rows, MAX_SCORES // self._data.task.outputs)
+        return max(1, int(min(rows / held_out, memory_budget().rows / (each + 1))))
 
     def _by_time(self) -> Longs | None:
         data, rows = self._data, len(self._data.copies)

@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 
 from softmargin._core.arguments import Floats, Longs, Matrix
 from softmargin.models.outputs import evidence_of, scores_at_a_time
+from softmargin.models.trees import TreeMachines
 from softmargin.training.kernel import KernelFit
 from softmargin.training.linear_fit import LinearFit
 from softmargin.training.multiclass import NEVER
 from softmargin.tuning.tasks import NO_ISSUES, Classification, LabelIssues, MultiLabel
 
 MAX_ISSUES, MAX_SCORES_FOR_ISSUES = 1000, 50_000_000
-SAMPLED_ROWS = 2000
+CANDIDATE_SCORES = 50_000_000  # of the rows that are looked at, where not all can be
+SAMPLED_ROWS, TREE_SCORES = 2000, 15_000
 USUAL_INFLUENCE, INFLUENCES = 0.8, (0.2, 1.2)
 RARER = 5  # times as few rows as the suggested class has
 MIN_RARE_ROWS = 10  # A rare class with fewer cannot show what it looks like.
@@ -59,12 +61,16 @@ class LabelCheck:
 
     def _candidates(self) -> Longs:
         places = np.arange(len(self.rows))
-        if not self.is_text or self.x.offsets is None:
-            return places
-        if len(places) * self.task.outputs > MAX_SCORES_FOR_ISSUES:
+        outputs, is_linear = self.task.outputs, isinstance(self.fit, LinearFit)
+        # A beam search takes about as long as so many scores.
+        cost = max(outputs, TREE_SCORES) if isinstance(self.fit.machines, TreeMachines) else outputs
+        if is_linear and len(places) * cost > MAX_SCORES_FOR_ISSUES:
             # A label that loses badly has its own machine and a rival's pulling hard on it.
             pulls = (self._duals.max(axis=1) - self._duals.min(axis=1)).toarray().ravel()
-            places = np.sort(np.argsort(-pulls, kind="stable")[: 20 * MAX_ISSUES])
+            count = np.clip(CANDIDATE_SCORES // cost, MAX_ISSUES, 20 * MAX_ISSUES)
+            places = np.sort(np.argsort(-pulls, kind="stable")[:count])
+        if not self.is_text or self.x.offsets is None:
+            return places
         return places[np.diff(self.x.offsets)[places] > 0]  # An empty text contradicts nothing.
 
     def _losers(self, places: Longs) -> LabelIssues:

@@ -158,6 +158,8 @@ def large_file(
         raise _refusal(path, "Regression")
     if kernel_among(pins) != "linear":
         raise _refusal(path, "A kernel")
+    if pins.get("n_trees"):
+        raise _refusal(path, "A label tree")
     if (method := pins.get("multi_class", "ovr")) != "ovr":
         raise _refusal(path, f'`multi_class="{method}"`')
     return LargeFile(path, named, batches, size, SAMPLE_MEMORY * part, scratch, seed)

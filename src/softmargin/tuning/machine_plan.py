@@ -11,6 +11,7 @@ from softmargin.system.budget import memory_budget
 from softmargin.training.kernel import KernelSettings
 from softmargin.training.linear_fit import LinearSettings
 from softmargin.training.size import too_many_classes
+from softmargin.tuning import many_labels
 from softmargin.tuning.corpus import TermChoice
 from softmargin.tuning.pins import kernel_among
 from softmargin.tuning.search import Search
@@ -36,11 +37,13 @@ class MachineChoice:
     coef0: float = 0.0
     spread: float = 0.0  # of the targets, which is the unit of a kernel's tube; 0 for classes
     terms: TermChoice | None = None
+    n_trees: int = 0
 
     def machine(self, seed: int, *, is_trial: bool) -> Settings:
         tol = 1e-2 if is_trial else 1e-3
         if self.kernel == "linear":
-            return LinearSettings(self.C, self.loss, tol, self.multi_class, seed=seed)
+            settings = LinearSettings(self.C, self.loss, tol, self.multi_class, seed=seed)
+            return many_labels.with_trees(settings, self.n_trees, is_trial=is_trial)
         return KernelSettings(
             "regression" if self.spread else "classification",
             self.kernel,
@@ -60,6 +63,7 @@ class MachineChoice:
         own = {"linear": ["loss"], "rbf": ["gamma"], "sigmoid": ["gamma", "coef0"]}
         names = ["kernel", "C", *own.get(self.kernel, ["gamma", "degree", "coef0"])]
         names += [] if self.spread else ["multi_class", "class_weight"]
+        names += ["n_trees"] if self.n_trees else []
         return (self.terms._asdict() if self.terms else {}) | {n: getattr(self, n) for n in names}
 
 
@@ -88,10 +92,14 @@ class MachinePlan:
         self._kernel = replace(linear, **usual | pinned)
 
         is_curved = kernel_among(pinned) != "linear"
+        self._entries, self._labels = x.values.size, task.outputs
+        if not is_curved and many_labels.wants_trees(self._entries, task.outputs, pinned):
+            linear = replace(linear, n_trees=1)
+            self.free.add("n_trees")
         self.start = self._kernel if is_curved else linear
         if is_curved and isinstance(task, MultiLabel):
             raise ValueError("Several labels a row need the linear kernel.")
-        if is_curved or "loss" in pinned or terms or isinstance(task, MultiLabel):
+        if is_curved or "loss" in pinned or terms or linear.n_trees or isinstance(task, MultiLabel):
             self.free.discard("kernel")
         is_small = rows <= MAX_ROWS_FOR_RBF and width <= MAX_FEATURES_FOR_RBF
         if "kernel" in self.free and not (is_small and task.outputs <= MAX_CLASSES_FOR_RBF):
@@ -100,6 +108,8 @@ class MachinePlan:
         self.fraction = ENTRIES_IN_A_LINEAR_TRIAL / max(x.values.size, 1)
         if is_curved or "kernel" in self.free:
             self.fraction = ROWS_IN_A_KERNEL_TRIAL / rows
+        elif linear.n_trees:
+            self.fraction = max(self.fraction / 4, many_labels.least_fraction(rows, task.outputs))
 
     def fit_to_memory(self, task: Task, held_out: int) -> None:
         """The validation rows were counted for a score a class, and pairs have many more."""
@@ -118,6 +128,8 @@ class MachinePlan:
 
     def choose(self, search: Search) -> MachineChoice:
         best = self._tuned(self.start, search)
+        if "n_trees" in self.free:
+            best = many_labels.choose_method(search, best, self._entries, self._labels)
         if "kernel" in self.free:
             best = search.better(best, self._tuned(self._kernel, search))
         return best

@@ -23,11 +23,20 @@ def checked_pins(pins: dict[str, Any], *, has_text: bool) -> dict[str, Any]:
         if name in pins and kernel not in kernels:
             options = " or ".join(f'`kernel="{other}"`' for other in kernels)
             raise OptionError(f"`{name}` needs {options}.")
+    method = pins.get("multi_class", "ovr")
+    if pins.get("n_trees") and (kernel, method, pins.get("loss") == "ranking") != (
+        "linear",
+        "ovr",
+        False,
+    ):
+        raise OptionError("`n_trees` needs linear machines that are neither pairwise nor ranking.")
     if has_text and kernel == "linear" and pins.get("multi_class") != "ovo":
         # A recipe for text has one setting for both the loss and the method.
         pins.pop("kernel", None)
         if (method := pins.pop("multi_class", None)) == "crammer_singer":
             pins["loss"] = "ranking"
-        elif method and pins.get("loss", "ranking") == "ranking":
-            pins["loss"] = "squared_hinge"
+        elif method:
+            pins.setdefault("n_trees", 0)
+            if pins.get("loss", "ranking") == "ranking":
+                pins["loss"] = "squared_hinge"
     return pins

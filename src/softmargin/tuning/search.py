@@ -30,6 +30,7 @@ class Outcome(NamedTuple):
     outputs: Floats  # of the held-out rows
     verdict: Verdict
     least_weight: float = 0  # of the machines, if they were pruned
+    prune: Callable[[], Outcome] | None = None  # if they are large enough for that
 
 
 class Search:
@@ -54,10 +55,11 @@ class Search:
         return self._outcomes[candidate]
 
     def outcome_of(self, winner: Candidate) -> Outcome:
-        """With its outputs, even if it once lost."""
+        """With its outputs, even if it once lost, and after any pruning."""
         if winner in self._outcomes and self._outcomes[winner].outputs.size == 0:
             del self._outcomes[winner]
-        return self._run(winner)
+        outcome = self._run(winner)
+        return outcome.prune() if outcome.prune else outcome
 
     def better[C: Candidate](self, holder: C, challenger: C, hurdle: float = 1) -> C:
         """The challenger must win by `hurdle` standard errors. Much less follows the noise."""
@@ -67,7 +69,7 @@ class Search:
         has_won = self._run(challenger).verdict.beats(held.verdict, hurdle)
         winner, loser = (challenger, holder) if has_won else (holder, challenger)
         # With many classes, the outputs of every trial would fill the memory.
-        self._outcomes[loser] = self._outcomes[loser]._replace(outputs=np.zeros(0))
+        self._outcomes[loser] = self._outcomes[loser]._replace(outputs=np.zeros(0), prune=None)
         return winner
 
     def climb[C: Candidate](self, start: C, name: str, factor: float, hurdle: float = 1) -> C:

@@ -354,6 +354,8 @@ class Regression(BaseTask):
 
     def check(self, pinned: dict[str, Any]) -> None:
         super().check(pinned)
+        if pinned.get("n_trees"):
+            raise ValueError("Label trees are for classes, not for numbers.")
         if pinned.get("loss", REGRESSION_LOSS) != REGRESSION_LOSS:
             raise ValueError(f"loss={pinned['loss']!r} is for classes, not for numbers.")
 

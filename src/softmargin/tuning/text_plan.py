@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 from softmargin.training.linear_fit import LinearSettings
+from softmargin.tuning import many_labels
 from softmargin.tuning.corpus import MAX_CLASSES_FOR_RANKING, TermChoice, may_rank
 from softmargin.tuning.dataset import Dataset
 from softmargin.tuning.search import Search
@@ -35,10 +36,16 @@ class Recipe:
     loss: str = "squared_hinge"
     C: float = 1.5
     class_weight: str | None = None
+    n_trees: int = 0
 
     def __post_init__(self) -> None:
         # Pinned settings may come as lists or NumPy's numbers.
-        for name, kind in [("punctuation", bool), ("word_ngrams", int), ("C", float)]:
+        for name, kind in [
+            ("punctuation", bool),
+            ("word_ngrams", int),
+            ("C", float),
+            ("n_trees", int),
+        ]:
             object.__setattr__(self, name, kind(getattr(self, name)))
         object.__setattr__(self, "char_ngrams", tuple(map(int, self.char_ngrams)))
 
@@ -50,10 +57,11 @@ class Recipe:
         tol = TRIAL_TOL if is_trial else FINAL_TOL
         if self.loss == "ranking":
             return LinearSettings(self.C, "hinge", tol, "crammer_singer", seed=seed)
-        return LinearSettings(self.C, self.loss, tol, seed=seed)
+        settings = LinearSettings(self.C, self.loss, tol, seed=seed)
+        return many_labels.with_trees(settings, self.n_trees, is_trial=is_trial)
 
     def shown(self) -> dict[str, Any]:
-        return asdict(self)
+        return {name: value for name, value in asdict(self).items() if value or name != "n_trees"}
 
 
 def affords_characters(size: int, machines: int) -> bool:
@@ -69,7 +77,7 @@ class TextPlan:
         task, texts = data.task, data.inputs.fields[0]
         self.notes: list[str] = []
         self.free = {setting.name for setting in fields(Recipe)} - pinned.keys()
-        self.free -= {"word_ngrams", "char_ngrams", *task.needless_settings}
+        self.free -= {"word_ngrams", "char_ngrams", "n_trees", *task.needless_settings}
         if not may_rank(task):
             self.free.discard("loss")
 
@@ -81,14 +89,53 @@ class TextPlan:
         usual = Recipe(char_ngrams=(1, 3) if is_syllabic else (2, 5), loss=loss)
         self.start = replace(usual, **pinned)
 
-        if "characters" in self.free and not affords_characters(self._size, task.outputs):
-            self.start = replace(self.start, characters=None)
-            self.free.remove("characters")
-            self.notes.append(
-                f"Character n-grams were left out, as too costly for {self._size:,} characters "
-                f"and {task.outputs:,} machines."
-            )
-        has_many_machines = task.outputs > MAX_CLASSES_FOR_RANKING
+        self._labels = task.outputs
+        self._least_fraction = many_labels.least_fraction(len(texts), task.outputs)
+        words_alone = self._entries(replace(self.start, characters=None))
+        sizes = self._entries(self.start), words_alone
+        if any(many_labels.wants_trees(size, task.outputs, pinned) for size in sizes):
+            self.start = replace(self.start, n_trees=1)
+            self.free.add("n_trees")
+        if self.start.n_trees:
+            self._plan_for_trees(pinned, (2, 2) if is_syllabic else (5, 5))
+        else:
+            self._leave_out_what_is_costly(pinned)
+
+    def _plan_for_trees(self, pinned: dict[str, Any], few_characters: tuple[int, int]) -> None:
+        """Costly data gets fewer trials, if a sample would have too few rows of each label."""
+        self._crosses_words = False
+        self.free.discard("loss")
+        if "word_ngrams" not in pinned:
+            self.free.add("word_ngrams")
+        words = self._entries(replace(self.start, characters=None))
+        if many_labels.TREE_GROUPS * words > MAX_WORK_IN_A_TRIAL:
+            self.free.discard("word_ngrams")
+            # Among many labels, each has too few rows to learn from pairs of words.
+            self.start = replace(self.start, word_ngrams=pinned.get("word_ngrams", 1))
+            if self._least_fraction >= 0.5:
+                self.free &= {"characters", "n_trees"}
+                self.notes.append("With so much text and so many labels, few settings were tried.")
+
+        def is_costly() -> bool:
+            return many_labels.affordable_trees(self._entries(self.start)) < self.start.n_trees
+
+        if is_costly() and "char_ngrams" not in pinned:
+            self.start = replace(self.start, char_ngrams=few_characters)
+        if is_costly() and "characters" in self.free:
+            self._leave_out_characters()
+
+    def _leave_out_characters(self) -> None:
+        self.start = replace(self.start, characters=None)
+        self.free.remove("characters")
+        self.notes.append(
+            f"Character n-grams were left out, as too costly for {self._size:,} characters "
+            f"and {self._labels:,} machines."
+        )
+
+    def _leave_out_what_is_costly(self, pinned: dict[str, Any]) -> None:
+        if "characters" in self.free and not affords_characters(self._size, self._labels):
+            self._leave_out_characters()
+        has_many_machines = self._labels > MAX_CLASSES_FOR_RANKING
         is_costly = self._work > MAX_WORK_WITH_PAIRS and not self.start.characters
         if is_costly and has_many_machines and "word_ngrams" not in pinned:
             self.start = replace(self.start, word_ngrams=1)
@@ -99,6 +146,9 @@ class TextPlan:
     @property
     def fraction(self) -> float:
         """Once a sample is needed it is kept small, since two fits on all rows follow."""
+        if self.start.n_trees:
+            work = many_labels.TREE_GROUPS * self._entries(self.start)
+            return max(MAX_WORK_IN_A_TRIAL / (work + 1), self._least_fraction)
         fraction = MAX_WORK_IN_A_TRIAL / self._work
         return fraction if fraction >= 0.5 else fraction / 3
 
@@ -112,6 +162,7 @@ class TextPlan:
         best = replace(start, characters=None)
         challenges: dict[str, dict[str, Any]] = {
             "punctuation": {"punctuation": not start.punctuation},
+            "word_ngrams": {"word_ngrams": 1},
             "weighting": {"weighting": "divergence"},
             "class_weight": {"class_weight": "balanced"},
             "loss": {"loss": "ranking", "C": RANKING_C if "C" in free else start.C},
@@ -122,12 +173,27 @@ class TextPlan:
         if "C" in free:
             best = search.climb(best, "C", 2)
 
+        if "n_trees" in free:
+            # The methods are compared on words, at the cost that they would have in the end.
+            entries = self._entries(replace(best, characters=start.characters))
+            best = many_labels.choose_method(search, best, entries, self._labels)
+            if "C" in free and not best.n_trees:
+                best = search.climb(best, "C", 1 / 2, hurdle=0)
+
         words_alone, best = best, replace(best, characters=start.characters)
         if "characters" in free:
             best = search.better(best, words_alone)
             if best.characters and self._crosses_words:
                 best = search.better(best, replace(best, characters="char"))
         return best
+
+    def _entries(self, recipe: Recipe) -> float:
+        """Of its matrix, roughly."""
+        density = ENTRIES_PER_CHARACTER["words"] * recipe.word_ngrams
+        if recipe.characters:
+            shortest, longest = recipe.char_ngrams
+            density += ENTRIES_PER_CHARACTER["characters"] * min(longest - shortest + 1, 4) / 4
+        return density * self._size
 
     @property
     def _work(self) -> float:

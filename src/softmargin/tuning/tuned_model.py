@@ -55,6 +55,12 @@ class TunedModel:
         if is_multilabel and self.model.decision.task != "multilabel":
             # Ranking or balancing, chosen for one label a row, cannot serve several.
             pins |= {"loss": "squared_hinge", "class_weight": None}
+        if pinned.get("n_trees") and pins.get("loss") == "ranking":
+            pins["loss"] = "squared_hinge"
+        if pinned.get("loss") == "ranking" or pinned.get("multi_class", "ovr") != "ovr":
+            pins.pop("n_trees", None)
+        elif not isinstance(self.model.decision, Estimate):
+            pins.setdefault("n_trees", 0)
         return pins | pinned
 
     def suspects(self, count: int) -> list[Suspect]:

@@ -11,7 +11,7 @@ from softmargin.data.duplicates import sketch_of
 from softmargin.data.spellings import ByValue
 from softmargin.models.decisions import Decision, OneLabel
 from softmargin.models.features import Features
-from softmargin.models.machines import LinearMachines
+from softmargin.models.machines import KernelMachines
 from softmargin.models.model import Model
 from softmargin.models.operating_points import ClassCurves
 from softmargin.models.trees import Machines
@@ -28,7 +28,8 @@ from softmargin.tuning.feature_builder import FeatureBuilder
 from softmargin.tuning.folds import ENOUGH_ROWS, Division, Fold, held_out_rows, sampled
 from softmargin.tuning.label_issues import HeldOut, LabelCheck
 from softmargin.tuning.machine_plan import MachinePlan
-from softmargin.tuning.pins import checked_pins
+from softmargin.tuning.many_labels import method_note
+from softmargin.tuning.pins import checked_pins, kernel_among
 from softmargin.tuning.search import Search, Trial
 from softmargin.tuning.tasks import NO_ISSUES, Classification, MultiLabel, Regression, Truth
 from softmargin.tuning.text_plan import Recipe, TextPlan
@@ -98,19 +99,32 @@ class Tuner:
             self._builder.corpus.forget()
         labelled = training_rows(x, self.task, rows, self._choice.class_weight, supervisor.threads)
         settings = self._choice.machine(self._seed, is_trial=False)
+        if isinstance(settings, LinearSettings):  # Trees can drop weights as they go.
+            settings = replace(
+                settings, least_weight=max(settings.least_weight, self._least_weight)
+            )
         fit = (
             fit_linear(labelled, replace(settings, budget=memory_budget()), supervisor)
             if isinstance(settings, LinearSettings)
             else fit_kernel(labelled, settings, supervisor)
         )
         dropped = fit.dropped if isinstance(fit, LinearFit) else 0
+        machines: Any = self._pruned(fit.machines)
         label_issues, task = NO_ISSUES, self.task
         if is_last and not isinstance(task, Regression):
             is_text = isinstance(self._choice, Recipe)
-            check = LabelCheck(fit, x, task, rows, is_text, self._held_out, supervisor.threads)
+            check = LabelCheck(
+                replace(fit, machines=machines),
+                x,
+                task,
+                rows,
+                is_text,
+                self._held_out,
+                supervisor.threads,
+            )
             label_issues = check.issues()
         return TunedModel(
-            self.answering.model(features, self._pruned(fit.machines)),
+            self.answering.model(features, machines),
             self._choice.shown() | self._costs,
             [Trial(settings | self._costs, score) for settings, score in self._trials],
             self._score,
@@ -171,6 +185,8 @@ class Tuner:
             self._choice = plan.choose(search)
         elif plan.free:
             self._notes.append(f"The settings are the usual ones: {held_out} rows cannot choose.")
+        if "n_trees" in plan.free:
+            self._notes.append(method_note(self._choice.n_trees, self.task.outputs))
         if is_on_samples:
             self._notes.append(
                 f"The settings were tuned on {len(folds[0].train):,} "
@@ -181,7 +197,7 @@ class Tuner:
             search = Search(validation.run, self._quiet, self._on_trial)
         if not folds:
             return None
-        outputs, (self._score, _), self._least_weight = search.outcome_of(self._choice)
+        outputs, (self._score, _), self._least_weight, _ = search.outcome_of(self._choice)
         if self._least_weight:
             self._notes.append(
                 f"Weights under {self._least_weight} were dropped, which cost the validation score "
@@ -237,7 +253,7 @@ class Tuner:
 
     def _pruned(self, machines: Machines) -> Machines:
         """As far as validation allowed."""
-        if self._least_weight and isinstance(machines, LinearMachines):
+        if self._least_weight and not isinstance(machines, KernelMachines):
             return machines.pruned(self._least_weight)
         return machines
 
@@ -246,9 +262,15 @@ class Tuner:
         of_machine = {name: value for name, value in pinned.items() if name not in of_terms}
         terms = None
         if data.inputs.fields:
-            if of_machine.keys() <= {"loss", "C", "class_weight"}:
-                return TextPlan(data, pinned)
-            terms = TextPlan(data, {"characters": None} | of_terms).start.terms
+            if of_machine.keys() <= {"loss", "C", "class_weight", "n_trees"}:
+                plan = TextPlan(data, pinned)
+                self._builder.corpus.is_for_trees = plan.start.n_trees > 0
+                return plan
+            method = {name: pinned[name] for name in ("n_trees",) if name in pinned}
+            if kernel_among(pinned) != "linear" or pinned.get("multi_class", "ovr") != "ovr":
+                method = {"n_trees": 0}
+            start = TextPlan(data, {"characters": None} | of_terms | method).start
+            terms, self._builder.corpus.is_for_trees = start.terms, start.n_trees > 0
         elif of_terms:
             raise ValueError(f"{next(iter(of_terms))} is a setting for text, and there is none.")
         rows = folds[0].train if folds else np.arange(data.inputs.size)

@@ -9,8 +9,8 @@ import numpy as np
 
 from softmargin._core import base
 from softmargin._core.arguments import Longs, Matrix, Supervision
-from softmargin.models.machines import LinearMachines
-from softmargin.models.trees import Machines
+from softmargin.models.machines import KernelMachines, LinearMachines
+from softmargin.models.trees import Machines, TreeMachines
 from softmargin.system.budget import memory_budget
 from softmargin.training.data import TrainingRows
 from softmargin.training.kernel import KernelSettings, fit_kernel
@@ -22,11 +22,13 @@ from softmargin.training.turns import solver_bytes
 from softmargin.tuning.corpus import TermChoice
 from softmargin.tuning.feature_builder import FeatureBuilder
 from softmargin.tuning.folds import Fold
+from softmargin.tuning.many_labels import LEAST_WEIGHT, MIN_LABELS
 from softmargin.tuning.search import Candidate, Outcome
 from softmargin.tuning.tasks import Task, Truth
 
 LARGE_MODEL = 150e6  # bytes of sparse weights, past which pruning is tried
-LEAST_WEIGHTS = (0.08, 0.04, 0.02, 0.01, 0.005)  # for rows of length 1
+LARGE_WITH_MANY_LABELS = 10e6  # bytes of any weights, of which nearly all are then tiny
+LEAST_WEIGHTS = (0.12, 0.08, 0.04, 0.02, 0.01, 0.005)  # for rows of length 1
 PRUNING_LOSS = 0.001  # of the score, at most
 Settings = LinearSettings | KernelSettings
 
@@ -38,6 +40,8 @@ class Choice(Candidate, Protocol):
     def terms(self) -> TermChoice | None: ...
     @property
     def class_weight(self) -> str | None: ...
+    @property
+    def n_trees(self) -> int: ...
     def machine(self, seed: int, *, is_trial: bool) -> Settings: ...
 
 
@@ -82,20 +86,35 @@ class Validation:
                 return self._paths[machine][fold].fit(settings, supervisor).machines
             return fit_kernel(prepared[fold][0], settings, supervisor).machines
 
-        def judge(trained: list[Machines]) -> Outcome:
-            pairs = zip(trained, prepared, strict=True)
-            outputs = np.concatenate(
-                [own.scores(held_out, threads) for own, (_, held_out) in pairs]
-            )
-            return Outcome(outputs, self.task_of(choice).judge(outputs, self.truth))
-
         room = int(budget.solver // solver_bytes(*prepared[0][0].x.shape, self.task.outputs))
         fits = [partial(train, fold) for fold in range(len(prepared))]
         trained = self._run_all(fits, together=max(1, min(room, threads)))
-        whole = judge(trained)
+        held_out = [x for _, x in prepared]
+        whole = self._judge(choice, trained, held_out)
         large = [machines for machines in trained if _is_large(machines)]
-        for least in LEAST_WEIGHTS if choice.terms and len(large) == len(trained) else ():
-            pruned = judge([machines.pruned(least) for machines in large])
+        if not choice.terms or len(large) < len(trained):
+            return whole
+        return whole._replace(prune=partial(self._pruned, choice, large, held_out, whole))
+
+    def _judge(
+        self, choice: Choice, trained: Sequence[Machines], held_out: list[Matrix]
+    ) -> Outcome:
+        pairs, threads = zip(trained, held_out, strict=True), self.supervisor.threads
+        outputs = np.concatenate([machines.scores(x, threads) for machines, x in pairs])
+        return Outcome(outputs, self.task_of(choice).judge(outputs, self.truth))
+
+    def _pruned(
+        self,
+        choice: Choice,
+        trained: list[LinearMachines | TreeMachines],
+        held_out: list[Matrix],
+        whole: Outcome,
+    ) -> Outcome:
+        """As far as the score allows."""
+        for least in LEAST_WEIGHTS:
+            if choice.n_trees and least <= LEAST_WEIGHT:
+                break
+            pruned = self._judge(choice, [machines.pruned(least) for machines in trained], held_out)
             if pruned.verdict.score >= whole.verdict.score - PRUNING_LOSS:
                 return pruned._replace(least_weight=least)
         return whole
@@ -115,9 +134,10 @@ class Validation:
         return data, held_out
 
 
-def _is_large(machines: Machines) -> TypeGuard[LinearMachines]:
-    return (
-        isinstance(machines, LinearMachines)
-        and machines.weights.is_sparse
-        and machines.weights.nbytes > LARGE_MODEL
-    )
+def _is_large(machines: Machines) -> TypeGuard[LinearMachines | TreeMachines]:
+    if isinstance(machines, KernelMachines):
+        return False
+    weights = (machines.nodes if isinstance(machines, TreeMachines) else machines).weights
+    if len(machines.intercepts) > MIN_LABELS and weights.nbytes > LARGE_WITH_MANY_LABELS:
+        return True
+    return weights.is_sparse and weights.nbytes > LARGE_MODEL

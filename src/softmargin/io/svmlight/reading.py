@@ -2,6 +2,7 @@
 
 import operator
 import os
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -20,6 +21,8 @@ from softmargin.io.streams import File, blocks_of, in_whole_lines, map_ahead, na
 from softmargin.system.resources import thread_count
 
 LONGEST_QUOTE = 60
+# The Extreme Classification Repository's files start with their rows, features and labels.
+SIZES = re.compile(rb"(?:\xef\xbb\xbf)?[ \t]*(\d{1,18})[ \t]+\d+[ \t]+\d+[ \t]*(?=[\r\n])")
 
 
 def read_svmlight(
@@ -37,7 +40,7 @@ def read_svmlight(
     Parameters
     ----------
     path : path or binary file
-        Plain text, gzip, bzip2 or xz.
+        Plain text, gzip, bzip2 or xz. A first line of three sizes is skipped.
     n_features : int, optional
         The width of X, such as the training file's. Values past it are dropped with a
         warning. By default X ends at the highest index.
@@ -157,10 +160,20 @@ def _batches(
         single_precision=np.dtype(dtype) == np.float32,
         needs_query_ids=query_id,
     )
-    name, lines_read = name_of(file), 0
+    name, lines_read, rows_read = name_of(file), 0, 0
+    declared: list[int] = []
+
+    def without_sizes(texts: Iterable[bytes]) -> Iterator[bytes]:
+        for number, text in enumerate(texts):
+            sizes = SIZES.match(text) if number == 0 else None
+            declared.extend([int(sizes[1])] if sizes else [])
+            yield text[sizes.end() :] if sizes else text
+
     with (
         closing(blocks_of(file)) as blocks,
-        closing(map_ahead(parse, in_whole_lines(blocks, name), thread_count(n_jobs))) as outcomes,
+        closing(
+            map_ahead(parse, without_sizes(in_whole_lines(blocks, name)), thread_count(n_jobs))
+        ) as outcomes,
     ):
         for rows in outcomes:
             if isinstance(rows, BadLine):
@@ -169,7 +182,11 @@ def _batches(
                     cause = "this is UTF-16, UTF-32 or binary. Save the file as UTF-8 text"
                 raise _refusal(name, lines_read + rows.line, cause)
             yield rows._replace(lines=lines_read + rows.lines)
-            lines_read += rows.lines_read
+            lines_read, rows_read = lines_read + rows.lines_read, rows_read + len(rows.lines)
+    if declared and declared != [rows_read]:
+        warnings.warn(
+            f"{name} has {rows_read:,} rows, but its first line says {declared[0]:,}.", stacklevel=4
+        )
 
 
 def first_index(zero_based: bool) -> int:

@@ -47,6 +47,7 @@ SUFFIXES = {
 SVMLIGHT_LINES = 100
 MIN_PREFIXED_LINES = 10
 _SVMLIGHT = re.compile(r"\s*([-+.,\deE]+(?!\S))?(\s*(qid|\d+):[-+.\deE]+(?!\S))*+\s*")
+_SIZES = re.compile(r"\s*\d+\s+\d+\s+\d+\s*")  # which may stand above its rows
 # A first word that prose does not start with again and again: NUM:date, or a small number.
 _PREFIX = re.compile(r"([^\W\d]\w*:[^\W\d]\w*|[-+]?\d\d?) ")
 
@@ -127,4 +128,5 @@ def _is_titled_table(lines: list[str], expect: Sequence[str]) -> bool:
 
 def _is_svmlight(lines: list[str]) -> bool:
     rows = [line.partition("#")[0] for line in lines]
+    rows = rows[1:] if rows and _SIZES.fullmatch(rows[0]) else rows
     return any(":" in row for row in rows) and all(map(_SVMLIGHT.fullmatch, rows))

@@ -19,9 +19,10 @@ from softmargin.system.resources import thread_count
 from softmargin.system.threads import Pool
 
 MAGIC = b"\x89SMGN\r\n\x1a"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # A file has the lowest version that can hold its fields, so that older releases read what they can.
 FIELD_VERSIONS = {"hashes": 2, "class_curves": 2}
+FIELD_VERSIONS |= dict.fromkeys(("node_labels", "predicts_sparse"), 3)
 PREAMBLE = struct.Struct("<8sIIQ")  # magic, version, the header's checksum and length
 ALIGNMENT = 64
 BLOCK = 2**20  # bytes to a checksum: few enough to be checked while they are in the cache

@@ -88,7 +88,9 @@ def _solve_in(
     machines = LinearMachines(weights, strategy.finish_intercepts(results.intercepts, data))
     convergence = Convergence(results.outcomes, "relative duality gap", settings.tol)
     duals = Matrix.of(results.duals.take())
-    return LinearFit(machines, strategy, duals, convergence, used_newton=False, dropped=dropped)
+    return LinearFit(
+        machines.compact(), strategy, duals, convergence, used_newton=False, dropped=dropped
+    )
 
 
 def _check_settings(settings: LinearSettings, classes: int) -> None:
