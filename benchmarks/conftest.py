@@ -10,6 +10,7 @@ from timing import RESULTS, best_time
 
 def pytest_addoption(parser):
     parser.addoption("--data", type=Path, default=Path("data"), help="folder of public data sets")
+    parser.addoption("--peers", help="a Python that has libpecos and omikuji")
     parser.addoption("--record", action="store_true", help="write the sweep to docs/sweep.csv")
 
 

@@ -8,7 +8,7 @@ import joblib
 import numpy as np
 from sklearn.datasets import load_svmlight_file
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler, normalize
 
 ON_DISK = joblib.Memory(Path(__file__).parents[1] / "build" / "corpora", verbose=0)
 RANGES = {"letter": (-1, 1), "shuttle": (-1, 1), "covtype": (0, 1)}  # Others are standardised.
@@ -43,6 +43,13 @@ def load(folder, name):
         classes, y = np.unique(y, return_inverse=True)
         X, X_test = vectorizer.fit_transform(train), vectorizer.transform(test)
         return X, y, X_test, np.searchsorted(classes, y_test)
+    if name == "delicious":
+        parts = []
+        for part in ("train", "test"):
+            with lzma.open(folder / "numeric" / f"{name}.{part}.svm.xz") as file:
+                X, y = load_svmlight_file(file, multilabel=True, n_features=500)
+            parts += [normalize(X), y]
+        return tuple(parts)
     if name not in ("a9a", "ijcnn1"):
         X, y, X_test, y_test = load(folder, f"{name}:raw")
         scaler = MinMaxScaler(RANGES[name]) if name in RANGES else StandardScaler()

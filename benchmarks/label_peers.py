@@ -5,7 +5,7 @@ sizes are printed as JSON, and each test row's five best labels go to top.npy.
 """
 
 import json
-import resource
+import re
 import sys
 from pathlib import Path
 
@@ -14,6 +14,10 @@ from scipy import sparse
 from timing import best_time
 
 SINGLES = 500
+
+
+def peak_bytes():
+    return 1000 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def pecos(X, Y, X_test, folder):
@@ -25,7 +29,7 @@ def pecos(X, Y, X_test, folder):
         return XLinearModel.train(X, Y, C=chain)
 
     seconds, model = best_time(fit)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak = peak_bytes()
     model.save(str(folder))
     model = XLinearModel.load(str(folder), is_predict_only=True)  # its fastest form
     batch, scores = best_time(lambda: model.predict(X_test, only_topk=5))
@@ -40,15 +44,15 @@ def omikuji(X, Y, X_test, folder):
 
     with (path := folder.with_name("rows.txt")).open("w") as file:
         print(*X.shape, Y.shape[1], file=file)
-        for row, labels in zip(X, Y):
-            cells = (f"{j}:{value:.6g}" for j, value in zip(row.indices, row.data))
+        for row, labels in zip(X, Y, strict=True):
+            cells = (f"{j}:{value:.6g}" for j, value in zip(row.indices, row.data, strict=True))
             print(",".join(map(str, labels.indices)), *cells, file=file)
     settings = omikuji.Model.default_hyper_param()
     seconds, model = best_time(lambda: omikuji.Model.train_on_data(str(path), settings))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak = peak_bytes()
     model.save(str(folder))
     model.densify_weights(0.1)
-    rows = [list(zip(row.indices.tolist(), row.data.tolist())) for row in X_test]
+    rows = [list(zip(row.indices.tolist(), row.data.tolist(), strict=True)) for row in X_test]
     batch, top = best_time(lambda: [model.predict(row, top_k=5) for row in rows])
     return seconds, peak, batch, batch * SINGLES / len(rows), [[k for k, _ in own] for own in top]
 
@@ -61,4 +65,4 @@ if __name__ == "__main__":
     np.save(folder / "top.npy", [[*own, *[-1] * (5 - len(own))] for own in top])
     size = sum(path.stat().st_size for path in (folder / peer).rglob("*") if path.is_file())
     figures = {"fit": fit, "batch": batch, "single": single / SINGLES}
-    print(json.dumps(figures | {"peak": peak * 1024, "file": size}))
+    print(json.dumps(figures | {"peak": peak, "file": size}))

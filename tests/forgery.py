@@ -52,7 +52,8 @@ def forged(fields):
 
     header = json.dumps(fields, default=describe).encode()
     is_later = b'"hashes": ' in header or b'"class_curves": ' in header
-    return framed(header, arrays, version=1 + is_later)
+    is_latest = b'"node_labels": ' in header or b'"predicts_sparse": ' in header
+    return framed(header, arrays, version=3 if is_latest else 1 + is_later)
 
 
 def mutate(fields, donor, rng):

@@ -4,8 +4,8 @@ import pickle
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
 from interrupts import interrupt_within
+from numpy.testing import assert_allclose, assert_array_equal
 from problems import INTERCEPTS, blobs, each, tagged_rows
 from scipy import sparse
 from sklearn.base import clone

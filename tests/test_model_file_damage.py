@@ -64,7 +64,7 @@ def claim(dtype, shape, offset=0):
         (b"text,label\nlate,1\n", "It is a text file"),
         (bytes(100), "It is some other kind"),
         (framed(b"{}").replace(b"\r\n", b"\n"), "copied as text"),
-        (framed(b"{}", version=3), "format version 3.*Upgrade"),
+        (framed(b"{}", version=4), "format version 4.*Upgrade"),
         (framed(b"{"), "malformed"),
         (framed(b"\xff"), "malformed"),
         (framed(b"[" * 10**5), "malformed"),
