@@ -297,12 +297,9 @@ class CoordinateDescent {
     passes_ += std::max(static_cast<double>(visits) / problem_.examples.size(), 0.01);
 
     mass_ += mass_change;
-    // Among many lanes, nearly every row is close to some margin. The hinge's rows come back more
-    // often.
-    const Real caution = Loss::kMachines > 16 && loss_.is_smooth() ? 0.6 : 2;
     for (size_t lane = 0; lane < loss_.machines(); ++lane) {
       const Real typical = std::sqrt(squared_violations[lane] / std::max<Real>(moves[lane], 1));
-      shrinking_slack_.set(lane, caution * typical);
+      shrinking_slack_.set(lane, 2 * typical);
     }
     // The dual objective is at least half the mass.
     const Lanes relative = 2 * gaps / max(mass_, std::numeric_limits<Real>::min());
