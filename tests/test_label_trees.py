@@ -209,3 +209,28 @@ def test_ctrl_c_stops_a_fit_and_verbose_shows_it(tagged, capsys):
     assert not hasattr(model, "classes_")
     tree(verbose=1).fit(*tagged)
     assert "Training label trees" in capsys.readouterr().err
+
+
+def test_long_rows_keep_their_many_small_weights():
+    rng = np.random.default_rng(0)
+    topics, y = rng.random((20, 20_000)) < 0.1, np.arange(600) % 20
+    X = sparse.csr_array(rng.random((600, 20_000)) < np.where(topics[y], 0.12, 0.04), dtype=float)
+    X /= np.sqrt(X.sum(axis=1))[:, None]
+    X = sparse.csr_array(X)
+    whole, pruned = (
+        tree(**options).fit(X[:200], y[:200]).score(X[200:], y[200:])
+        for options in ({"least_weight": 0}, {})
+    )
+    assert pruned > whole - 0.08 > 0.4
+
+
+def test_labels_may_be_a_nullable_frame():
+    pd = pytest.importorskip("pandas")
+    X, Y = np.eye(4), np.array([[1, 0], [0, 1], [1, 1], [1, 0]])
+    frame = pd.DataFrame(Y).convert_dtypes()
+    assert_array_equal(LinearSVC().fit(X, frame).coef_, LinearSVC().fit(X, Y).coef_)
+    frame.iloc[0, 0] = pd.NA
+    with pytest.raises(ValueError, match="holds nan"):
+        LinearSVC().fit(X, frame)
+    with pytest.raises(ValueError, match="MultiLabelBinarizer"):
+        LinearSVC().fit(X, [[0, 1], [2], [1], [0]])

@@ -8,7 +8,7 @@ from problems import tagged_rows
 import softmargin
 from softmargin import TableClassifier, TextClassifier
 from softmargin.io import read_svmlight
-from softmargin.tuning import many_labels
+from softmargin.tuning import many_labels, validation
 
 X, Y = tagged_rows(2400, 300, 2000)
 TEXTS = [" ".join(f"w{word}" for word in row) for row in np.split(X.indices, X.indptr[1:-1])]
@@ -112,4 +112,22 @@ def test_the_command_reads_a_file_that_starts_with_its_sizes(ending, tmp_path, m
 
     (tmp_path / "cut.txt").write_text("\n".join(["2000 2000 300", *lines[:7]]))
     with pytest.warns(UserWarning, match="has 7 rows, but its first line says 2,000"):
-        assert read_svmlight("cut.txt")[0].shape[0] == 7
+        assert read_svmlight("cut.txt")[0].shape == (7, 2000)
+
+
+def test_dense_rows_get_no_tree(costly):
+    rng = np.random.default_rng(0)
+    y = np.arange(1250) % 250
+    rows = rng.normal(size=(250, 30))[y] + rng.normal(size=(1250, 30))
+    assert "n_trees" not in TableClassifier(kernel="linear", C=0.1).fit(rows, y).settings_
+
+
+def test_classes_of_one_row_are_not_pruned_away(monkeypatch):
+    monkeypatch.setattr(validation, "LARGE_WITH_MANY_LABELS", 0)
+    rng = np.random.default_rng(0)
+    topics = rng.integers(5000, size=(250, 300))
+    train, test = (
+        [" ".join(f"w{w}" for w in rng.choice(own, 150)) for own in topics] for _ in "ab"
+    )
+    model = TextClassifier(n_trees=0, characters=None).fit(train, np.arange(250))
+    assert model.score(test, np.arange(250)) > 0.95

@@ -156,10 +156,40 @@ class TreeTrainer {
     }
   }
 
+  // Calls visit(feature, lanes, factor), where the siblings' weights are factor × lanes.
+  static void for_each_feature(const WorkingMatrix& x, const Problem& problem,
+                               const Solution<Real>& solution, auto visit) {
+    for (size_t j = 0; j < problem.x.columns; ++j)
+      visit(x.original_column(j), &solution.weights[j * solution.width], 1);
+    for (size_t i = 0; i < problem.examples.size() && x.lone().rows > 0; ++i) {
+      x.lone().for_each_entry(problem.examples[i].row, [&](size_t feature, Real value) {
+        visit(feature, &solution.duals[i * solution.width], value);
+      });
+    }
+  }
+
+  // Long rows, or few, spread a machine over many small weights, which together must stay.
+  Real least_kept(const WorkingMatrix& x, const Problem& problem,
+                  const Solution<Real>& solution) const {
+    constexpr double kMostDropped = 0.2;  // of the siblings' squared lengths
+    for (Real least = tree_options_.least_weight;; least *= Real(0.7)) {
+      double whole = 0, dropped = 0;
+      const auto add = [&](size_t, const Real* lanes, Real factor) SOFTMARGIN_INLINE {
+        for (size_t k = 0; k < solution.width; ++k) {
+          const Real weight = factor * lanes[k];
+          whole += weight * weight;
+          dropped += std::abs(weight) <= least ? weight * weight : 0;
+        }
+      };
+      for_each_feature(x, problem, solution, add);
+      if (!(dropped > kMostDropped * whole)) return least;
+    }
+  }
+
   // As (feature, node, weight).
   std::vector<Entry<Real>> large_weights(const WorkingMatrix& x, const Problem& problem,
                                          const Solution<Real>& solution, Siblings siblings) const {
-    const Real least = tree_options_.least_weight;
+    const Real least = least_kept(x, problem, solution);
     std::vector<Entry<Real>> entries;
     Entry<Real> found[kMaxLanes<Real> + 1];
     const auto keep_large = [&](size_t feature, const Real* lanes, Real factor) SOFTMARGIN_INLINE {
@@ -175,13 +205,7 @@ class TreeTrainer {
       }
       entries.insert(entries.end(), found, found + count);
     };
-    for (size_t j = 0; j < problem.x.columns; ++j)
-      keep_large(x.original_column(j), &solution.weights[j * solution.width], 1);
-    for (size_t i = 0; i < problem.examples.size() && x.lone().rows > 0; ++i) {
-      x.lone().for_each_entry(problem.examples[i].row, [&](size_t feature, Real value) {
-        keep_large(feature, &solution.duals[i * solution.width], value);
-      });
-    }
+    for_each_feature(x, problem, solution, keep_large);
     entries.shrink_to_fit();
     return entries;
   }

@@ -40,7 +40,7 @@ class LinearSVC(MultiLabelClassifier):
     n_trees : int, default=1
         With "tree": how many to average. Three are about 1.5 points more precise than one.
     beam_width : int, default=10
-        With "tree": how many clusters the search follows in each level.
+        With "tree": how many clusters the search follows in each level. It is set by `fit`.
     least_weight : float, default=0.12
         With "tree" and sparse rows: smaller weights are dropped after training. This is for rows
         of length 1 and a C of 0.5 or more, and is scaled for others. 0 keeps them all.
@@ -100,7 +100,7 @@ class LinearSVC(MultiLabelClassifier):
             "C": rules.POSITIVE_OR_INFINITE,
             "multi_class": rules.MULTICLASS_METHOD | rules.one_of("tree"),
             "n_trees": rules.integer(1, MAX_TREES),
-            "beam_width": rules.integer(1),
+            "beam_width": rules.integer(1, 1_000_000),
             "least_weight": rules.NON_NEGATIVE,
             "warm_start": rules.BOOLEAN,
         }

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -114,10 +115,16 @@ def with_classes(
 def label_matrix(y: Any, rows: int) -> Any:
     """y as a sparse matrix that stores only ones, if it has a column for each of several labels."""
     if not sparse.issparse(y):
-        if y is None or plain_column(y) is not None or np.ndim(y := np.asarray(y)) != 2:
+        is_nested = isinstance(y, list) and y and isinstance(y[0], list | tuple)
+        if is_nested and len(set(map(length_hint, y))) > 1:
+            raise ValueError("y has lists of labels. MultiLabelBinarizer makes them a 0/1 matrix.")
+        if y is None or plain_column(y) is not None:
             return None
-        if y.shape[1] < 2:
+        cells = np.asarray(y)
+        if cells.ndim != 2 or cells.shape[1] < 2:
             return None
+        is_nullable = cells.dtype == object and _is_pandas(y, "DataFrame")
+        y = y.to_numpy(object, na_value=np.nan) if is_nullable else cells
     if y.ndim != 2 or y.shape[1] < 2:
         raise ValueError("A sparse y must be a 0/1 matrix, with a column for each label.")
     if y.shape[0] != rows:
@@ -135,7 +142,8 @@ def label_matrix(y: Any, rows: int) -> Any:
             f"y has {y.shape[1]} columns, so it must be a 0/1 matrix of labels, but it holds "
             f"{others[:1].tolist()[0]!r:.30}. For one class a row, y should be a 1d array."
         )
-    marks = sparse.csr_array(marks != 0, dtype=np.float32)
+    marks = sparse.csr_array(marks.astype(bool), dtype=np.float32)
+    marks.eliminate_zeros()
     if not marks.nnz:
         raise ValueError("y is a matrix of labels, but no row has any.")
     return marks

@@ -11,6 +11,7 @@ from softmargin.system.budget import memory_budget
 from softmargin.training.kernel import KernelSettings
 from softmargin.training.linear_fit import LinearSettings
 from softmargin.training.size import too_many_classes
+from softmargin.training.tree import MAX_DENSITY_TO_PRUNE
 from softmargin.tuning import many_labels
 from softmargin.tuning.corpus import TermChoice
 from softmargin.tuning.pins import kernel_among
@@ -93,7 +94,9 @@ class MachinePlan:
 
         is_curved = kernel_among(pinned) != "linear"
         self._entries, self._labels = x.values.size, task.outputs
-        if not is_curved and many_labels.wants_trees(self._entries, task.outputs, pinned):
+        # Dense rows cluster poorly, and one-against-all is fast on them.
+        suits_trees = not is_curved and self._entries < MAX_DENSITY_TO_PRUNE * rows * width
+        if suits_trees and many_labels.wants_trees(self._entries, task.outputs, pinned):
             linear = replace(linear, n_trees=1)
             self.free.add("n_trees")
         self.start = self._kernel if is_curved else linear

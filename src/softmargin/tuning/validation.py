@@ -30,6 +30,7 @@ LARGE_MODEL = 150e6  # bytes of sparse weights, past which pruning is tried
 LARGE_WITH_MANY_LABELS = 10e6  # bytes of any weights, of which nearly all are then tiny
 LEAST_WEIGHTS = (0.12, 0.08, 0.04, 0.02, 0.01, 0.005)  # for rows of length 1
 PRUNING_LOSS = 0.001  # of the score, at most
+PRUNING_CHANGES = 0.1  # of the best labels, at most. The score is blind to classes of one row.
 Settings = LinearSettings | KernelSettings
 
 
@@ -115,7 +116,9 @@ class Validation:
             if choice.n_trees and least <= LEAST_WEIGHT:
                 break
             pruned = self._judge(choice, [machines.pruned(least) for machines in trained], held_out)
-            if pruned.verdict.score >= whole.verdict.score - PRUNING_LOSS:
+            changes = np.mean(pruned.outputs.argmax(axis=1) != whole.outputs.argmax(axis=1))
+            loss = whole.verdict.score - pruned.verdict.score
+            if loss <= PRUNING_LOSS and changes <= PRUNING_CHANGES:
                 return pruned._replace(least_weight=least)
         return whole
 

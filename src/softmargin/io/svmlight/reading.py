@@ -22,7 +22,7 @@ from softmargin.system.resources import thread_count
 
 LONGEST_QUOTE = 60
 # The Extreme Classification Repository's files start with their rows, features and labels.
-SIZES = re.compile(rb"(?:\xef\xbb\xbf)?[ \t]*(\d{1,18})[ \t]+\d+[ \t]+\d+[ \t]*(?=[\r\n])")
+SIZES = re.compile(rb"(?:\xef\xbb\xbf)?[ \t]*(\d{1,18})[ \t]+(\d{1,9})[ \t]+\d+[ \t]*(?=[\r\n])")
 
 
 def read_svmlight(
@@ -40,7 +40,7 @@ def read_svmlight(
     Parameters
     ----------
     path : path or binary file
-        Plain text, gzip, bzip2 or xz. A first line of three sizes is skipped.
+        Plain text, gzip, bzip2 or xz. A first line of three sizes gives the width.
     n_features : int, optional
         The width of X, such as the training file's. Values past it are dropped with a
         warning. By default X ends at the highest index.
@@ -166,7 +166,7 @@ def _batches(
     def without_sizes(texts: Iterable[bytes]) -> Iterator[bytes]:
         for number, text in enumerate(texts):
             sizes = SIZES.match(text) if number == 0 else None
-            declared.extend([int(sizes[1])] if sizes else [])
+            declared.extend(map(int, sizes.groups()) if sizes else [])
             yield text[sizes.end() :] if sizes else text
 
     with (
@@ -181,9 +181,10 @@ def _batches(
                 if 0 in rows.culprit:
                     cause = "this is UTF-16, UTF-32 or binary. Save the file as UTF-8 text"
                 raise _refusal(name, lines_read + rows.line, cause)
-            yield rows._replace(lines=lines_read + rows.lines)
+            width = max([rows.width, *declared[1:]])
+            yield rows._replace(lines=lines_read + rows.lines, width=width)
             lines_read, rows_read = lines_read + rows.lines_read, rows_read + len(rows.lines)
-    if declared and declared != [rows_read]:
+    if declared and declared[0] != rows_read:
         warnings.warn(
             f"{name} has {rows_read:,} rows, but its first line says {declared[0]:,}.", stacklevel=4
         )
