@@ -52,7 +52,9 @@ def forged(fields):
 
     header = json.dumps(fields, default=describe).encode()
     is_later = b'"hashes": ' in header or b'"class_curves": ' in header
-    is_latest = b'"node_labels": ' in header or b'"predicts_sparse": ' in header
+    is_latest = any(
+        b'"%s": ' % name in header for name in (b"node_labels", b"predicts_sparse", b"embedding")
+    )
     return framed(header, arrays, version=3 if is_latest else 1 + is_later)
 
 

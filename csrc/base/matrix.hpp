@@ -40,10 +40,16 @@ struct Matrix {
   const int64_t* ends = nullptr;
   size_t stored = 0;
 
+  // Sparse only. The last `tail_columns` columns may be a dense block, such as an embedding. Linear
+  // machines with the L2 penalty read it. `visit_row` and `row_size` leave it out.
+  const float* tail = nullptr;
+  size_t tail_columns = 0;
+  const int32_t* tail_rows = nullptr;  // each row's place in the block, if that is not its number
+
   bool is_sparse() const { return begins != nullptr; }
   size_t row_size(size_t i) const { return is_sparse() ? ends[i] - begins[i] : columns; }
 
-  size_t entries() const { return is_sparse() ? stored : rows * columns; }
+  size_t entries() const { return is_sparse() ? stored + rows * tail_columns : rows * columns; }
   size_t mean_row_size() const { return entries() / std::max<size_t>(rows, 1) + 1; }
 
   template <class F>
@@ -51,11 +57,21 @@ struct Matrix {
     return double_values ? visit_as<double>(i, f) : visit_as<float>(i, f);
   }
 
+  // Calls f(row, first) for each block of a row, whose columns count from `first`.
+  template <class F>
+  SOFTMARGIN_INLINE void for_each_block(size_t i, F&& f) const {
+    visit_row(i, [&](auto row) SOFTMARGIN_INLINE { f(row, size_t{0}); });
+    if (tail_columns == 0) [[likely]]
+      return;
+    const size_t place = tail_rows ? tail_rows[i] : i;
+    f(DenseRow<float>{tail + place * tail_columns, tail_columns}, columns - tail_columns);
+  }
+
   // Calls f(column, value) for the stored entries of a row.
   template <class F>
   SOFTMARGIN_INLINE void for_each_entry(size_t i, F&& f) const {
-    visit_row(i, [&](auto row) SOFTMARGIN_INLINE {
-      for (size_t at = 0; at < row.size; ++at) f(row.column(at), row.values[at]);
+    for_each_block(i, [&](auto row, size_t first) SOFTMARGIN_INLINE {
+      for (size_t at = 0; at < row.size; ++at) f(first + row.column(at), row.values[at]);
     });
   }
 

@@ -91,11 +91,14 @@ SOFTMARGIN_INLINE inline void add_scaled(const Row row, const Pack<Real, N> fact
 template <int Widest, int Narrowest, class Sum, class Weight>
 SOFTMARGIN_INLINE inline void multiply_row(const Matrix& x, size_t i, const Weight* table,
                                            size_t width, Sum* scores) {
-  x.visit_row(i, [&](auto row) SOFTMARGIN_INLINE {
+  bool is_first = true;
+  x.for_each_block(i, [&](auto row, size_t first) SOFTMARGIN_INLINE {
     for_each_span<Widest, Narrowest>(width, [&]<int N>(size_t k) SOFTMARGIN_INLINE {
-      dot<Sum, N>(row, table + k, width, !row.kDense && needs_fetching<Weight>(x, width))
-          .store(scores + k);
+      const auto sums = dot<Sum, N>(row, table + first * width + k, width,
+                                    !row.kDense && needs_fetching<Weight>(x, width));
+      is_first ? sums.store(scores + k) : sums.add_to(scores + k);
     });
+    is_first = false;
   });
 }
 
@@ -106,13 +109,21 @@ SOFTMARGIN_INLINE inline void add_row(const Matrix& x, size_t i, const Real* fac
   for (size_t k = 0; k < width; k += Group) {
     const auto group = Pack<Real, Group>::load(factors + k);
     if (!group.any_nonzero()) continue;
-    x.visit_row(i, [&](auto row) SOFTMARGIN_INLINE { add_scaled(row, group, table + k, width); });
+    x.for_each_block(i, [&](auto row, size_t first) SOFTMARGIN_INLINE {
+      add_scaled(row, group, table + first * width + k, width);
+    });
   }
 }
 
 template <class Row>
 double squared_norm(const Row& row) {
   return contiguous_dot<double>(row.values, row.values, row.size);
+}
+
+inline double squared_norm(const Matrix& x, size_t i) {
+  double sum = 0;
+  x.for_each_block(i, [&](auto row, size_t) { sum += squared_norm(row); });
+  return sum;
 }
 
 // Starts to fetch the head of a row. The hardware follows on from there.

@@ -60,12 +60,12 @@ Survey survey_rows(const Matrix& x, size_t begin, size_t end, bool seek_duplicat
       if constexpr (decltype(row)::kDense) {
         found.nonzeros += row.size - std::count(row.values, row.values + row.size, 0);
       } else if (fits(row, x.columns)) {
-        found.nonzeros += row.size;
+        found.nonzeros += row.size + x.tail_columns;
         found.has_duplicates |= seek_duplicates && finder.repeats(row);
       } else {
         found.bad_index_row = i;
       }
-      const double norm = squared_norm(row);
+      const double norm = squared_norm(x, i);
       if (!std::isfinite(norm)) found.bad_value_row = i;
       found.largest_squared_norm = std::max(found.largest_squared_norm, norm);
       found.total_squared_norm += norm;

@@ -7,10 +7,6 @@
 namespace softmargin {
 namespace {
 
-double stored_norm(const Matrix& x, size_t i) {
-  return x.visit_row(i, [](auto row) { return squared_norm(row); });
-}
-
 // `zeros` is as long as a row, and is left as it was found.
 double squared_distance(const Matrix& x, size_t i, const Matrix& z, size_t k, double* zeros) {
   x.for_each_entry(i, [&](size_t j, double value) { zeros[j] = value; });
@@ -42,7 +38,7 @@ void Panel<Real>::choose(const Matrix& x, std::span<const int32_t> rows, Team& t
   norms_.reset(stride_);
   if (!space_.is_dense()) {
     index_.assign(x, rows, stride_);
-    for (size_t c = 0; c < rows.size(); ++c) norms_[c] = stored_norm(x, rows[c]);
+    for (size_t c = 0; c < rows.size(); ++c) norms_[c] = squared_norm(x, rows[c]);
     return;
   }
   strips_.reset(stride_ * columns);
@@ -83,7 +79,7 @@ void Panel<Real>::evaluate(const Matrix& x, std::span<const int32_t> rows, const
                      rest.first(std::min(batch, rest.size())));
     } else {
       index_.multiply(x, now, values.data(), scratch);
-      for (size_t r = 0; r < count; ++r) norms[r] = stored_norm(x, now[r]);
+      for (size_t r = 0; r < count; ++r) norms[r] = squared_norm(x, now[r]);
     }
     for (size_t r = 0; r < count; ++r) {
       if (space_.is_far_flung()) {

@@ -88,7 +88,7 @@ class Scorer : LinearProduct {
   }
 
   void score_rows(size_t begin, size_t end, double* scores) const {
-    if (outputs_ > 1 || weights.is_sparse()) {
+    if (outputs_ > 1 || weights.is_sparse() || x.tail_columns > 0) {
       for (size_t i = begin; i < end; ++i, scores += outputs_) {
         common_.is_empty() ? score_row(x, i, weights, intercepts, scores)
                            : common_.score(i, intercepts, scores);
@@ -147,7 +147,7 @@ class Scorer : LinearProduct {
   }
 
   double squares(size_t i) const {
-    if (!by_columns) return x.visit_row(i, [](auto row) { return squared_norm(row); });
+    if (!by_columns) return squared_norm(x, i);
     return x.visit_row(0, [&](auto first) {
       double sum = 0;
       for (size_t j = 0; j < x.columns; ++j) sum += std::pow(*corner(first.values, i, j).start, 2);

@@ -7,7 +7,7 @@ namespace softmargin {
 
 class RowSubset {
  public:
-  // The rows are distinct and in rising order.
+  // The rows are distinct and in rising order, and outlive this. x is no subset itself.
   RowSubset(const Matrix& x, std::span<const int32_t> rows) : view_(x) {
     if (rows.size() == x.rows) return;
     view_.rows = rows.size();
@@ -18,6 +18,7 @@ class RowSubset {
         ends_.push_back(x.ends[row]);
         view_.stored += x.row_size(row);
       }
+      view_.tail_rows = rows.data();
       view_.begins = begins_.data();
       view_.ends = ends_.data();
       return;

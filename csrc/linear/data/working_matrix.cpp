@@ -106,9 +106,8 @@ WorkingMatrix::WorkingMatrix(const Matrix& x, const LinearOptions& options, Team
 }
 
 void WorkingMatrix::measure(size_t row) {
-  const auto norm_of = [](auto entries) { return squared_norm(entries); };
-  if (lone_.rows > 0) lone_norms_[row] = lone_.visit_row(row, norm_of);
-  norms_[row] = shared_.visit_row(row, norm_of) + lone_norms_[row];
+  if (lone_.rows > 0) lone_norms_[row] = squared_norm(lone_, row);
+  norms_[row] = squared_norm(shared_, row) + lone_norms_[row];
 }
 
 template <class Value>
@@ -117,6 +116,7 @@ void WorkingMatrix::copy_sparse(const Matrix& x, uint64_t seed, Team& team) {
   std::vector<int64_t> sizes(x.rows);
   SharedColumns columns(x, sizes.data(), team);
   originals_ = columns.take_members();
+  for (size_t j = x.columns - x.tail_columns; j < x.columns; ++j) originals_.push_back(j);
 
   const std::vector<int32_t> order = shuffled_rows(sizes, seed);
   Buffer<int64_t> offsets(x.rows + 1);
@@ -128,6 +128,9 @@ void WorkingMatrix::copy_sparse(const Matrix& x, uint64_t seed, Team& team) {
   copy_ = OwnedMatrix::sparse<Value>(x.columns, std::move(offsets));
   const Matrix by_place = shared_ = lone_ = copy_.view();
   shared_.columns = originals_.size();
+  shared_.tail = x.tail;
+  shared_.tail_columns = x.tail_columns;
+  shared_.tail_rows = x.tail_rows;
   shared_.begins = begins_.data();
   shared_.ends = lone_.begins = splits_.data();
   lone_.ends = ends_.data();

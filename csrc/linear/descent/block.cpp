@@ -13,7 +13,7 @@ std::vector<Example> examples_of(const Block& block, double cost_scale, Team& te
   std::vector<Example> examples(x.rows);
   team.for_ranges(x.rows, grain_for(x.mean_row_size()), [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
-      const double norm = x.visit_row(i, [](auto row) { return squared_norm(row); });
+      const double norm = squared_norm(x, i);
       examples[i] = {static_cast<int32_t>(i), block.y.labels[i], cost_scale * block.y.costs[i],
                      norm, 0};
     }

@@ -282,15 +282,18 @@ class ShortListDescent {
     const CrammerSingerLoss<Real>& loss = unpack(list, scratch);
     Real* scores = scratch.scores.data();
     const size_t width = width_;
-    problem_.x.visit_row(example.row, [&](auto entries) SOFTMARGIN_INLINE {
+    bool is_first = true;
+    problem_.x.for_each_block(example.row, [&](auto entries, size_t first) SOFTMARGIN_INLINE {
       for (size_t at = 0; at < list.size(); ++at) {
         const auto [k, dual, _] = list[at];
-        const Real* weights = solution_.weights.data() + k;
-        Real sum = intercept(k) + static_cast<Real>(example.lone_norm) * dual;
+        const Real* weights = solution_.weights.data() + first * width + k;
+        Real sum =
+            is_first ? intercept(k) + static_cast<Real>(example.lone_norm) * dual : scores[at];
         for (size_t e = 0; e < entries.size; ++e)
           sum += entries.values[e] * weights[entries.column(e) * width];
         scores[at] = sum;
       }
+      is_first = false;
     });
     const auto terms = loss.terms(listed(example), scores, scratch.duals.data());
     const auto step = loss.step(listed(example), static_cast<Real>(example.norm) + rho_, scores,

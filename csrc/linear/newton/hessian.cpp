@@ -29,6 +29,7 @@ double tiles_cost(const Matrix& x) {
   return (x.columns + 1.0) * (x.columns / 2.0 + 32) / kProductsPerEntry;
 }
 double pairs_cost(const Matrix& x) {
+  if (x.tail_columns > 0) return kInfinity<double>;
   return (x.mean_row_size() + 4.0) * x.mean_row_size() / 2 + 32;
 }
 

@@ -31,8 +31,7 @@ class Searcher : BeamSearch {
 
   // A path for each label that is reached, in no order.
   std::vector<Path>& search(size_t row) {
-    if (!has_sound_indices(x, row, row + 1) ||
-        !std::isfinite(x.visit_row(row, [](auto own) { return squared_norm(own); }))) {
+    if (!has_sound_indices(x, row, row + 1) || !std::isfinite(squared_norm(x, row))) {
       throw std::invalid_argument("X has an index or a value out of range.");
     }
     leaves_.clear();

@@ -29,7 +29,7 @@ OwnedMatrix label_vectors(const Matrix& x, const Labels& y, const LabelRows& row
       rows.for_each_row(label, [&](int32_t row) {
         team.checkpoint();
         size_t count = touched.size();
-        touched.resize(count + x.row_size(row));
+        touched.resize(count + x.row_size(row) + x.tail_columns);
         x.for_each_entry(row, [&, cost = y.costs[row]](size_t j, double value) SOFTMARGIN_INLINE {
           touched[count] = j;
           count += sums[j] == 0;
@@ -93,7 +93,7 @@ std::vector<Group> split(const Matrix& vectors, const Group& group, uint64_t see
       multiply_row<kMaxClusters, kPerLine<float>>(x, i, sums.data(), width, dots);
       const size_t old = cluster_of[i];
       if (old < count) {
-        dots[old] -= x.visit_row(i, [](auto row) { return squared_norm(row); });
+        dots[old] -= squared_norm(x, i);
         squares[old] = --sizes[old] == 0 ? 0 : std::max(squares[old] - 2 * dots[old] - 1, 0.0);
       }
       const auto joined = [&](size_t k) { return std::max(squares[k] + 2 * dots[k] + 1, 0.0); };

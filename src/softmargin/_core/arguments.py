@@ -26,6 +26,7 @@ class Matrix(NamedTuple):
     values: NDArray[np.floating]
     indices: NDArray[np.signedinteger] | None = None
     offsets: NDArray[np.int64] | None = None
+    tail: NDArray[np.float32] | None = None  # the last columns of a sparse one, as a dense block
 
     @classmethod
     def of(cls, array: Any) -> Matrix:
@@ -52,14 +53,32 @@ class Matrix(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return self.values.nbytes + (0 if self.indices is None else self.indices.nbytes)
+        return sum(
+            part.nbytes for part in (self.values, self.indices, self.tail) if part is not None
+        )
+
+    @property
+    def head(self) -> Matrix:
+        """Without its tail."""
+        width = self.shape[1] - (0 if self.tail is None else self.tail.shape[1])
+        return self._replace(shape=(self.shape[0], width), tail=None)
+
+    def beside(self, tail: NDArray[np.floating]) -> Matrix:
+        """A sparse matrix, with these further columns."""
+        shape = self.shape[0], self.shape[1] + tail.shape[1]
+        return self._replace(shape=shape, tail=_readable(tail, np.float32))
+
+    def take(self, rows: NDArray[np.integer]) -> Matrix:
+        head = Matrix.of(self.head.array()[rows])
+        return head if self.tail is None else head.beside(self.tail[rows])
 
     def rows(self, start: int, stop: int) -> Matrix:
         """A view of some consecutive rows, for the core's use."""
         shape = (min(stop, self.shape[0]) - start, self.shape[1])
         if self.offsets is None:
             return Matrix(shape, self.values[start:stop])
-        return Matrix(shape, self.values, self.indices, self.offsets[start : stop + 1])
+        tail = None if self.tail is None else self.tail[start:stop]
+        return Matrix(shape, self.values, self.indices, self.offsets[start : stop + 1], tail)
 
     def transposed(self) -> Matrix:
         return Matrix.of(self.array().T)
@@ -73,6 +92,8 @@ class Matrix(NamedTuple):
         """The same values as a NumPy or SciPy array."""
         if self.offsets is None or self.indices is None:
             return self.values
+        if self.tail is not None:
+            return csr(sparse.hstack([self.head.array(), sparse.csr_array(self.tail)], "csr"))
         # SciPy would widen, and so copy, the indices to match the offsets.
         fits = self.offsets[-1] <= np.iinfo(self.indices.dtype).max
         offsets = self.offsets.astype(self.indices.dtype) if fits else self.offsets

@@ -12,6 +12,8 @@ cdef extern from "base/matrix.hpp" namespace "softmargin" nogil:
         bool long_indices
         const int64_t* begins
         const int64_t* ends
+        const float* tail
+        size_t tail_columns
 
 
 cdef extern from "base/owned_matrix.hpp" namespace "softmargin" nogil:

@@ -120,6 +120,9 @@ cdef MatrixView view_of(matrix) except *:
         view.begins = <const int64_t*>address_of(matrix.offsets)
         view.ends = view.begins + 1
         view.stored = view.begins[view.rows] - view.begins[0]
+    if matrix.tail is not None:
+        view.tail = <const float*>address_of(matrix.tail)
+        view.tail_columns = matrix.tail.shape[1]
     return view
 
 

@@ -9,6 +9,8 @@ import softmargin
 from softmargin.cli.options import (
     Columns,
     Count,
+    EncoderChoice,
+    EncoderUse,
     OperatingPoint,
     Pins,
     Positive,
@@ -31,6 +33,7 @@ app = App(
     result_action="return_none",
     suppress_keyboard_interrupt=False,
 )
+NO_ENCODER, OWN_ENCODER = EncoderChoice(), EncoderUse()
 
 
 @app.command(sort_key=1)
@@ -52,6 +55,7 @@ def train(
     scheduler: str | None = None,
     columns: Columns = NO_COLUMNS,
     pins: Pins = NO_PINS,
+    encoder: EncoderChoice = NO_ENCODER,
     reading: Reading = USUAL_READING,
     storage: Storage = USUAL_STORAGE,
 ) -> None:
@@ -102,6 +106,7 @@ def train(
         seed,
         threads,
         max_time,
+        encoder,
     )
     with cluster_at(scheduler):
         train(job, columns, pins, reading, storage, as_json=json)
@@ -122,6 +127,7 @@ def predict(
     first_index: FirstIndex = None,
     threads: Count = None,
     point: OperatingPoint = USUAL_POINT,
+    use: EncoderUse = OWN_ENCODER,
     reading: Reading = USUAL_READING,
 ) -> None:
     """Write a result for each row of a file or of standard input, as CSV.
@@ -153,7 +159,7 @@ def predict(
     from softmargin.cli.saved import SavedModel
 
     request = Request(keep or [], top_k, probabilities, point.demands, json, threads)
-    predict(SavedModel.read(model, text, first_index), data, output, request, reading)
+    predict(SavedModel.read(model, text, first_index).using(use), data, output, request, reading)
 
 
 @app.command(sort_key=3)
@@ -169,6 +175,7 @@ def evaluate(
     first_index: FirstIndex = None,
     threads: Count = None,
     point: OperatingPoint = USUAL_POINT,
+    use: EncoderUse = OWN_ENCODER,
     reading: Reading = USUAL_READING,
 ) -> None:
     """Judge a model on labelled rows.
@@ -195,7 +202,7 @@ def evaluate(
     from softmargin.cli.evaluation import evaluate
     from softmargin.cli.saved import SavedModel
 
-    saved = SavedModel.read(model, text, first_index)
+    saved = SavedModel.read(model, text, first_index).using(use)
     evaluate(saved, data, label or [], report, threads, point.demands, reading, json)
 
 

@@ -96,6 +96,8 @@ def _summary(record: Record) -> tuple[dict[str, Any], Model | None]:
     facts["features"] = model.features.width
     if isinstance(model.machines, KernelMachines):
         facts["support_vectors"] = model.machines.support_vectors.shape[0]
+    if embedding := model.features.embedding:
+        facts["encoder"], facts["encoder_revision"], *_ = embedding.encoder.identity
     if "source" in record:
         source, format = record["source"], Provenance.read(record, model).label_format
         facts |= {name: read_value(source, name) for name in SOURCE_FACTS if name in source.fields}

@@ -141,6 +141,27 @@ class Pins:
         return {name: None if value == "none" else value for name, value in given.items()}
 
 
+@Parameter(name="*", group="Pretrained encoder")
+@dataclass(frozen=True)
+class EncoderChoice:
+    encoder: str | None = None
+    """A sentence encoder, whose embedding joins the words: a model's name on the Hugging Face Hub,
+    or a folder."""
+    encoder_cache: Path | None = None
+    """A file that keeps the texts' embeddings for the next run."""
+    cascade: Annotated[bool, Parameter(negative="--no-cascade")] = True
+    """Let words alone answer the texts that they are sure of."""
+
+
+@Parameter(name="*", group="Pretrained encoder")
+@dataclass(frozen=True)
+class EncoderUse:
+    encoder: str | None = None
+    """Where the model's encoder is now, if it has moved."""
+    cascade: Annotated[bool, Parameter(negative="--no-cascade")] = True
+    """Let words alone answer the texts that they are sure of."""
+
+
 @Parameter(name="*", group="Operating point")
 @dataclass(frozen=True)
 class OperatingPoint:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from softmargin.cli.options import EncoderUse
 from softmargin.io.labelled_rows import LabelledRows, matching_rows
 from softmargin.io.layout import Layout, ReadOptions
 from softmargin.io.provenance import Provenance
@@ -41,6 +42,13 @@ class SavedModel:
         return cls(
             path, provenance.spelt(model), is_tuned, provenance, sketch, aim, text, first_index
         )
+
+    def using(self, use: EncoderUse) -> SavedModel:
+        if embedding := self.model.features.embedding:
+            embedding.encoder.open(use.encoder)
+        elif use.encoder:
+            raise OptionError(f"{self.path} uses no encoder.")
+        return self if use.cascade else replace(self, model=self.model.without_cascade)
 
     @property
     def layout(self) -> Layout:

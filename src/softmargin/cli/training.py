@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from softmargin.cli import console
-from softmargin.cli.options import Columns, Pins, Reading, Storage
+from softmargin.cli.options import Columns, EncoderChoice, Pins, Reading, Storage
 from softmargin.cli.outputs import MODEL, PAGE, CsvKind, Output, check_outputs
 from softmargin.cli.paths import STANDARD, input_file, is_pipe, rereadable, stem_of
 from softmargin.cli.retraining import OlderModel
@@ -15,6 +15,7 @@ from softmargin.cli.splitting import describe, facts_of
 from softmargin.io.labelled_rows import LabelledRows, matching_rows, rows_to_train_on
 from softmargin.io.provenance import Provenance
 from softmargin.io.roles import ColumnChoice
+from softmargin.models.encoders.encoder import Encoder
 from softmargin.selection.findings import Findings
 from softmargin.selection.holdout import Holdout, rows_of
 from softmargin.selection.judging import write_page
@@ -22,11 +23,17 @@ from softmargin.system import budget, resources
 from softmargin.system.errors import OptionError
 from softmargin.training.supervision import Supervisor
 from softmargin.tuning import large_file
+from softmargin.tuning.encoder_plan import Encoding
 from softmargin.tuning.label_issues import MAX_ISSUES
 from softmargin.tuning.search import Trial
 from softmargin.tuning.tuned_model import TunedModel
 
 SUSPECTS = CsvKind("a list of suspects", ("place", "label", "suggested", "margin", "text"))
+MAX_ROWS_FOR_ADVICE = 20_000
+ENCODER_ADVICE = (
+    "With so few texts, a pretrained encoder often does better. For English, try --encoder "
+    "Xenova/all-MiniLM-L6-v2, which is downloaded once."
+)
 
 
 class Job(NamedTuple):
@@ -41,6 +48,7 @@ class Job(NamedTuple):
     seed: int
     threads: int | None
     max_time: float | None
+    encoder: EncoderChoice
 
 
 def train(
@@ -80,7 +88,8 @@ def _train(
             raise OptionError("--suspects is for classes, not for numbers.")
         validation, test = (_rows_like(rows, path, reading) for path in (job.validation, job.test))
         earlier = older.tuned if older else None
-        holdout = Holdout(source, pins.given, aim, job.seed, threads, validation, earlier)
+        encoding = _encoding(job.encoder, earlier)
+        holdout = Holdout(source, pins.given, aim, job.seed, threads, validation, earlier, encoding)
     facts = {"Rows": f"{holdout.row_count:,}", **facts_of(rows)}
     facts["Split"] = describe(holdout.division, is_tested=not test, is_validated=not validation)
     for name, own in {"Validation": validation, "Test": test}.items():
@@ -89,6 +98,7 @@ def _train(
     console.say(*(f"{name + ':':12}{fact}" for name, fact in facts.items()), *holdout.notes)
 
     supervisor = Supervisor(threads, job.max_time, console.is_watched())
+    console.say(*holdout.encode(supervisor))
     with console.progress("Tuning") as update:
         scores = []
 
@@ -110,10 +120,25 @@ def _train(
         console.say(*_write_suspects(job.suspects, tested.tuned, tested.provenance, rows))
     holdout.save(tested, output)  # last, so that no failure follows it
     _show(findings, output, as_json)
+    if not encoding and rows.layout.text and holdout.row_count <= MAX_ROWS_FOR_ADVICE:
+        console.say(ENCODER_ADVICE)
     seconds = time.monotonic() - started
     console.say(
         *replaced, f"Saved {output}, trained on all {facts['Rows']} rows. It took {seconds:.1f} s."
     )
+
+
+def _encoding(choice: EncoderChoice, earlier: TunedModel | None) -> Encoding | None:
+    """An earlier model's encoder is among its settings."""
+    if choice.encoder:
+        encoder = Encoder.of(choice.encoder)
+    elif earlier and (embedding := earlier.model.features.embedding):
+        (encoder := embedding.encoder).open()
+    elif choice.encoder_cache:
+        raise OptionError("--encoder-cache needs --encoder.")
+    else:
+        return None
+    return Encoding(encoder, choice.cascade, choice.encoder_cache)
 
 
 def _rows_like(rows: LabelledRows, path: Path | None, reading: Reading) -> LabelledRows | None:

@@ -5,7 +5,7 @@ import shlex
 
 SAME_NAMES = (
     "allow_empty class_weight "
-    "coef0 date_order decimal degree encoding gamma header ignore kernel label "
+    "coef0 date_order decimal degree encoder encoding gamma header ignore kernel label "
     "label_separator loss memory multi_class n_trees quote sheet task text time"
 )
 OPTIONS = {name: name.replace("_", "-") for name in SAME_NAMES.split()}

@@ -39,8 +39,9 @@ class Savable(BaseEstimator):
             )
         self._check_parameters()
         self._check_savable()
-        parameters = self.get_params(deep=False)
-        write_model(path, kind.__name__, parameters, self._record(), self._from_record)
+        write_model(
+            path, kind.__name__, self._saved_parameters(), self._record(), self._from_record
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         """The attributes as they are, but with the record in the place of our private objects."""
@@ -70,6 +71,9 @@ class Savable(BaseEstimator):
             raise record.fault(f"are invalid. {error}".rstrip("."), "parameters") from None
         model._restore(record)
         return model
+
+    def _saved_parameters(self) -> dict[str, Any]:
+        return dict(self.get_params(deep=False))
 
     def _check_savable(self) -> None:
         check_is_fitted(self, msg="This %(name)s is not fitted yet. Call 'fit' before 'save'.")

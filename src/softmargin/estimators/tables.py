@@ -1,5 +1,6 @@
 """Models of tables of text, numbers and categories, which choose their own settings."""
 
+import os
 import warnings
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -216,6 +217,12 @@ class TableClassifier(TableEstimator):
         characters: str | None = "auto",
         char_ngrams: tuple[int, int] | str = "auto",
         weighting: str = "auto",
+        encoder: Any = None,
+        encoder_share: float | str = "auto",
+        encoder_C: float | str = "auto",
+        encoder_kernel: str = "auto",
+        encoder_cache: str | os.PathLike[str] | None = None,
+        cascade: bool = True,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
         max_time: float | None = None,
@@ -238,6 +245,12 @@ class TableClassifier(TableEstimator):
         self.characters = characters
         self.char_ngrams = char_ngrams
         self.weighting = weighting
+        self.encoder = encoder
+        self.encoder_share = encoder_share
+        self.encoder_C = encoder_C
+        self.encoder_kernel = encoder_kernel
+        self.encoder_cache = encoder_cache
+        self.cascade = cascade
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.max_time = max_time
@@ -269,6 +282,12 @@ class TableRegressor(TableEstimator):
         characters: str | None = "auto",
         char_ngrams: tuple[int, int] | str = "auto",
         weighting: str = "auto",
+        encoder: Any = None,
+        encoder_share: float | str = "auto",
+        encoder_C: float | str = "auto",
+        encoder_kernel: str = "auto",
+        encoder_cache: str | os.PathLike[str] | None = None,
+        cascade: bool = True,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
         max_time: float | None = None,
@@ -286,6 +305,12 @@ class TableRegressor(TableEstimator):
         self.characters = characters
         self.char_ngrams = char_ngrams
         self.weighting = weighting
+        self.encoder = encoder
+        self.encoder_share = encoder_share
+        self.encoder_C = encoder_C
+        self.encoder_kernel = encoder_kernel
+        self.encoder_cache = encoder_cache
+        self.cascade = cascade
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.max_time = max_time

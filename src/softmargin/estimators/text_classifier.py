@@ -1,5 +1,6 @@
 """A classifier of raw text that chooses its own settings."""
 
+import os
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -13,6 +14,7 @@ from softmargin.estimators.tuned import AIM, AUTO, CLASSIFIER_SETTINGS, SETTINGS
 from softmargin.models.file.record import Record
 from softmargin.models.text_features import fields_of
 from softmargin.tuning.dataset import Dataset, dataset_of
+from softmargin.tuning.encoder_plan import SETTINGS as ENCODER_SETTINGS
 from softmargin.tuning.tuned_model import TunedModel
 
 
@@ -46,6 +48,19 @@ class TextClassifier(Tuned):
         same total weight.
     n_trees : int or "auto"
         How many label trees to average, or 0 for none. "auto" tries them with over 200 labels.
+    encoder : str, path, object or None, default=None
+        A pretrained sentence encoder, whose embedding joins the words: a model's name on the
+        Hugging Face Hub, a folder, or any object with ``encode(texts)``.
+    encoder_share : float or "auto"
+        The embedding's part of a row's squared length. 0 drops it, and 1 drops the words.
+    encoder_C : float or "auto"
+        C for the model that has the embedding.
+    encoder_kernel : {"linear", "rbf"} or "auto"
+        "rbf" is a kernel machine on the embedding alone.
+    encoder_cache : path or None, default=None
+        A file that keeps the training texts' embeddings for later fits.
+    cascade : bool, default=True
+        With an encoder, whether words alone answer the texts that they are sure of.
     random_state : int, RandomState or None, default=None
         Seeds the validation rows and the solver. None is a fixed seed.
     n_jobs : int or None, default=None
@@ -62,8 +77,8 @@ class TextClassifier(Tuned):
     aim_ : str
         The aim that it was tuned for.
     settings_ : dict
-        The eight settings from `punctuation` to `class_weight`, as chosen or pinned, and `n_trees`
-        if there are any.
+        The eight settings from `punctuation` to `class_weight`, as chosen or pinned, and those of
+        any trees or encoder.
     trials_ : list of dict
         The settings that were tried, each with its "score".
     validation_score_ : float or None
@@ -95,6 +110,12 @@ class TextClassifier(Tuned):
         C: float | str = "auto",
         class_weight: str | Mapping[Any, float] | None = "auto",
         n_trees: int | str = "auto",
+        encoder: Any = None,
+        encoder_share: float | str = "auto",
+        encoder_C: float | str = "auto",
+        encoder_kernel: str = "auto",
+        encoder_cache: str | os.PathLike[str] | None = None,
+        cascade: bool = True,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
         max_time: float | None = None,
@@ -110,6 +131,12 @@ class TextClassifier(Tuned):
         self.C = C
         self.class_weight = class_weight
         self.n_trees = n_trees
+        self.encoder = encoder
+        self.encoder_share = encoder_share
+        self.encoder_C = encoder_C
+        self.encoder_kernel = encoder_kernel
+        self.encoder_cache = encoder_cache
+        self.cascade = cascade
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.max_time = max_time
@@ -137,7 +164,8 @@ class TextClassifier(Tuned):
         super()._restore(record)
         record.require(self._fit.model.is_text_classifier, "is not a linear classifier of text")
         settings = self._fit.settings
-        are_sound = settings.keys() | {"n_trees"} == self._settings.keys() and all(
+        optional = {"n_trees", *ENCODER_SETTINGS}
+        are_sound = settings.keys() | optional == self._settings.keys() and all(
             self._settings[name].allows(value) and not AUTO.allows(value)
             for name, value in settings.items()
         )

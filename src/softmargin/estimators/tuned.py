@@ -1,5 +1,6 @@
 """What the models that choose their own settings share."""
 
+import os
 import sys
 import warnings
 from abc import ABC, abstractmethod
@@ -32,15 +33,18 @@ from softmargin.migration import moved_from
 from softmargin.models import explanation, metrics
 from softmargin.models.answering import Answerer, Demands
 from softmargin.models.decisions import Estimate, ManyLabels, OneLabel
+from softmargin.models.encoders.encoder import Encoder
 from softmargin.models.explanation import Explanation
 from softmargin.models.features import Features, Term
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
+from softmargin.models.model import Model
 from softmargin.models.operating_points import Abstention
 from softmargin.models.trees import MAX_TREES
 from softmargin.system.resources import thread_count
 from softmargin.training.supervision import Supervisor
 from softmargin.tuning.dataset import Dataset, with_validation
+from softmargin.tuning.encoder_plan import Encoding
 from softmargin.tuning.folds import Division
 from softmargin.tuning.records import read_tuned, tuned_record
 from softmargin.tuning.search import Trial
@@ -55,6 +59,9 @@ SETTINGS = {
     "char_ngrams": AUTO | rules.NGRAM_RANGE,
     "weighting": AUTO | rules.one_of("idf", "divergence"),
     "C": AUTO | rules.POSITIVE,
+    "encoder_share": AUTO | rules.number("a number from 0 to 1", lambda v: 0 <= v <= 1),
+    "encoder_C": AUTO | rules.POSITIVE,
+    "encoder_kernel": AUTO | rules.one_of("linear", "rbf"),
 }
 CLASSIFIER_SETTINGS = {
     "loss": AUTO | rules.one_of("squared_hinge", "hinge", "ranking"),
@@ -62,9 +69,18 @@ CLASSIFIER_SETTINGS = {
     "n_trees": AUTO | rules.integer(0, MAX_TREES),
 }
 AIM = AUTO | rules.one_of("accuracy", "macro_f1")
-CONTROLS = {"random_state": rules.SEED} | {
-    name: rules.COMMON[name] for name in ("n_jobs", "max_time", "verbose")
-}
+PATH = rules.Rule(
+    "a name or a path", lambda v: isinstance(v, str | os.PathLike) and bool(os.fspath(v))
+)
+ENCODES = rules.Rule(
+    "an object with encode(texts)", lambda v: not isinstance(v, str) and hasattr(v, "encode")
+)
+CONTROLS = {
+    "random_state": rules.SEED,
+    "encoder": rules.NONE | PATH | ENCODES,
+    "encoder_cache": rules.NONE | PATH,
+    "cascade": rules.BOOLEAN,
+} | {name: rules.COMMON[name] for name in ("n_jobs", "max_time", "verbose")}
 __getattr__ = moved_from(__name__)
 
 
@@ -77,6 +93,9 @@ class Tuned(Savable, ABC):
     _settings: ClassVar[dict[str, rules.Rule]]  # Those that are not "auto" are pinned.
     _other_rules: ClassVar[dict[str, rules.Rule]]
     _fit: TunedModel
+    encoder: Any
+    encoder_cache: str | os.PathLike[str] | None
+    cascade: bool
     random_state: Any
     n_jobs: int | None
     max_time: float | None
@@ -132,7 +151,7 @@ class Tuned(Savable, ABC):
         becomes None, or is left out of its list. `recall` maps a label to the share of its rows
         that must be found. `allow_empty` lets a list of labels be empty, though none was in `fit`.
         """
-        model = self._fitted.model
+        model = self._model
         decision = model.decision
         is_plain = precision is None and recall is None and not allow_empty
         if is_plain and not isinstance(decision, ManyLabels):
@@ -159,7 +178,7 @@ class Tuned(Savable, ABC):
         `LinearSVC`, `SVC` and `NuSVC` give scores here, not probabilities.
         """
         classes, count = self.classes_, rules.checked_count(k, "k")
-        top = self._fit.model.top_classes(self._inputs(X), self.n_jobs, count)
+        top = self._model.top_classes(self._inputs(X), self.n_jobs, count)
         return classes[top["position"]], top["value"]
 
     def abstention(self, precision: float, label: Any = None) -> Abstention:
@@ -184,7 +203,7 @@ class Tuned(Savable, ABC):
 
         For a model of several columns, `row` maps their names to values.
         """
-        model = self._fitted.model
+        model = self._model
         if len(getattr(row, "shape", ())) != 2:
             row = {name: [cell] for name, cell in row.items()} if hasattr(row, "items") else [row]
         if (rows := self._inputs(row)).size != 1:
@@ -257,13 +276,39 @@ class Tuned(Savable, ABC):
         return self._fit
 
     @property
+    def _model(self) -> Model:
+        """Ready to answer."""
+        model = self._fitted.model
+        if (embedding := model.features.embedding) is None:
+            return model
+        if not embedding.encoder.is_open:
+            embedding.encoder.open(self.encoder)
+        return model if self.cascade else model.without_cascade
+
+    def _open_encoder(self, source: Any) -> None:
+        """After loading. Without a `source`, it is the one that the file names."""
+        if embedding := self._fit.model.features.embedding:
+            embedding.encoder.open(source)
+        if source is not None:
+            self.encoder = source
+
+    def _saved_parameters(self) -> dict[str, Any]:
+        """A file cannot hold an encoder that is an object."""
+        parameters = super()._saved_parameters()
+        for name in ("encoder", "encoder_cache"):
+            parameters[name] = (
+                os.fspath(parameters[name]) if PATH.allows(parameters[name]) else None
+            )
+        return parameters
+
+    @property
     def _labeller(self) -> OneLabel | ManyLabels:
         if isinstance(decision := self._fitted.model.decision, Estimate):
             raise AttributeError("This model estimates a number, and has no classes.")
         return decision
 
     def _map_outputs(self, X: Any, function: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
-        return self._fit.model.map_outputs(self._inputs(X), self.n_jobs, function)
+        return self._model.map_outputs(self._inputs(X), self.n_jobs, function)
 
     def _inputs(self, X: Any) -> Inputs:
         return self._read(X, self._fitted.model.features)
@@ -298,8 +343,14 @@ class Tuned(Savable, ABC):
         pins = {
             name: value for name in self._settings if not AUTO.allows(value := getattr(self, name))
         }
-        tuner = Tuner(data, Division(data, seed), pins, supervisor, seed, self._report, earlier)
+        encoding = None
+        if self.encoder is not None:
+            encoding = Encoding(Encoder.of(self.encoder), bool(self.cascade), self.encoder_cache)
+        division = Division(data, seed)
+        tuner = Tuner(data, division, pins, supervisor, seed, self._report, earlier, encoding)
         fit = tuner.train(np.arange(data.inputs.size), supervisor)
+        if encoding:
+            encoding.encoder.forget()
         if self.verbose:
             print(*fit.notes, f"Chose {fit.settings} for {fit.aim}", sep="\n", file=sys.stderr)
         if fit.shortfall:

@@ -58,6 +58,11 @@ class OneLabel:
         winners = self.scores(outputs).argmax(axis=1)
         return np.asarray(winners[:, None] == np.arange(len(self.classes)))
 
+    def sureness(self, outputs: Floats) -> Floats:
+        """By how much each row's best class leads."""
+        second, best = np.partition(self.scores(outputs), -2, axis=1)[:, -2:].T
+        return np.asarray(best - second)
+
     def predict(self, outputs: Floats) -> NDArray[Any]:
         return np.asarray(self.classes.take(self.scores(outputs).argmax(axis=1)))
 
@@ -100,6 +105,11 @@ class ManyLabels:
         marks = outputs > self.thresholds
         marks[np.arange(len(marks)), outputs.argmax(axis=1)] |= self.needs_one
         return marks
+
+    def sureness(self, outputs: Floats) -> Floats:
+        """How far each row's scores are from any change. A row that gets no label is unsure."""
+        leads = outputs - self.thresholds
+        return np.asarray(np.minimum(np.abs(leads).min(axis=1), leads.max(axis=1).clip(0)))
 
     def predict(self, outputs: Floats) -> NDArray[Any]:
         return self.lists(self.marks(outputs))

@@ -1,7 +1,7 @@
 """The terms behind a score, and behind a class."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +11,7 @@ from scipy import sparse
 
 from softmargin._core.arguments import Floats, Matrix, Supervision
 from softmargin.data.inputs import Inputs
-from softmargin.models.decisions import Estimate
+from softmargin.models.decisions import Decision, Estimate
 from softmargin.models.features import Term
 from softmargin.models.machines import KernelMachines
 from softmargin.models.model import Model
@@ -58,6 +58,8 @@ class Explanation:
 
 
 def describe(term: Term) -> str:
+    if term.kind == "embedding":
+        return "the embedding"
     place = "" if term.column is None else f" in {term.column!r}"
     return f"{term.text!r}{' (characters)' if term.kind == 'characters' else ''}{place}"
 
@@ -68,7 +70,14 @@ def can_explain(model: Model) -> bool:
 
 def explain(model: Model, row: Inputs, label: Any = None) -> Explanation:
     """One row's score for a label, by default the highest."""
-    places = _places(model)
+    stage, gate = model.stage_for(row)
+    if gate and not isinstance(model.decision, Estimate):
+        found = explain(replace(stage, decision=model.decision), row, label)
+        terms = [term._replace(weight=gate.scale * term.weight) for term in found.terms]
+        output, sign = _places(stage, model.decision)[found.label]
+        score = sign * float(model.map_outputs(row, 1, lambda outputs: outputs)[0, output])
+        return Explanation(found.label, score, score - sum(term.weight for term in terms), terms)
+    places = _places(model, model.decision, allows_kernel=model.features.embedding is not None)
     if label is None and not isinstance(model.decision, Estimate):
         label = list(places)[model.map_outputs(row, 1, model.decision.scores).argmax()]
     if label not in places:
@@ -76,8 +85,11 @@ def explain(model: Model, row: Inputs, label: Any = None) -> Explanation:
     output, sign = places[label]
     x = sparse.csr_array(model.features.matrix(row, Supervision()).array(), dtype=np.float64)
     machines = model.machines
-    assert not isinstance(machines, KernelMachines)
-    if isinstance(machines, TreeMachines):
+    if isinstance(machines, KernelMachines):  # of the embedding alone, which is one term
+        intercept = sign * float(machines.intercepts[output])
+        score = sign * float(machines.scores(Matrix.of(x.toarray()), 1)[0, output])
+        weights = np.full(x.nnz, (score - intercept) / max(x.nnz, 1))
+    elif isinstance(machines, TreeMachines):
         # Its score is not linear, so the terms get its slopes at this row.
         slopes = machines.slopes(Matrix.of(x), output)
         weights = x.data * (machines.nodes.weights.array()[x.indices] @ slopes)
@@ -94,7 +106,7 @@ def top_terms(model: Model, count: int, characters: bool = False) -> dict[Any, l
 
     Hashed terms are left out, since the model does not know their text.
     """
-    places = _places(model)
+    places = _places(model, model.decision)
     if isinstance(model.decision, Estimate):
         places = {"lower": (0, -1), "higher": (0, 1)}
     features, text = model.features, model.features.text
@@ -103,7 +115,7 @@ def top_terms(model: Model, count: int, characters: bool = False) -> dict[Any, l
         for block, start, _ in (text.spans if text else ())
         if characters or block.has_words
     ]
-    spans.append((features.text_width, features.width))
+    spans.append((features.text_width, features.named_width))
     candidates = np.concatenate([np.arange(*span) for span in spans])
     signs = {sign for _, sign in places.values()}
     machines = model.machines
@@ -120,14 +132,16 @@ def top_terms(model: Model, count: int, characters: bool = False) -> dict[Any, l
     return {label: tops[sign][output] for label, (output, sign) in places.items()}
 
 
-def _places(model: Model) -> dict[Any, tuple[int, int]]:
+def _places(
+    model: Model, decision: Decision, *, allows_kernel: bool = False
+) -> dict[Any, tuple[int, int]]:
     """Each class's output and sign. The first of two has the negative of their one output."""
-    if not can_explain(model):
+    if not (allows_kernel or can_explain(model)):
         raise ValueError("Only a linear model that is not pairwise has a weight for each term.")
-    if isinstance(model.decision, Estimate):
+    if isinstance(decision, Estimate):
         return {None: (0, 1)}
-    labels = model.decision.classes.tolist()
-    if model.decision.outputs < len(labels):
+    labels = decision.classes.tolist()
+    if decision.outputs < len(labels):
         return {labels[0]: (0, -1), labels[1]: (0, 1)}
     return {label: (output, 1) for output, label in enumerate(labels)}
 

@@ -13,6 +13,7 @@ from softmargin._core.arguments import Floats, Matrix, Supervision
 from softmargin.data.inputs import Inputs
 from softmargin.data.matrices import checked_matrix
 from softmargin.models.columns import Cells, Column, encoded
+from softmargin.models.encoders.embedding import Embedding
 from softmargin.models.text_features import TextFeatures, TextFields
 
 
@@ -25,8 +26,8 @@ class Term(NamedTuple):
         The words or characters, or the feature's name.
     weight : float
         Its part of one row's score or, among top terms, its weight in the model.
-    kind : {"words", "characters", "feature"}
-        A "feature" is a number or a category.
+    kind : {"words", "characters", "feature", "embedding"}
+        A "feature" is a number or a category. An encoder's whole embedding is one term.
     column : str or None
         For words that count within one of several columns of text, that column.
     """
@@ -39,11 +40,12 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """The text's features, and then the columns'. Or else so many that are `given`."""
+    """The text's features, the columns', and the embedding. Or else so many that are `given`."""
 
     text: TextFeatures | None = None
     columns: tuple[Column, ...] = ()
     given: int = 0
+    embedding: Embedding | None = None
 
     @property
     def names(self) -> list[str]:
@@ -56,6 +58,11 @@ class Features:
 
     @property
     def width(self) -> int:
+        return self.named_width + (self.embedding.encoder.width if self.embedding else 0)
+
+    @property
+    def named_width(self) -> int:
+        """Without the embedding."""
         return self.given or self.text_width + len(self._feature_names)
 
     def rows(self, source: Any) -> Inputs:
@@ -88,6 +95,8 @@ class Features:
         is_known = np.zeros(rows.size, bool)
         for column in self.columns:
             is_known |= column.knows(rows.cells[column.name])
+        if self.embedding:  # An encoder knows every word.
+            is_known |= np.fromiter((any(map(str.isalnum, text)) for text in rows.fields[0]), bool)
         blind = np.flatnonzero(~is_known)
         for block in self.text.blocks if self.text else ():
             if len(blind):
@@ -96,13 +105,23 @@ class Features:
         return blind
 
     def matrix(self, rows: Inputs, supervision: Supervision) -> Matrix:
-        text = self.text.matrix(rows.fields, supervision) if self.text else None
-        return rows.matrix or self.beside(text, rows.cells)
+        text = (
+            self.text.matrix(rows.fields, supervision) if self.text and self.text.blocks else None
+        )
+        return self.beside(text, rows, supervision.threads)
 
-    def beside(self, text: Matrix | None, cells: Cells) -> Matrix:
-        """The text's matrix, with the columns' features after it."""
+    def beside(self, text: Matrix | None, rows: Inputs, threads: int) -> Matrix:
+        """The matrix of the rows' terms, with their other features after it."""
+        if self.embedding is None:
+            return rows.matrix or self._with_columns(text, rows.cells)
+        vectors = self.embedding.matrix(rows.fields[0], threads)
+        if text is None and not self.columns:
+            return Matrix.of(vectors)
+        return self._with_columns(text, rows.cells).beside(vectors)
+
+    def _with_columns(self, text: Matrix | None, cells: Cells) -> Matrix:
         if text is None:
-            return encoded(self.columns, cells, as_sparse=False)
+            return encoded(self.columns, cells, as_sparse=self.embedding is not None)
         if not self.columns:
             return text
         others = encoded(self.columns, cells, as_sparse=True).array().astype(np.float32)
@@ -120,7 +139,9 @@ class Features:
             column = self.names[block.field - 1] if block.field else None
             pairs = zip(texts, weights[is_own].tolist(), strict=True)
             terms += [Term(text, weight, kind, column) for text, weight in pairs]
-        is_other = features >= self.text_width
+        if (is_embedded := features >= self.named_width).any():
+            terms.append(Term("embedding", float(weights[is_embedded].sum()), "embedding", None))
+        is_other = (features >= self.text_width) & ~is_embedded
         for at, weight in zip(features[is_other], weights[is_other].tolist(), strict=True):
             name = str(at) if self.given else self._feature_names[at - self.text_width]
             terms.append(Term(name, weight, "feature", None))

@@ -50,7 +50,7 @@ class LinearMachines:
 
     def pruned(self, least_weight: float) -> LinearMachines:
         """Without the smaller weights, as a sparse matrix."""
-        shape, values, indices, offsets = self.weights
+        shape, values, indices, offsets, _ = self.weights
         values = values.ravel()
         kept = np.flatnonzero((values >= least_weight) | (values <= -least_weight))
         columns = (kept % shape[1]).astype(np.int32) if indices is None else indices[kept]

@@ -1,7 +1,7 @@
 """Features, machines and a decision, which together answer for raw rows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from softmargin._core import text
 from softmargin._core.arguments import Floats, Matrix, Supervision
 from softmargin.data.inputs import Inputs
 from softmargin.data.spellings import ByValue
+from softmargin.models.cascade import Gate
 from softmargin.models.decisions import Decision, Estimate, ManyLabels, OneLabel, top_classes
 from softmargin.models.features import Features
 from softmargin.models.machines import KernelMachines, LinearMachines
@@ -32,6 +33,20 @@ class Model:
     machines: Machines
     decision: Decision
     curve: Curves | None = None
+    # For a model with an encoder: one without, which answers where its gate lets it.
+    cascade: tuple[Model, Gate] | None = None
+
+    @cached_property
+    def without_cascade(self) -> Model:
+        return replace(self, cascade=None)
+
+    def stage_for(self, row: Inputs) -> tuple[Model, Gate | None]:
+        """The one that answers for a row."""
+        if self.cascade and not isinstance(self.decision, Estimate):
+            first, gate = self.cascade
+            if gate.passes(self.decision, first._outputs(row, ONE_THREAD))[0]:
+                return first, gate
+        return self.without_cascade, None
 
     def map_outputs(self, rows: Inputs, n_jobs: int | None, function: OfOutputs) -> NDArray[Any]:
         """Apply a function to the rows' outputs, a bounded number at a time."""
@@ -43,7 +58,7 @@ class Model:
         """The `highest` probabilities. With several labels a row, a tree need not score all."""
         machines, decision = self.machines, self.decision
         assert not isinstance(decision, Estimate)
-        is_tree = isinstance(machines, TreeMachines) and not machines.is_shifted
+        is_tree = isinstance(machines, TreeMachines) and not (machines.is_shifted or self.cascade)
         if not (is_tree and isinstance(decision, ManyLabels) and rows.size):
             return self.map_outputs(rows, n_jobs, partial(top_classes, decision, count=count))
         assert isinstance(machines, TreeMachines)
@@ -73,10 +88,11 @@ class Model:
 
     @property
     def is_text_classifier(self) -> bool:
-        """Linear, of text alone, and with a score of each class's own."""
+        """Linear or of an embedding, of text alone, and with a score of each class's own."""
         has_class_scores = not self.is_pairwise and self.decision.task != "regression"
         is_text_alone = self.features.text is not None and not self.features.columns
-        return has_class_scores and is_text_alone and not isinstance(self.machines, KernelMachines)
+        is_linear = not isinstance(self.machines, KernelMachines)
+        return has_class_scores and is_text_alone and (is_linear or bool(self.features.embedding))
 
     @property
     def tuned_curves(self) -> Curves:
@@ -102,6 +118,13 @@ class Model:
         return ByValue({label: position for position, label in enumerate(labels)})
 
     def _outputs(self, rows: Inputs, supervision: Supervision) -> Floats:
+        if self.cascade and not isinstance(self.decision, Estimate):
+            (first, gate), second = self.cascade, self.without_cascade
+            return gate.blend(
+                self.decision,
+                first._outputs(rows, supervision),
+                lambda unsure: second._outputs(rows.take(unsure), supervision),
+            )
         if self._text_scorer:
             return self._text_scorer.scores(rows.fields, supervision)
         if rows.size == 0:
@@ -111,7 +134,8 @@ class Model:
     @cached_property
     def _text_scorer(self) -> text.Scorer | None:
         features, machines = self.features, self.machines
-        if not features.text or features.columns or not isinstance(machines, LinearMachines):
+        is_words_alone = not (features.columns or features.embedding)
+        if not (features.text and is_words_alone and isinstance(machines, LinearMachines)):
             return None
         blocks = [(block.field, block.family(), block.weighting) for block in features.text.blocks]
         return text.Scorer(blocks, machines.weights, machines.intercepts)

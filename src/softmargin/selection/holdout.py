@@ -13,9 +13,11 @@ from softmargin.io.provenance import Provenance
 from softmargin.models.file.writing import write_model
 from softmargin.selection.findings import Case, Findings
 from softmargin.selection.judging import MAX_CASES, Training, aim_name, judge, judge_file
+from softmargin.system.errors import OptionError
 from softmargin.training.supervision import Supervisor
 from softmargin.tuning.dataset import dataset_of_file, with_validation
 from softmargin.tuning.disk_tuner import DiskTuner, linear_pins
+from softmargin.tuning.encoder_plan import Encoding
 from softmargin.tuning.folds import Division
 from softmargin.tuning.large_file import LargeFile
 from softmargin.tuning.pins import checked_pins
@@ -44,12 +46,18 @@ class Holdout:
         threads: int,
         validation: LabelledRows | None = None,
         earlier: TunedModel | None = None,
+        encoding: Encoding | None = None,
     ) -> None:
         """An `earlier` model's settings stand in for the search."""
         self._large = source if isinstance(source, LargeFile) else None
         self.rows = rows_of(source)
         self.row_count = self._large.rows if self._large else self.rows.inputs.size
         self._pins = linear_pins(self._large, pins) if self._large else pins
+        if encoding and self._large:
+            raise OptionError(
+                "`encoder` needs the data in memory. Use fewer rows, or a larger `memory`."
+            )
+        self._encoding = encoding
         self._aim, self._seed, self._earlier = aim, seed, earlier
         self._data = dataset_of_file(self.rows, aim, threads)
         if validation:
@@ -63,10 +71,23 @@ class Holdout:
             *self.division.notes,
         ]
 
+    def encode(self, supervisor: Supervisor) -> list[str]:
+        """`tune` would do so too, but under its own progress bar. Returns notes."""
+        notes = self._encoding.prepare(self._data, supervisor) if self._encoding else []
+        self.notes += notes
+        return notes
+
     def tune(self, supervisor: Supervisor, on_trial: Callable[[Trial], None]) -> Tuner:
         stage = supervisor.for_stage(0.7)
         return Tuner(
-            self._data, self.division, self._pins, stage, self._seed, on_trial, self._earlier
+            self._data,
+            self.division,
+            self._pins,
+            stage,
+            self._seed,
+            on_trial,
+            self._earlier,
+            self._encoding,
         )
 
     def finish(
@@ -128,6 +149,9 @@ class Holdout:
             parameters["aim"] = self._aim
             if isinstance(parameters.get("class_weight"), dict):  # with the classes' own types
                 parameters["class_weight"] = tuned.settings["class_weight"]
+        if self._encoding:
+            name = self._encoding.encoder.identity.name
+            parameters |= {"encoder": name, "cascade": self._encoding.cascade}
         outcome = {"rows": self.row_count, "test_loss": report and report.loss}
         state = {"source": tested.provenance.record() | outcome} | tuned_record(tuned)
         write_model(path, kind, parameters, state, read_tuned)

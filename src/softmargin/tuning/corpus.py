@@ -58,8 +58,8 @@ class Corpus:
         self.is_for_trees = False  # which hold no weight for each term and label
         self._counts: dict[tuple[int, Analysis], Counts] = {}
 
-    def blocks(self, choice: TermChoice, rows: Longs) -> tuple[Block, ...]:
-        """Features that are fitted to these rows alone. A row of them has length 1."""
+    def blocks(self, choice: TermChoice, rows: Longs, total: float = 1) -> tuple[Block, ...]:
+        """Features that are fitted to these rows alone. A row of them has the length `total`."""
         units = "tokens_and_punctuation" if choice.punctuation else "tokens"
         words = Analysis(units, (1, choice.word_ngrams), lowercase=True, compose=True)
         lengths = {(0, words): 1.0}
@@ -74,7 +74,7 @@ class Corpus:
             counts = self._counted(field, analysis)
             factors = self._factors(counts, rows, choice.weighting).astype(np.float32)
             weighting = Weighting(
-                "logarithm", factors, "l2", length / math.hypot(*lengths.values())
+                "logarithm", factors, "l2", total * length / math.hypot(*lengths.values())
             )
             blocks.append(Block(field, analysis, counts.vocabulary, weighting))
         if not any(block.vocabulary.size for block in blocks):

@@ -54,7 +54,8 @@ class LabelCheck:
         candidates, step = self._candidates(), max(1, scores_at_a_time() // self.task.outputs)
         parts = [self._losers(candidates[at : at + step]) for at in range(0, len(candidates), step)]
         issues = _worst(LabelIssues(*map(np.concatenate, zip(NO_ISSUES, *parts, strict=True))), 3)
-        if self.is_text and isinstance(self.task, Classification) and len(issues.rows):
+        has_words = self.is_text and self.x.is_sparse
+        if has_words and isinstance(self.task, Classification) and len(issues.rows):
             issues = issues._replace(margins=issues.margins + self._unlikeness(issues))
         issues = _worst(issues, 1)
         return issues._replace(rows=self.rows[issues.rows])
@@ -122,10 +123,11 @@ class LabelCheck:
         labels, count = self.task.strata[self.rows], len(self.task.classes)
         members = np.argsort(labels, kind="stable")[:: 1 + self.x.values.size // CENTROID_ENTRIES]
         width = 1 + min(self.x.shape[1], scores_at_a_time() // count)  # Terms may share a column.
-        x = self.x.array()[members]
+        words = self.x.head.array()
+        x = words[members]
         cells = np.repeat(labels[members] * width, np.diff(x.indptr)) + x.indices % width
         centroids = np.bincount(cells, x.data, count * width).reshape(count, width)
-        squares, x = np.einsum("kj,kj->k", centroids, centroids), self.x.array()[issues.rows]
+        squares, x = np.einsum("kj,kj->k", centroids, centroids), words[issues.rows]
         sizes, columns = np.diff(x.indptr), x.indices % width
         own, other = (
             np.add.reduceat(centroids[classes.repeat(sizes), columns] * x.data, x.indptr[:-1])
@@ -141,7 +143,7 @@ class LabelCheck:
 
     def _outputs(self, places: Longs) -> Floats:
         is_run = places[-1] - places[0] == len(places) - 1 and (np.diff(places) == 1).all()
-        x = self.x.rows(places[0], places[-1] + 1) if is_run else Matrix.of(self.x.array()[places])
+        x = self.x.rows(places[0], places[-1] + 1) if is_run else self.x.take(places)
         return self.fit.machines.scores(x, self.threads)
 
     def _held_out_scores(self, outputs: Floats, places: Longs) -> Floats:

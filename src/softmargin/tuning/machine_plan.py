@@ -1,7 +1,7 @@
 """The settings of a linear or kernel machine on fixed features, and how they are chosen."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -39,6 +39,7 @@ class MachineChoice:
     spread: float = 0.0  # of the targets, which is the unit of a kernel's tube; 0 for classes
     terms: TermChoice | None = None
     n_trees: int = 0
+    encoder_share: ClassVar[float] = 0
 
     def machine(self, seed: int, *, is_trial: bool) -> Settings:
         tol = 1e-2 if is_trial else 1e-3

@@ -131,6 +131,14 @@ class BaseTask:
     def can_train(self, rows: Longs) -> bool:
         return len(rows) > 0 and bool(np.ptp(self.strata[rows]))
 
+    def curves(self, decision: OneLabel | ManyLabels, outputs: Floats, truth: Truth) -> ClassCurves:
+        """From the outputs as the model will give them."""
+        outputs, truth = outputs[~truth.is_blank], truth.take(~truth.is_blank)
+        marks = truth.values
+        if isinstance(decision, OneLabel):
+            marks = marks[:, None] == np.arange(len(self.classes))
+        return class_curves(decision, outputs, marks, truth.weights)
+
     def _positions(self, labels: Targets) -> Integers:
         """A label that training lacks gets the position after the last."""
         count = len(self.classes)
@@ -240,9 +248,7 @@ class Classification(BaseTask):
         if self.aim == "macro_f1" and len(outputs):
             shifts = self.shifts(outputs, truth, decision.probabilities(outputs))
             decision = replace(decision, shifts=shifts)
-        outputs, truth = outputs[~truth.is_blank], truth.take(~truth.is_blank)
-        marks = truth.values[:, None] == np.arange(len(self.classes))
-        return decision, class_curves(decision, decision.shifted(outputs), marks, truth.weights)
+        return decision, self.curves(decision, decision.shifted(outputs), truth)
 
     def _calibration(self, outputs: Floats, truth: Truth, class_weight: str | None) -> Calibration:
         count, every_class = len(self.classes), np.ones(len(self.classes), bool)
@@ -319,8 +325,7 @@ class MultiLabel(BaseTask):
     ) -> tuple[ManyLabels, ClassCurves]:
         decision = self._uncalibrated(outputs, truth)
         decision = calibrate_labels(decision, outputs, truth.values, truth.weights)
-        outputs, truth = outputs[~truth.is_blank], truth.take(~truth.is_blank)
-        return decision, class_curves(decision, outputs, truth.values, truth.weights)
+        return decision, self.curves(decision, outputs, truth)
 
     def label_issues(self, outputs: Floats, rows: Longs) -> LabelIssues:
         truth = self.truth(rows).values

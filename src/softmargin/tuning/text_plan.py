@@ -7,7 +7,7 @@ starting values and the order come from validation splits of seven public corpor
 import math
 import re
 from dataclasses import asdict, dataclass, fields, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from softmargin.training.linear_fit import LinearSettings
 from softmargin.tuning import many_labels
@@ -37,6 +37,7 @@ class Recipe:
     C: float = 1.5
     class_weight: str | None = None
     n_trees: int = 0
+    encoder_share: ClassVar[float] = 0
 
     def __post_init__(self) -> None:
         # Pinned settings may come as lists or NumPy's numbers.

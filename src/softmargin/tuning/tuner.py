@@ -6,24 +6,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softmargin._core.arguments import Floats, Longs
+from softmargin._core.arguments import Floats, Longs, Matrix
 from softmargin.data.duplicates import sketch_of
 from softmargin.data.spellings import ByValue
-from softmargin.models.decisions import Decision, OneLabel
+from softmargin.models.cascade import Gate
+from softmargin.models.decisions import Decision, Estimate, OneLabel
 from softmargin.models.features import Features
 from softmargin.models.machines import KernelMachines
 from softmargin.models.model import Model
 from softmargin.models.operating_points import ClassCurves
 from softmargin.models.trees import Machines
 from softmargin.system.budget import memory_budget
-from softmargin.training.kernel import fit_kernel
+from softmargin.system.errors import OptionError
+from softmargin.training.kernel import KernelFit, fit_kernel
 from softmargin.training.linear import fit_linear
 from softmargin.training.linear_fit import LinearFit, LinearSettings
 from softmargin.training.supervision import Supervisor
 from softmargin.training.thinning import thinning_notes
 from softmargin.tuning.aims import quality_notes, reason_for_macro_f1, times_too_few
+from softmargin.tuning.cascade import choose_gate
 from softmargin.tuning.corpus import TermChoice
 from softmargin.tuning.dataset import Dataset
+from softmargin.tuning.encoder_plan import SETTINGS as ENCODER_SETTINGS
+from softmargin.tuning.encoder_plan import Encoded, EncoderPlan, Encoding
 from softmargin.tuning.feature_builder import FeatureBuilder
 from softmargin.tuning.folds import ENOUGH_ROWS, Division, Fold, held_out_rows, sampled
 from softmargin.tuning.label_issues import HeldOut, LabelCheck
@@ -38,7 +43,7 @@ from softmargin.tuning.validation import PRUNING_LOSS, Choice, Validation, train
 
 MIN_ROWS_TO_CHOOSE = 20
 SEARCH_TIME = 0.6  # of a time limit
-Plan = TextPlan | MachinePlan
+Plan = TextPlan | MachinePlan | EncoderPlan
 
 
 class Answering(NamedTuple):
@@ -47,12 +52,14 @@ class Answering(NamedTuple):
     decision: Decision
     curves: ClassCurves | None
     notes: list[str]
+    gate: Gate | None = None
 
-    def model(self, features: Features, machines: Machines) -> Model:
+    def model(self, features: Features, machines: Machines, first: Model | None = None) -> Model:
         """The decision threshold goes into the intercepts, so that the highest score wins."""
         if isinstance(self.decision, OneLabel):
             machines = replace(machines, intercepts=self.decision.shifted(machines.intercepts))
-        return Model(features, machines, self.decision, self.curves)
+        cascade = (first, self.gate) if first and self.gate else None
+        return Model(features, machines, self.decision, self.curves, cascade)
 
 
 class Tuner:
@@ -70,17 +77,29 @@ class Tuner:
         seed: int = 0,
         on_trial: Callable[[Trial], None] = lambda trial: None,
         earlier: TunedModel | None = None,
+        encoding: Encoding | None = None,
     ) -> None:
-        self._seed, self._builder = seed, FeatureBuilder(data, supervisor.threads)
+        self._seed, self._encoding = seed, encoding
+        self._builder = FeatureBuilder(
+            data, supervisor.threads, encoding.encoder if encoding else None
+        )
         self._quiet = replace(supervisor.for_stage(SEARCH_TIME), verbose=False)
         self.data, self._division, self._on_trial = data, division, on_trial
         self.task, self._notes = data.task, [*data.notes, *division.notes]
         if earlier:
             pinned = self._inherit(earlier, pinned)
         pinned = self._pin(checked_pins(pinned, has_text=bool(data.inputs.fields)))
-        plan = self._plan(data, division.folds, pinned)
+        of_encoder = {name: pinned.pop(name) for name in ENCODER_SETTINGS if name in pinned}
+        plan: Plan = self._plan(data, division.folds, pinned)
         if isinstance(plan, MachinePlan):
             plan.fit_to_memory(self.task, len(held_out_rows(division.folds)))
+        if encoding and not isinstance(plan, EncoderPlan):
+            plan = EncoderPlan(plan, data, of_encoder, pinned)
+            if of_encoder.get("encoder_share") != 0:
+                self._notes += encoding.prepare(data, supervisor)
+                self._quiet = replace(supervisor.for_stage(SEARCH_TIME), verbose=False)
+        elif of_encoder:
+            raise OptionError(f"{next(iter(of_encoder))} needs an `encoder`.")
         self._notes += plan.notes
         self._choice: Choice = plan.start
         self._trials: list[Trial] = []
@@ -93,26 +112,18 @@ class Tuner:
 
     def train(self, rows: Longs, supervisor: Supervisor, *, is_last: bool = True) -> TunedModel:
         """The last frees the counted texts before it trains, and looks for doubtful labels."""
-        features = self._builder.fit(self._choice.terms, rows)
-        x = self._builder.matrix(features, rows)
-        if is_last:
-            self._builder.corpus.forget()
-        labelled = training_rows(x, self.task, rows, self._choice.class_weight, supervisor.threads)
-        settings = self._choice.machine(self._seed, is_trial=False)
-        if isinstance(settings, LinearSettings):  # Trees can drop weights as they go.
-            settings = replace(
-                settings, least_weight=max(settings.least_weight, self._least_weight)
-            )
-        fit = (
-            fit_linear(labelled, replace(settings, budget=memory_budget()), supervisor)
-            if isinstance(settings, LinearSettings)
-            else fit_kernel(labelled, settings, supervisor)
-        )
+        first = None
+        if self.answering.gate and isinstance(self._choice, Encoded):
+            stage = supervisor.for_stage(0.3)
+            features, _, fit = self._fit(self._choice.words, rows, stage, is_last=False)
+            first = self.answering.model(features, fit.machines)
+        features, x, fit = self._fit(self._choice, rows, supervisor, is_last=is_last)
         dropped = fit.dropped if isinstance(fit, LinearFit) else 0
         machines: Any = self._pruned(fit.machines)
         label_issues, task = NO_ISSUES, self.task
         if is_last and not isinstance(task, Regression):
-            is_text = isinstance(self._choice, Recipe)
+            words = self._choice.words if isinstance(self._choice, Encoded) else self._choice
+            is_text = isinstance(words, Recipe) and isinstance(fit, LinearFit)
             check = LabelCheck(
                 replace(fit, machines=machines),
                 x,
@@ -124,7 +135,7 @@ class Tuner:
             )
             label_issues = check.issues()
         return TunedModel(
-            self.answering.model(features, machines),
+            self.answering.model(features, machines, first),
             self._choice.shown() | self._costs,
             [Trial(settings | self._costs, score) for settings, score in self._trials],
             self._score,
@@ -140,6 +151,21 @@ class Tuner:
             self.task.aim,
         )
 
+    def _fit(
+        self, choice: Choice, rows: Longs, supervisor: Supervisor, *, is_last: bool
+    ) -> tuple[Features, Matrix, LinearFit | KernelFit]:
+        features = self._builder.fit(choice.terms, rows, choice.encoder_share)
+        x = self._builder.matrix(features, rows)
+        if is_last:
+            self._builder.corpus.forget()
+        labelled = training_rows(x, self.task, rows, choice.class_weight, supervisor.threads)
+        settings = choice.machine(self._seed, is_trial=False)
+        if not isinstance(settings, LinearSettings):
+            return features, x, fit_kernel(labelled, settings, supervisor)
+        least = max(settings.least_weight, self._least_weight)  # Trees drop weights as they go.
+        settings = replace(settings, least_weight=least, budget=memory_budget())
+        return features, x, fit_linear(labelled, settings, supervisor)
+
     def calibrate(self, outputs: Floats, truth: Truth) -> Answering:
         """From the outputs of rows that the machines were not trained on."""
         decision, curves = self.task.decision(outputs, truth, self._choice.class_weight)
@@ -153,7 +179,9 @@ class Tuner:
         if is_open and earlier.aim == "macro_f1" and isinstance(self.task, Classification):
             self.task = replace(self.task, aim="macro_f1")
             self._notes.append("The aim is macro-F1, with a tuned threshold, as it was before.")
-        return earlier.pins_for(pinned, is_multilabel=isinstance(self.task, MultiLabel))
+        pins = earlier.pins_for(pinned, is_multilabel=isinstance(self.task, MultiLabel))
+        is_spent = () if self._encoding else set(ENCODER_SETTINGS) - pinned.keys()
+        return {name: value for name, value in pins.items() if name not in is_spent}
 
     def _pin(self, pinned: dict[str, Any]) -> dict[str, Any]:
         """Move into the task what the user's class weights say of it. Returns the other pins."""
@@ -245,7 +273,29 @@ class Tuner:
                     folds, outputs = [*folds, fold], np.concatenate([outputs, further])
             if not self.data.validation:
                 self._held_out = HeldOut.sample_of(held_out_rows(folds), outputs)
-        return self.calibrate(outputs, self._division.truth(folds))
+        truth = self._division.truth(folds)
+        return self._with_gate(self.calibrate(outputs, truth), outputs, truth, folds)
+
+    def _with_gate(
+        self, answering: Answering, outputs: Floats, truth: Truth, folds: list[Fold]
+    ) -> Answering:
+        """The thresholds for a precision are then set on what the two stages give together."""
+        choice, decision = self._choice, answering.decision
+        is_wanted = self._encoding and self._encoding.cascade and choice.encoder_share and folds
+        if not (is_wanted and isinstance(choice, Encoded)) or isinstance(decision, Estimate):
+            return answering
+        first = np.concatenate(
+            [self._validation([fold]).run(choice.words).outputs for fold in folds]
+        )
+        if isinstance(decision, OneLabel):
+            first, outputs = decision.shifted(first), decision.shifted(outputs)
+        if (gate := choose_gate(decision, first, outputs, truth)) is None:
+            return answering
+        assert not isinstance(self.task, Regression)
+        curves = self.task.curves(decision, gate.blend(decision, first, outputs.__getitem__), truth)
+        share = gate.passes(decision, first).mean()
+        note = f"Words alone answered {share:.0%} of the validation rows, which spares the encoder."
+        return Answering(decision, curves, [*answering.notes, note], gate)
 
     def _validation(self, folds: list[Fold]) -> Validation:
         truth = self._division.truth(folds)
@@ -257,7 +307,9 @@ class Tuner:
             return machines.pruned(self._least_weight)
         return machines
 
-    def _plan(self, data: Dataset, folds: list[Fold], pinned: dict[str, Any]) -> Plan:
+    def _plan(
+        self, data: Dataset, folds: list[Fold], pinned: dict[str, Any]
+    ) -> TextPlan | MachinePlan:
         of_terms = {name: pinned[name] for name in TermChoice._fields if name in pinned}
         of_machine = {name: value for name, value in pinned.items() if name not in of_terms}
         terms = None

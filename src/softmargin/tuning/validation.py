@@ -43,6 +43,8 @@ class Choice(Candidate, Protocol):
     def class_weight(self) -> str | None: ...
     @property
     def n_trees(self) -> int: ...
+    @property
+    def encoder_share(self) -> float: ...
     def machine(self, seed: int, *, is_trial: bool) -> Settings: ...
 
 
@@ -73,7 +75,7 @@ class Validation:
     def run(self, choice: Choice) -> Outcome:
         """A run that follows one with the same terms reuses its matrices and its solution."""
         threads, settings = self.supervisor.threads, choice.machine(self.seed, is_trial=True)
-        if (key := (choice.terms, choice.class_weight)) not in self._prepared:
+        if (key := (choice.terms, choice.class_weight, choice.encoder_share)) not in self._prepared:
             self._prepared, self._paths = {}, {}
             self._prepared[key] = [self._prepare(choice, fold) for fold in self.folds]
         prepared, budget = self._prepared[key], memory_budget().among(len(self.folds))
@@ -93,7 +95,7 @@ class Validation:
         held_out = [x for _, x in prepared]
         whole = self._judge(choice, trained, held_out)
         large = [machines for machines in trained if _is_large(machines)]
-        if not choice.terms or len(large) < len(trained):
+        if not choice.terms or choice.encoder_share or len(large) < len(trained):
             return whole
         return whole._replace(prune=partial(self._pruned, choice, large, held_out, whole))
 
@@ -132,7 +134,7 @@ class Validation:
         return [one for batch in batches for one in side_by_side(batch, threads, self.supervisor)]
 
     def _prepare(self, choice: Choice, fold: Fold) -> tuple[TrainingRows, Matrix]:
-        x, held_out = self.builder.matrices(choice.terms, fold)
+        x, held_out = self.builder.matrices(choice.terms, fold, choice.encoder_share)
         data = training_rows(x, self.task, fold.train, choice.class_weight, self.supervisor.threads)
         return data, held_out
 

@@ -22,7 +22,7 @@ MAGIC = b"\x89SMGN\r\n\x1a"
 FORMAT_VERSION = 3
 # A file has the lowest version that can hold its fields, so that older releases read what they can.
 FIELD_VERSIONS = {"hashes": 2, "class_curves": 2}
-FIELD_VERSIONS |= dict.fromkeys(("node_labels", "predicts_sparse"), 3)
+FIELD_VERSIONS |= dict.fromkeys(("node_labels", "predicts_sparse", "embedding"), 3)
 PREAMBLE = struct.Struct("<8sIIQ")  # magic, version, the header's checksum and length
 ALIGNMENT = 64
 BLOCK = 2**20  # bytes to a checksum: few enough to be checked while they are in the cache

@@ -1,15 +1,21 @@
 """Records of a `Model`: its features, and what turns its machines' outputs into answers."""
 
+from dataclasses import asdict, replace
+
 import numpy as np
 
 from softmargin._core.arguments import Analysis, Weighting
+from softmargin.models.cascade import Gate
 from softmargin.models.columns import Category, Column, Number
 from softmargin.models.decisions import LABEL_KNOTS, Decision, Estimate, ManyLabels, OneLabel
+from softmargin.models.encoders.embedding import Embedding
+from softmargin.models.encoders.encoder import PROBES, Encoder, Identity
 from softmargin.models.features import Features
 from softmargin.models.file import pieces
 from softmargin.models.file.container import Fields
 from softmargin.models.file.record import Record
 from softmargin.models.file.values import labels_record, read_labels, read_strings
+from softmargin.models.machines import KernelMachines
 from softmargin.models.model import Model
 from softmargin.models.operating_points import ClassCurves, Curves, PrecisionCurve, ValidationLabels
 from softmargin.models.text_features import Block, TextFeatures
@@ -21,26 +27,74 @@ CURVE = ("thresholds", "precisions", "coverages", "assured")
 
 
 def model_record(model: Model) -> Fields:
+    fields = _stage_record(model) | {"decision": decision_record(model.decision)}
+    if model.cascade:
+        first, gate = model.cascade
+        fields["cascade"] = _stage_record(first) | asdict(gate)
+    return fields | _curves_record(model.curve)
+
+
+def _stage_record(model: Model) -> Fields:
     features = model.features
     return {
         "text": features.text and text_features_record(features.text),
         "columns": list(map(_column_record, features.columns)),
         "machines": pieces.machines_record(model.machines),
-        "decision": decision_record(model.decision),
-    } | _curves_record(model.curve)
+    } | ({"embedding": _embedding_record(features.embedding)} if features.embedding else {})
 
 
 def read_model(record: Record) -> Model:
-    text = read_text_features(record["text"]) if "text" in record else None
-    features = Features(text, tuple(map(_read_column, record.records("columns"))))
-    record.require(len(set(features.names)) == len(features.names), "repeat a name", "columns")
     decision = read_decision(record["decision"])
+    model = _read_stage(record, decision)
+    if isinstance(decision, Estimate):
+        return model
+    model = replace(model, curve=_read_curves(record, len(decision.classes)))
+    if "cascade" not in record:
+        return model
+    own = record["cascade"]
+    first = _read_stage(own, decision)
+    own.require(_inputs_of(first) == _inputs_of(model), "must read the model's columns")
+    gate = Gate(own.number("least_sureness", 0), own.number("scale", 1e-3, 1e3))
+    return replace(model, cascade=(first, gate))
+
+
+def _inputs_of(model: Model) -> tuple[object, ...]:
+    features = model.features
+    return features.text and features.text.columns, [(type(c), c.name) for c in features.columns]
+
+
+def _read_stage(record: Record, decision: Decision) -> Model:
+    embedding = _read_embedding(record["embedding"]) if "embedding" in record else None
+    text = None
+    if "text" in record or embedding:
+        text = read_text_features(record["text"], needs_words=not embedding)
+    features = Features(text, tuple(map(_read_column, record.records("columns"))), 0, embedding)
+    record.require(len(set(features.names)) == len(features.names), "repeat a name", "columns")
     width = features.width if text or features.columns else None
     machines = pieces.read_machines(record["machines"], decision.outputs, width)
-    curve = None if isinstance(decision, Estimate) else _read_curves(record, len(decision.classes))
-    return Model(
-        features if width else Features(given=machines.features), machines, decision, curve
+    is_joined = embedding and features.named_width
+    record.require(
+        not (is_joined and isinstance(machines, KernelMachines)), "must be linear", "machines"
     )
+    return Model(features if width else Features(given=machines.features), machines, decision)
+
+
+def _embedding_record(embedding: Embedding) -> Fields:
+    return embedding.encoder.identity._asdict() | {
+        "centre": embedding.centre,
+        "length": embedding.length,
+    }
+
+
+def _read_embedding(record: Record) -> Embedding:
+    centre = record.array("centre", (None,), np.float32, within=(-2, 2))
+    record.require(len(centre), "must not be empty", "centre")
+    revision, digest = (
+        record.field(name, str) if name in record else None for name in ("revision", "digest")
+    )
+    probes = record.array("probes", (len(PROBES), len(centre)), np.float32, within=(-2, 2))
+    encoder = Encoder(Identity(record.field("name", str), revision, digest, probes))
+    return Embedding(encoder, centre, record.number("length", *SCALES))
 
 
 def _column_record(column: Column) -> Fields:
@@ -67,13 +121,15 @@ def text_features_record(features: TextFeatures) -> Fields:
     }
 
 
-def read_text_features(record: Record) -> TextFeatures:
+def read_text_features(record: Record, *, needs_words: bool = True) -> TextFeatures:
     pieces.check_tokenizer(record["tokenizer"])
     columns = tuple(read_strings(record, "columns").terms())
     record.require(len(set(columns)) == len(columns), "must be distinct", "columns")
     last_field = len(columns) if len(columns) > 1 else 0
     blocks = tuple(_read_block(block, last_field) for block in record.records("blocks"))
-    record.require(blocks and blocks[0].has_words, "must start with one of words", "blocks")
+    record.require(
+        blocks[0].has_words if blocks else not needs_words, "must start with one of words", "blocks"
+    )
     return TextFeatures(columns, blocks)
 
 

@@ -1,0 +1,1 @@
+"""Pretrained sentence encoders, which turn a text into a vector."""
