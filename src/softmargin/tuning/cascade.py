@@ -13,6 +13,7 @@ MIN_ROWS = 300
 # Of all rows: those whose answer may differ from the second stage's. About half lose by it.
 CHANGED_ANSWERS = 0.003
 MIN_FRACTION = 0.1  # of the rows; a gate that lets fewer through is not worth a second model
+MAX_FRACTION = 0.8  # Fresh texts are often harder than validation rows.
 SCALES = np.geomspace(1 / 3, 3, 23)
 
 
@@ -26,8 +27,9 @@ def choose_gate(
     order = np.argsort(-sureness, kind="stable")
     changes = (decision.marks(first) != decision.marks(second)).any(axis=1)[order].cumsum()
     count = int(changes.searchsorted(int(CHANGED_ANSWERS * len(first)), "right"))
+    count = min(count, int(MAX_FRACTION * len(first)))
     # Just above the first row too many, since that one may tie with others.
-    least = float(np.nextafter(sureness[order[count]], np.inf)) if count < len(first) else 0.0
+    least = float(np.nextafter(sureness[order[count]], np.inf))
     if (is_sure := sureness >= least).mean() < MIN_FRACTION:
         return None
 

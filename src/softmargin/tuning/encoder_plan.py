@@ -17,13 +17,12 @@ from softmargin.tuning.pins import kernel_among
 from softmargin.tuning.search import Search
 from softmargin.tuning.tasks import MultiLabel, Regression
 from softmargin.tuning.text_plan import Recipe, TextPlan
-from softmargin.tuning.validation import Settings
+from softmargin.tuning.validation import Choice, Settings
 
 SETTINGS = ("encoder_share", "encoder_C", "encoder_kernel")
 FEW_ROWS_A_CLASS = 30
 MAX_ROWS_FOR_RBF = 3000
-USUAL, USUAL_WITH_FEW_ROWS = (0.5, 1.0), (0.75, 2.0)  # share and C
-SHARE_STEP = 0.25
+SHARE, SHARE_WITH_FEW_ROWS, SHARE_STEP = 0.5, 0.75, 0.25
 RBF_C, RBF_GAMMA = 4.0, 1.0  # for vectors of length 1
 
 
@@ -99,6 +98,8 @@ class EncoderPlan:
         rows = data.inputs.size
         self._spread = task.spread if isinstance(task, Regression) else 0.0
         self._is_small = rows <= FEW_ROWS_A_CLASS * max(task.outputs, 10)
+        if self._is_small:  # The ranking loss then does worse on an embedding.
+            self.free.discard("loss")
         may_curve = not (data.inputs.cells or isinstance(task, MultiLabel) or words.start.n_trees)
         if pinned.get("encoder_kernel") == "rbf":
             if not may_curve or pinned.setdefault("encoder_share", 1.0) != 1:
@@ -128,13 +129,15 @@ class EncoderPlan:
             best = search.climb(best, "encoder_C", 2)
         if "encoder_kernel" in free and self._is_small:
             C = RBF_C if "encoder_C" in free else best.encoder_C
-            best = search.better(best, Encoded(words, 1.0, C, "rbf", self._spread))
-        if "encoder_share" in free and not search.is_out_of_time:
-            best = search.better(Encoded(words, 0.0, words.C), best, hurdle=0)
-        return best
+            best = search.better(best, Encoded(words, 1.0, C, "rbf", self._spread), hurdle=2)
+        if "encoder_share" not in free or search.is_out_of_time:
+            return best
+        alone = Encoded(words, 0.0, words.C if "encoder_C" in free else best.encoder_C)
+        winner: Choice = search.better(words, best, hurdle=0)
+        return alone if winner is words else best
 
     def _beside(self, words: Recipe | MachineChoice) -> Encoded:
-        share, C = USUAL_WITH_FEW_ROWS if self._is_small else USUAL
+        share, C = SHARE_WITH_FEW_ROWS if self._is_small else SHARE, 1.0
         if self._pinned.get("encoder_kernel") == "rbf":
             C = RBF_C
         if self._pinned.get("encoder_share") == 0:
