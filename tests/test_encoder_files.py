@@ -82,7 +82,17 @@ def test_a_model_opens_with_its_own_encoder_alone(tmp_path):
         softmargin.load(path)
     with pytest.raises(ValueError, match="other weights"):
         softmargin.load(path, encoder=other)
-    assert_array_equal(softmargin.load(path, encoder=moved).predict(texts), model.predict(texts))
+    softmargin.load(path, encoder=moved).save(path)
+    assert_array_equal(softmargin.load(path).predict(texts), model.predict(texts))
+
+
+def test_a_relative_folder_is_found_from_elsewhere(tmp_path, monkeypatch):
+    onnx_folder(tmp_path / "tiny")
+    monkeypatch.chdir(tmp_path)
+    rows = messages(200)
+    stored = pickle.dumps(TextClassifier(encoder="tiny").fit(*rows))
+    monkeypatch.chdir("tiny")
+    assert pickle.loads(stored).score(*rows) == pickle.loads(stored).refit(*rows).score(*rows) == 1
 
 
 def test_the_command_trains_with_an_encoder(tmp_path, monkeypatch):

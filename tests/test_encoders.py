@@ -1,9 +1,12 @@
 """Tuned models with an encoder beside their words, and the cascade."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
-from encoders import MEANINGS, TOPICS, Meanings, Noise, messages
+from encoders import MEANINGS, TOPICS, VECTORS, Meanings, Noise, messages
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -68,6 +71,14 @@ def test_a_useless_encoder_is_dropped():
     model, words = (TextClassifier(encoder=own).fit(*MIXED) for own in (Noise(), None))
     assert model.settings_["encoder_share"] == 0
     assert_array_equal(model.predict(FRESH[0]), words.predict(FRESH[0]))
+    assert model.set_params(encoder=Meanings()).refit(*MIXED).score(*FRESH) > 0.95
+
+
+def test_texts_of_unknown_words_reach_the_encoder():
+    texts, topics = messages(1500, 0, 0.6)
+    model = TextClassifier(encoder=Meanings(), characters=None)
+    model.fit(texts, topics, validation=FRESH_MIXED)
+    assert model.score(*FRESH) > 0.98
 
 
 def test_each_text_is_encoded_once_and_a_cache_spares_that(tmp_path):
@@ -77,7 +88,10 @@ def test_each_text_is_encoded_once_and_a_cache_spares_that(tmp_path):
     assert sorted(text for text in model.encoder.seen if text in texts) == sorted(texts)
     model.encoder.seen.clear()
     model.refit([*texts, "w1 w7"], [*topics, 1])
-    assert [text for text in model.encoder.seen if text[1].isdigit()] == ["w1 w7"]
+    assert "w1 w7" in model.encoder.seen
+    assert len(model.encoder.seen) < 20
+    lookalike = Meanings(np.vstack([VECTORS[:1], VECTORS[:0:-1]]))
+    assert clone(model).set_params(encoder=lookalike).fit(*FEW).score(*FRESH) > 0.9
     other = clone(model).set_params(encoder=Noise(), encoder_share=1).fit(*FEW)
     assert other.validation_score_ < 0.5
     (tmp_path / "notes").write_text("Not a cache, and not to be lost.")
@@ -160,3 +174,17 @@ def test_what_makes_no_sense_is_refused():
             TextClassifier(**options).fit(*FEW)
     with pytest.raises(ValueError, match="is for text"):
         TableClassifier(encoder=Meanings()).fit(np.eye(4), [0, 1, 0, 1])
+
+
+class Letters:
+    """Plain arithmetic, since a kept model depends on it."""
+
+    def encode(self, texts):
+        return [[1 + text.count(letter) for letter in "aeiou"] for text in texts]
+
+
+def test_a_kept_cascade_answers_as_it_did():
+    folder = Path(__file__).parent / "saved" / "encoded"
+    model = softmargin.load(folder / "cascade.model", encoder=Letters())
+    kept = json.loads((folder / "cascade.json").read_text())
+    assert_allclose(model.predict_proba(list(kept)), list(kept.values()), atol=1e-5)

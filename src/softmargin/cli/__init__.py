@@ -50,7 +50,7 @@ def _run(arguments: Sequence[str] | None) -> int:
         return _tell(f"error: {place}{error.strerror or error}", FAILURE)
     except MemoryError as error:
         return _tell(f"error: out of memory. {error}", FAILURE)
-    except (ValueError, ImportError) as error:
+    except (ValueError, ModuleNotFoundError) as error:
         return _tell(f"error: {error}", FAILURE)
     return 0
 

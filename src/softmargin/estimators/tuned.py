@@ -345,7 +345,12 @@ class Tuned(Savable, ABC):
         }
         encoding = None
         if self.encoder is not None:
-            encoding = Encoding(Encoder.of(self.encoder), bool(self.cascade), self.encoder_cache)
+            before = earlier.model.features.embedding if earlier else None
+            if before and before.encoder.is_named(self.encoder):
+                encoder = Encoder.of(before.encoder.identity.name, before.encoder.identity.revision)
+            else:
+                encoder = Encoder.of(self.encoder)
+            encoding = Encoding(encoder, bool(self.cascade), self.encoder_cache)
         division = Division(data, seed)
         tuner = Tuner(data, division, pins, supervisor, seed, self._report, earlier, encoding)
         fit = tuner.train(np.arange(data.inputs.size), supervisor)

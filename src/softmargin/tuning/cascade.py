@@ -28,10 +28,10 @@ def choose_gate(
     changes = (decision.marks(first) != decision.marks(second)).any(axis=1)[order].cumsum()
     count = int(changes.searchsorted(int(CHANGED_ANSWERS * len(first)), "right"))
     count = min(count, int(MAX_FRACTION * len(first)))
-    # Just above the first row too many, since that one may tie with others.
-    least = float(np.nextafter(sureness[order[count]], np.inf))
-    if (is_sure := sureness >= least).mean() < MIN_FRACTION:
+    # Above the first row too many, since that one may tie with others.
+    if (is_sure := sureness > sureness[order[count]]).mean() < MIN_FRACTION:
         return None
+    least = float(sureness[is_sure].min())
 
     marks = truth.values[is_sure]
     if isinstance(decision, OneLabel):

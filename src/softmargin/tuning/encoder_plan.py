@@ -130,10 +130,10 @@ class EncoderPlan:
         if "encoder_kernel" in free and self._is_small:
             C = RBF_C if "encoder_C" in free else best.encoder_C
             best = search.better(best, Encoded(words, 1.0, C, "rbf", self._spread), hurdle=2)
-        if "encoder_share" not in free or search.is_out_of_time:
+        if "encoder_share" not in free:
             return best
         alone = Encoded(words, 0.0, words.C if "encoder_C" in free else best.encoder_C)
-        winner: Choice = search.better(words, best, hurdle=0)
+        winner: Choice = search.better(best, words, hurdle=0)
         return alone if winner is words else best
 
     def _beside(self, words: Recipe | MachineChoice) -> Encoded:

@@ -44,10 +44,6 @@ class Search:
         self.trials: list[Trial] = []
         self._outcomes: dict[Candidate, Outcome] = {}
 
-    @property
-    def is_out_of_time(self) -> bool:
-        return self._supervisor.is_out_of_time
-
     def record(self, candidate: Candidate, outcome: Outcome) -> None:
         self._outcomes[candidate] = outcome
         self.trials.append(Trial(candidate.shown(), outcome.verdict.score))
@@ -67,7 +63,7 @@ class Search:
 
     def better[C: Candidate](self, holder: C, challenger: C, hurdle: float = 1) -> C:
         """The challenger must win by `hurdle` standard errors. Much less follows the noise."""
-        if self.is_out_of_time:
+        if self._supervisor.is_out_of_time:
             return holder
         held = self._run(holder)
         has_won = self._run(challenger).verdict.beats(held.verdict, hurdle)

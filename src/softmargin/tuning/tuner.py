@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from softmargin._core.arguments import Floats, Longs, Matrix
 from softmargin.data.duplicates import sketch_of
@@ -58,7 +59,13 @@ class Answering(NamedTuple):
         """The decision threshold goes into the intercepts, so that the highest score wins."""
         if isinstance(self.decision, OneLabel):
             machines = replace(machines, intercepts=self.decision.shifted(machines.intercepts))
-        cascade = (first, self.gate) if first and self.gate else None
+        cascade = None
+        if first and self.gate and not isinstance(self.decision, Estimate):
+            # A text with no known term must go on to the encoder.
+            blank = Matrix.of(sparse.csr_array((1, first.features.width), dtype=np.float32))
+            lead = float(self.decision.sureness(first.machines.scores(blank, 1))[0])
+            least = max(self.gate.least_sureness, lead + 1e-4)
+            cascade = first, replace(self.gate, least_sureness=least)
         return Model(features, machines, self.decision, self.curves, cascade)
 
 
@@ -180,7 +187,11 @@ class Tuner:
             self.task = replace(self.task, aim="macro_f1")
             self._notes.append("The aim is macro-F1, with a tuned threshold, as it was before.")
         pins = earlier.pins_for(pinned, is_multilabel=isinstance(self.task, MultiLabel))
-        is_spent = () if self._encoding else set(ENCODER_SETTINGS) - pinned.keys()
+        # They hold for one encoder, and a kernel only while the rows are few.
+        before, now = earlier.model.features.embedding, self._encoding
+        is_same = before and now and before.encoder.key == now.encoder.key
+        is_linear = not isinstance(earlier.model.machines, KernelMachines)
+        is_spent = () if is_same and is_linear else set(ENCODER_SETTINGS) - pinned.keys()
         return {name: value for name, value in pins.items() if name not in is_spent}
 
     def _pin(self, pinned: dict[str, Any]) -> dict[str, Any]:
@@ -213,6 +224,8 @@ class Tuner:
             self._choice = plan.choose(search)
         elif plan.free:
             self._notes.append(f"The settings are the usual ones: {held_out} rows cannot choose.")
+        if "encoder_share" in plan.free and not self._choice.encoder_share:
+            self._notes.append("The encoder was dropped, since words alone validated better.")
         if "n_trees" in plan.free:
             self._notes.append(method_note(self._choice.n_trees, self.task.outputs))
         if is_on_samples:

@@ -18,6 +18,7 @@ PROBES = ("Where is my parcel?", "Die Karte wurde gesperrt.", "我喜欢猫", "w
 # Hashed weights prove more, and int8 arithmetic differs a little between processors.
 LEAST_COSINE, LEAST_COSINE_IF_HASHED = 0.9995, 0.98
 TEXTS_AT_A_TIME = 16_384
+CHECKED_TEXTS = 8  # of those that a cache holds for an object
 OBJECT_BATCH = 512  # texts, between two reports of progress
 Source = Any  # a name, a path, or an object with encode(texts)
 
@@ -72,7 +73,7 @@ class Encoder:
                 f"The model was trained with a {name} object as its encoder, which a file cannot "
                 "hold. Open it in Python, with softmargin.load(path, encoder=that_object)."
             )
-        is_own = source is None or (isinstance(source, str) and source == name)
+        is_own = source is None or self.is_named(source)
         other = Encoder.of(name, revision) if is_own else Encoder.of(source)
         found = other.identity
         are_hashed = digest is not None and found.digest is not None
@@ -85,6 +86,16 @@ class Encoder:
                 + f". The one at hand, {found.name!r}, has other weights or gives other embeddings."
             )
         self._backend = other._backend
+        if are_hashed:  # It may have moved.
+            self.identity = self.identity._replace(name=found.name, revision=found.revision)
+
+    def is_named(self, source: Source) -> bool:
+        """A relative path still names it after a change of directory."""
+        if not isinstance(source, str | os.PathLike) or self.identity.digest is None:
+            return False
+        own, given = Path(self.identity.name), Path(source)
+        is_tail = own.is_absolute() and own.parts[-len(given.parts) :] == given.parts
+        return own == given or (is_tail and not given.exists())
 
     def embed(self, texts: Sequence[str], threads: int) -> Vectors:
         """Each of length 1. Equal texts are encoded once."""
@@ -103,8 +114,8 @@ class Encoder:
     ) -> int:
         """Keep these texts' embeddings until `forget`. Returns how many were cut short."""
         new = [text for text in dict.fromkeys(texts) if text not in self._remembered]
-        store = EmbeddingStore(cache, self._key) if cache and new else None
-        self._remembered |= store.read(new) if store else {}
+        store = EmbeddingStore(cache, self.key) if cache and new else None
+        self._remembered |= self._confirmed(store.read(new), threads) if store else {}
         new = sorted((text for text in new if text not in self._remembered), key=len)
         done = cut = 0
 
@@ -123,11 +134,19 @@ class Encoder:
                 store.write(found)
         return cut
 
+    def _confirmed(self, stored: dict[str, Vectors], threads: int) -> dict[str, Vectors]:
+        """Two objects may agree on the probes, and on nothing else."""
+        if self.identity.digest or not stored:
+            return stored
+        sample = list(stored)[:: 1 + len(stored) // CHECKED_TEXTS]
+        cosines = np.vecdot(self.embed(sample, threads), [stored[text] for text in sample])
+        return stored if cosines.min() >= LEAST_COSINE else {}
+
     def forget(self) -> None:
         self._remembered = {}
 
     @property
-    def _key(self) -> str:
+    def key(self) -> str:
         return self.identity.digest or hashlib.sha256(self.identity.probes).hexdigest()
 
     def _encode(
@@ -177,4 +196,6 @@ def _unit(vectors: Vectors) -> Vectors:
 
 def _require_extra() -> None:
     if not all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
-        raise ImportError('A pretrained encoder needs an extra: pip install "softmargin[encoders]"')
+        raise ModuleNotFoundError(
+            'A pretrained encoder needs an extra: pip install "softmargin[encoders]"'
+        )
