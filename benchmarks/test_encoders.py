@@ -42,7 +42,7 @@ def test_encoder(read, weights, name):
     (texts, y), (test, truth) = read(source, part, step), read(source, "test", test_step)
     embed = partial(Encoder.of(ENCODERS[weights]).embed, threads=thread_count(None))
     encoding, vectors = once(lambda: embed(texts))
-    peer = LogisticRegression(C=30, max_iter=1000).fit(vectors, y)
+    peer = LogisticRegression(alpha=1 / 30, max_iter=1000).fit(vectors, y)
     peer_time, by_peer = once(lambda: peer.predict(embed(test)))
     fit, model = once(lambda: TextClassifier(encoder=ENCODERS[weights]).fit(texts, y))
     own_time, by_cascade = once(lambda: model.predict(test))

@@ -171,7 +171,7 @@ class TreeTrainer {
   // Long rows, or few, spread a machine over many small weights, which together must stay.
   Real least_kept(const WorkingMatrix& x, const Problem& problem,
                   const Solution<Real>& solution) const {
-    constexpr double kMostDropped = 0.2;  // of the siblings' squared lengths
+    constexpr double kMostDropped = 0.25;  // of the siblings' squared lengths
     for (Real least = tree_options_.least_weight;; least *= Real(0.7)) {
       double whole = 0, dropped = 0;
       const auto add = [&](size_t, const Real* lanes, Real factor) SOFTMARGIN_INLINE {
