@@ -27,5 +27,5 @@ class Inputs(NamedTuple):
         return Inputs(
             [f[rows] if isinstance(rows, slice) else [f[row] for row in rows] for f in self.fields],
             {name: column[rows] for name, column in self.cells.items()},
-            self.matrix and Matrix.of(self.matrix.array()[rows]),
+            self.matrix and self.matrix.take(rows),
         )

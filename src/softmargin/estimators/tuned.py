@@ -346,10 +346,7 @@ class Tuned(Savable, ABC):
         encoding = None
         if self.encoder is not None:
             before = earlier.model.features.embedding if earlier else None
-            if before and before.encoder.is_named(self.encoder):
-                encoder = Encoder.of(before.encoder.identity.name, before.encoder.identity.revision)
-            else:
-                encoder = Encoder.of(self.encoder)
+            encoder = before.encoder.resolve(self.encoder) if before else Encoder.of(self.encoder)
             encoding = Encoding(encoder, bool(self.cascade), self.encoder_cache)
         division = Division(data, seed)
         tuner = Tuner(data, division, pins, supervisor, seed, self._report, earlier, encoding)

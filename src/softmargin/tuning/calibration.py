@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from softmargin._core.arguments import Floats, Matrix
+from softmargin._core.arguments import Floats
 from softmargin.models.calibration import SLOPES, Calibration
 from softmargin.models.decisions import LABEL_KNOTS, ManyLabels, Marks, OneLabel
 from softmargin.models.model import map_matrix
@@ -44,7 +44,7 @@ def fit_calibration(
         # One part of the time is left for the fit on all rows.
         stage = supervisor.for_stage(1 / (len(folds) - number + 1))
         machines, decision = train(_without(data, rows), stage)
-        held_out = Matrix.of(data.x.array()[rows])
+        held_out = data.x.take(rows)
         features.append(
             map_matrix(machines, partial(_features, decision), held_out, supervisor.threads)
         )
@@ -70,7 +70,7 @@ def fit_label_calibration(
         weights = data.sample_weights.copy()
         weights[rows] = 0
         fit = train(replace(data, sample_weights=weights), supervisor.for_stage(1 / 2))
-        outputs = fit.machines.scores(Matrix.of(data.x.array()[rows]), supervisor.threads)
+        outputs = fit.machines.scores(data.x.take(rows), supervisor.threads)
     truth = data.label_sets.array().T.tocsr()[data.labels[rows]].astype(bool).toarray()
     weights = data.sample_weights[rows] / data.sample_weights[data.weights > 0].mean()
     return calibrate_labels(decision, outputs, truth, weights)

@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
-from softmargin._core.arguments import Floats
+from softmargin._core.arguments import Floats, Matrix
 from softmargin.models.cascade import Gate
-from softmargin.models.decisions import ManyLabels, OneLabel
+from softmargin.models.decisions import Estimate, ManyLabels, OneLabel
+from softmargin.models.model import Model
 from softmargin.tuning.tasks import Truth
 
 MIN_ROWS = 300
@@ -33,9 +35,7 @@ def choose_gate(
         return None
     least = float(sureness[is_sure].min())
 
-    marks = truth.values[is_sure]
-    if isinstance(decision, OneLabel):
-        marks = marks[:, None] == np.arange(len(decision.classes))
+    marks = truth.marks(decision)[is_sure]
     is_given, weights = decision.marks(first[is_sure]), truth.weights[is_sure]
     weights = np.broadcast_to(weights[:, None], is_given.shape)[is_given]
     # As in Platt's method, no label is quite certain.
@@ -47,5 +47,12 @@ def choose_gate(
         chances = decision.probabilities(outputs)[is_given].clip(1e-9, 1 - 1e-9)
         return float(-weights @ (is_right * np.log(chances) + (1 - is_right) * np.log1p(-chances)))
 
-    plain = Gate(least, 1.0)
-    return min([plain, *(replace(plain, scale=float(scale)) for scale in SCALES)], key=log_loss)
+    return min((Gate(least, scale) for scale in (1.0, *SCALES.tolist())), key=log_loss)
+
+
+def closed_to_blanks(gate: Gate, first: Model) -> Gate:
+    """A text with no known term must go on to the encoder."""
+    assert not isinstance(first.decision, Estimate)
+    blank = Matrix.of(sparse.csr_array((1, first.features.width), dtype=np.float32))
+    lead = float(first.decision.sureness(first.machines.scores(blank, 1))[0])
+    return replace(gate, least_sureness=max(gate.least_sureness, lead + 1e-4))

@@ -23,12 +23,8 @@ def checked_pins(pins: dict[str, Any], *, has_text: bool) -> dict[str, Any]:
         if name in pins and kernel not in kernels:
             options = " or ".join(f'`kernel="{other}"`' for other in kernels)
             raise OptionError(f"`{name}` needs {options}.")
-    method = pins.get("multi_class", "ovr")
-    if pins.get("n_trees") and (kernel, method, pins.get("loss") == "ranking") != (
-        "linear",
-        "ovr",
-        False,
-    ):
+    is_plain = kernel == "linear" and pins.get("multi_class", "ovr") == "ovr"
+    if pins.get("n_trees") and (not is_plain or pins.get("loss") == "ranking"):
         raise OptionError("`n_trees` needs linear machines that are neither pairwise nor ranking.")
     if has_text and kernel == "linear" and pins.get("multi_class") != "ovo":
         # A recipe for text has one setting for both the loss and the method.

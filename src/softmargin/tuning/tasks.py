@@ -58,6 +58,12 @@ class Truth(NamedTuple):
         capped = np.ones(rows) if weights is None else np.minimum(weights, HEAVIEST_IN_VALIDATION)
         return cls(values, capped, np.zeros(rows), np.zeros(rows, bool))
 
+    def marks(self, decision: OneLabel | ManyLabels) -> NDArray[np.bool_]:
+        """Rows × classes."""
+        if isinstance(decision, OneLabel):
+            return np.equal.outer(self.values, np.arange(len(decision.classes)))
+        return self.values
+
     def take(self, rows: NDArray[Any]) -> Truth:
         return Truth._make(column[rows] for column in self)
 
@@ -134,10 +140,7 @@ class BaseTask:
     def curves(self, decision: OneLabel | ManyLabels, outputs: Floats, truth: Truth) -> ClassCurves:
         """From the outputs as the model will give them."""
         outputs, truth = outputs[~truth.is_blank], truth.take(~truth.is_blank)
-        marks = truth.values
-        if isinstance(decision, OneLabel):
-            marks = marks[:, None] == np.arange(len(self.classes))
-        return class_curves(decision, outputs, marks, truth.weights)
+        return class_curves(decision, outputs, truth.marks(decision), truth.weights)
 
     def _positions(self, labels: Targets) -> Integers:
         """A label that training lacks gets the position after the last."""

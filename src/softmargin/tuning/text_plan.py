@@ -67,7 +67,7 @@ class Recipe:
 
 def affords_characters(size: int, machines: int) -> bool:
     """Whether texts of so many characters in all are worth their character n-grams."""
-    work = ENTRIES_PER_CHARACTER["characters"] * size * math.ceil(machines / 16)
+    work = many_labels.exact_work(ENTRIES_PER_CHARACTER["characters"] * size, machines)
     return work < MAX_WORK_WITH_CHARACTERS and size <= MAX_CHARACTERS
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from softmargin._core.arguments import Floats, Longs, Matrix
 from softmargin.data.duplicates import sketch_of
@@ -25,7 +24,7 @@ from softmargin.training.linear_fit import LinearFit, LinearSettings
 from softmargin.training.supervision import Supervisor
 from softmargin.training.thinning import thinning_notes
 from softmargin.tuning.aims import quality_notes, reason_for_macro_f1, times_too_few
-from softmargin.tuning.cascade import choose_gate
+from softmargin.tuning.cascade import choose_gate, closed_to_blanks
 from softmargin.tuning.corpus import TermChoice
 from softmargin.tuning.dataset import Dataset
 from softmargin.tuning.encoder_plan import SETTINGS as ENCODER_SETTINGS
@@ -59,13 +58,7 @@ class Answering(NamedTuple):
         """The decision threshold goes into the intercepts, so that the highest score wins."""
         if isinstance(self.decision, OneLabel):
             machines = replace(machines, intercepts=self.decision.shifted(machines.intercepts))
-        cascade = None
-        if first and self.gate and not isinstance(self.decision, Estimate):
-            # A text with no known term must go on to the encoder.
-            blank = Matrix.of(sparse.csr_array((1, first.features.width), dtype=np.float32))
-            lead = float(self.decision.sureness(first.machines.scores(blank, 1))[0])
-            least = max(self.gate.least_sureness, lead + 1e-4)
-            cascade = first, replace(self.gate, least_sureness=least)
+        cascade = (first, closed_to_blanks(self.gate, first)) if first and self.gate else None
         return Model(features, machines, self.decision, self.curves, cascade)
 
 
@@ -97,11 +90,12 @@ class Tuner:
             pinned = self._inherit(earlier, pinned)
         pinned = self._pin(checked_pins(pinned, has_text=bool(data.inputs.fields)))
         of_encoder = {name: pinned.pop(name) for name in ENCODER_SETTINGS if name in pinned}
-        plan: Plan = self._plan(data, division.folds, pinned)
-        if isinstance(plan, MachinePlan):
-            plan.fit_to_memory(self.task, len(held_out_rows(division.folds)))
-        if encoding and not isinstance(plan, EncoderPlan):
-            plan = EncoderPlan(plan, data, of_encoder, pinned)
+        words = self._plan(data, division.folds, pinned)
+        if isinstance(words, MachinePlan):
+            words.fit_to_memory(self.task, len(held_out_rows(division.folds)))
+        plan: Plan = words
+        if encoding:
+            plan = EncoderPlan(words, data, of_encoder, pinned)
             if of_encoder.get("encoder_share") != 0:
                 self._notes += encoding.prepare(data, supervisor)
                 self._quiet = replace(supervisor.for_stage(SEARCH_TIME), verbose=False)
@@ -331,7 +325,7 @@ class Tuner:
                 plan = TextPlan(data, pinned)
                 self._builder.corpus.is_for_trees = plan.start.n_trees > 0
                 return plan
-            method = {name: pinned[name] for name in ("n_trees",) if name in pinned}
+            method = {"n_trees": pinned["n_trees"]} if "n_trees" in pinned else {}
             if kernel_among(pinned) != "linear" or pinned.get("multi_class", "ovr") != "ovr":
                 method = {"n_trees": 0}
             start = TextPlan(data, {"characters": None} | of_terms | method).start

@@ -46,12 +46,8 @@ class Encoder:
             files = find_files(name, revision)
             backend, revision, digest = OnnxEncoder(files), files.revision, files.digest
         else:
-            backend, name, revision, digest = (
-                ObjectEncoder(source),
-                type(source).__name__,
-                None,
-                None,
-            )
+            backend, name = ObjectEncoder(source), type(source).__name__
+            revision = digest = None
         probes = _unit(backend.encode(PROBES, 1, lambda done: None)[0])
         encoder = cls(Identity(name, revision, digest, probes))
         encoder._backend = backend
@@ -73,8 +69,7 @@ class Encoder:
                 f"The model was trained with a {name} object as its encoder, which a file cannot "
                 "hold. Open it in Python, with softmargin.load(path, encoder=that_object)."
             )
-        is_own = source is None or self.is_named(source)
-        other = Encoder.of(name, revision) if is_own else Encoder.of(source)
+        other = self.resolve(source)
         found = other.identity
         are_hashed = digest is not None and found.digest is not None
         least = LEAST_COSINE_IF_HASHED if are_hashed else LEAST_COSINE
@@ -89,7 +84,13 @@ class Encoder:
         if are_hashed:  # It may have moved.
             self.identity = self.identity._replace(name=found.name, revision=found.revision)
 
-    def is_named(self, source: Source) -> bool:
+    def resolve(self, source: Source) -> Encoder:
+        """The encoder that `source` names. None, or this one's own name, keeps its revision."""
+        if source is None or self._is_named(source):
+            return Encoder.of(self.identity.name, self.identity.revision)
+        return Encoder.of(source)
+
+    def _is_named(self, source: Source) -> bool:
         """A relative path still names it after a change of directory."""
         if not isinstance(source, str | os.PathLike) or self.identity.digest is None:
             return False
