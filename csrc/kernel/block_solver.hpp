@@ -36,7 +36,7 @@ class BlockSolver {
     int64_t steps = 0;
     for (int64_t next_look = 2 * size_; steps < max_steps && top.violation > tol; ++steps) {
       if (steps >= next_look) {
-        const int64_t free = std::ranges::count_if(variables, &Variable::is_free);
+        const int64_t free = count_free(variables);
         if (free * free <= 8 * steps) {
           top = take_conjugate_steps(variables, tol, steps, max_steps);
           if (steps == max_steps || top.violation <= tol) break;

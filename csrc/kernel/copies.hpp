@@ -9,6 +9,7 @@ namespace softmargin {
 // The matrix as it is, unless it is stored densely and multiplied sparsely: then its non-zeros.
 class SparseRows {
  public:
+  explicit SparseRows(const Matrix& x) : view_(x) {}
   SparseRows(const FeatureSpace& space, const Matrix& x, Team& team);
   const Matrix& view() const { return view_; }
 

@@ -1,5 +1,7 @@
 #include "kernel/crammer_singer.hpp"
 
+#include <numeric>
+
 #include "base/random.hpp"
 #include "base/row_ops.hpp"
 #include "kernel/conjugate_directions.hpp"
@@ -25,11 +27,17 @@ std::optional<std::pair<size_t, size_t>> worst_pair(std::span<const Variable> va
   return worst;
 }
 
+std::vector<int32_t> sorted_rows(const Context& context, const RowsByClass& rows) {
+  std::vector<int32_t> sorted = rows.all();
+  context.source.sort_rows(sorted);
+  return sorted;
+}
+
 class CrammerSingerSolver {
  public:
   CrammerSingerSolver(const Context& context, const RowsByClass& rows, const Labels& y)
       : context_(context),
-        rows_(rows.all()),
+        rows_(sorted_rows(context, rows)),
         y_(y),
         has_rows_(rows.presence()),
         loss_(has_rows_),
@@ -43,22 +51,29 @@ class CrammerSingerSolver {
         bars_(width_, kInfinity<double>) {
     for (size_t k = 0; k < y.classes; ++k) bars_[k] = has_rows_[k] ? 0 : bars_[k];
     centre_kernel();
+    refresh();
+    const auto is_moderate = [&](int32_t row) {
+      return y.costs[row] < 1e12 && y.costs[row] > 1e-12;
+    };
+    if (std::ranges::all_of(rows_, is_moderate)) rough_ = context.source.rough(context.subproblem);
   }
 
   void start_from(const KernelStart& start) {
     if (start.duals.rows == 0) return;
+    std::vector<size_t> position_of(start.duals.columns);
+    for (size_t i = 0; i < rows_.size(); ++i) position_of[rows_[i]] = i;
     for (size_t k = 0; k < y_.classes; ++k) {
-      start.duals.for_each_entry(k, [&](int32_t row, double dual) {
-        duals_[(std::ranges::lower_bound(rows_, row) - rows_.begin()) * width_ + k] = dual;
-      });
+      start.duals.for_each_entry(
+          k, [&](size_t row, double dual) { duals_[position_of[row] * width_ + k] = dual; });
     }
     for (size_t i = 0; i < rows_.size(); ++i) {
       loss_.make_feasible(example(i), &duals_[i * width_]);
       for (size_t k = 0; k < y_.classes; ++k) note_change(i, k, duals_[i * width_ + k]);
     }
-    update_products(rows_, [&](size_t i, size_t k) { return duals_[i * width_ + k]; });
-    std::vector<double> scores(products_.data(), products_.data() + width_);
-    complete_scores(0, scores.data());
+    refresh();
+    const size_t first = std::ranges::min_element(rows_) - rows_.begin();
+    std::vector<double> scores(width_);
+    score(first, scores.data());
     for (size_t k = 0; k < y_.classes; ++k) {
       if (has_rows_[k]) multipliers_[k] = start.first_scores[k] - scores[k];
     }
@@ -67,49 +82,14 @@ class CrammerSingerSolver {
   KernelOutcome solve() {
     const double tol = context_.options.tol;
     KernelOutcome outcome;
-    size_t multiplier_updates = 0, idle_rounds = 0, violating = 0;
-    double record = kInfinity<double>;
-    for (std::optional<Stop> stop;;) {
-      // Sets that cannot hold all the violating support vectors undo each other's work.
-      const size_t capacity = std::clamp<size_t>(std::exchange(violating, 0) * 5 / 4, 480, 2400);
-      Shortlist urgent(capacity, 0);
-      std::vector<double> scores(width_);
-      double worst = 0, load = 0;
-      for (size_t i = 0; i < rows_.size(); ++i) {
-        std::copy_n(&products_[i * width_], width_, scores.data());
-        const double violation = complete_scores(i, scores.data());
-        urgent.offer(violation, i);
-        const double mass = duals_[i * width_ + y_.labels[rows_[i]]];
-        load += 2 * context_.load_of(rows_[i], mass);
-        violating += mass > 0 && violation > 0;
-        worst = std::max(worst, violation);
-      }
-      const double noise =
-          Context::noise<double>(context_.source.space().largest_target_error(), load);
-      outcome.violation = worst + imbalance_error() + kNoiseBound * noise;
-      context_.allowance.report(outcome.violation, tol);
-      ++idle_rounds;
-      if (outcome.violation < 0.9 * record) record = outcome.violation, idle_rounds = 0;
-      if (outcome.violation <= tol && stop != Stop::inseparable) break;
-      if (stop || worst + imbalance_error() <= noise || idle_rounds > 200 + rows_.size()) {
-        outcome.stop = stop.value_or(Stop::stalled);
-        const bool gave_up =
-            outcome.stop == Stop::stalled || outcome.stop == Stop::out_of_iterations;
-        if (is_hard() && gave_up && !(worst < 1)) outcome.stop = Stop::no_separator;
-        break;
-      }
-      // Anchors that moved before all rows had answered their last move would swing.
-      if (worst <= intercept_step()) {
-        for (size_t k = 0; k < y_.classes; ++k) multipliers_[k] += rho_ * imbalance_[k];
-        outcome.iterations += 1;
-        if (++multiplier_updates % 16 == 0 && multiplier_updates <= 16 * 20)
-          rho_ *= 2;  // They are creeping.
-      } else {
-        improve(urgent.take(), worst, outcome);
-      }
-      stop = context_.limit_reached(outcome.iterations, rows_.size() * y_.classes);
-      if (is_hard() && !rescale()) stop = Stop::inseparable;
+    std::optional<Stop> stop;
+    if (rough_) {
+      stop = descend(0.9 * tol, outcome);
+      rough_.reset();
+      refresh();
     }
+    outcome.stop = descend(tol, outcome, stop == Stop::stalled ? std::nullopt : stop)
+                       .value_or(Stop::converged);
     outcome.squared_norm = squared_norm();
     return outcome;
   }
@@ -122,6 +102,78 @@ class CrammerSingerSolver {
 
  private:
   static constexpr size_t kMaxSweeps = 40, kMaxConjugate = 400;
+
+  // Returns why it ended short of `tol`, if it did.
+  std::optional<Stop> descend(double tol, KernelOutcome& outcome, std::optional<Stop> stop = {}) {
+    size_t multiplier_updates = 0, idle_rounds = 0, violating = 0;
+    double record = kInfinity<double>, shrink_below = 0.5;
+    std::vector<double> scores(width_);
+    for (;;) {
+      // Sets that cannot hold all the violating support vectors undo each other's work.
+      const size_t wanted = std::exchange(violating, 0) * 5 / 4;
+      Shortlist urgent(wanted <= 2400 ? std::max<size_t>(wanted, 480) : 960, 0);
+      double worst = 0, load = 0;
+      for (const size_t i : active_) {
+        const double violation = score(i, scores.data());
+        urgent.offer(violation, i);
+        const double mass = duals_[i * width_ + y_.labels[rows_[i]]];
+        load += 2 * context_.load_of(rows_[i], mass);
+        violating += mass > 0 && violation > 0;
+        worst = std::max(worst, violation);
+      }
+      const double scale = context_.source.space().largest_target_error();
+      const double exact_noise = Context::noise<double>(scale, load);
+      const double noise = rough_ ? Context::noise<float>(scale, load) / 10 : exact_noise;
+      outcome.violation = worst + imbalance_error() + kNoiseBound * exact_noise;
+      context_.allowance.report(outcome.violation, tol);
+      ++idle_rounds;
+      if (outcome.violation < 0.9 * record) record = outcome.violation, idle_rounds = 0;
+      if (outcome.violation <= tol && stop != Stop::inseparable) return std::nullopt;
+      if (stop || worst + imbalance_error() <= noise || idle_rounds > 200 + rows_.size()) {
+        const Stop reason = stop.value_or(Stop::stalled);
+        const bool gave_up = reason == Stop::stalled || reason == Stop::out_of_iterations;
+        return is_hard() && gave_up && !(worst < 1) ? Stop::no_separator : reason;
+      }
+      // Multipliers that moved before all rows had answered their last move would swing.
+      if (worst <= intercept_step()) {
+        for (size_t k = 0; k < y_.classes; ++k) multipliers_[k] += rho_ * imbalance_[k];
+        outcome.iterations += 1;
+        if (++multiplier_updates % 16 == 0 && multiplier_updates <= 16 * 20)
+          rho_ *= 2;  // They are creeping.
+      } else if (rough_ && context_.options.shrinking && worst < shrink_below) {
+        shrink(worst / 4);
+        shrink_below = worst / 4;
+      } else {
+        improve(urgent.take(), worst, outcome);
+      }
+      stop = context_.limit_reached(outcome.iterations, rows_.size() * y_.classes);
+      if (is_hard() && !rescale()) stop = Stop::inseparable;
+    }
+  }
+
+  // Makes every row active, and computes its K β afresh.
+  void refresh() {
+    active_.resize(rows_.size());
+    std::iota(active_.begin(), active_.end(), 0);
+    products_.reset(products_.size());
+    update_products(rows_, [&](size_t i, size_t k) { return duals_[i * width_ + k]; });
+  }
+
+  // Sets aside the rows that would stay at their bounds if their scores moved by `margin`.
+  void shrink(double margin) {
+    if (active_.size() < rows_.size()) refresh();
+    std::vector<double> scores(width_);
+    std::erase_if(active_, [&](size_t i) {
+      score(i, scores.data());
+      return loss_.terms(example(i), scores.data(), &duals_[i * width_]).slack[0] > margin;
+    });
+  }
+
+  // Returns row i's violation.
+  double score(size_t i, double* scores) const {
+    std::copy_n(&products_[i * width_], width_, scores);
+    return complete_scores(i, scores);
+  }
 
   bool is_hard() const { return std::isinf(y_.costs[rows_[0]]); }
   Example example(size_t i) const {
@@ -143,7 +195,18 @@ class CrammerSingerSolver {
     for (const int32_t row : rows_) costs += y_.costs[row];
     for (const double mean : means_)
       largest_mean_ = std::max(largest_mean_, std::abs(mean - grand_mean_));
-    rho_ = 0.4 * std::max(diagonal - grand_mean_, 1e-12 * std::abs(diagonal)) + 10 / costs;
+    // ρ adds to every entry of K. If it outweighs them, each working set shifts all scores.
+    double squares = 0;
+    for (size_t a = 0; a < size; ++a) {
+      for (size_t b = 0; b < a; ++b) {
+        const double centre = means_[a * stride] + means_[b * stride] - grand_mean_;
+        squares += 2 * std::pow((block[a * size + b] - centre) / size, 2);
+      }
+    }
+    const double spread = std::max(diagonal - grand_mean_, 1e-12 * std::abs(diagonal));
+    rho_ =
+        0.4 * std::clamp(std::sqrt(squares), spread * std::min(100.0 / rows_.size(), 1.0), spread) +
+        10 / costs;
   }
 
   void note_change(size_t i, size_t k, double change) {
@@ -264,8 +327,8 @@ class CrammerSingerSolver {
   }
 
   // The variables of a working set that are free or want to be. A row is a group, and `id` a class.
-  std::vector<Variable> unis_shrunk_variables(const std::vector<size_t>& chosen,
-                                              const Buffer<double>& products) const {
+  std::vector<Variable> unshrunk_variables(const std::vector<size_t>& chosen,
+                                           const Buffer<double>& products) const {
     std::vector<Variable> variables;
     std::vector<double> scores(width_);
     for (int32_t c = 0; c < std::ssize(chosen); ++c) {
@@ -296,7 +359,7 @@ class CrammerSingerSolver {
 
   void take_conjugate_steps(const std::vector<size_t>& chosen, Buffer<double>& products, double aim,
                             KernelOutcome& outcome) {
-    std::vector<Variable> variables = unis_shrunk_variables(chosen, products);
+    std::vector<Variable> variables = unshrunk_variables(chosen, products);
     const size_t count = variables.size(), size = chosen.size();
     if (count == 0 || count > kMaxConjugate) return;
     Buffer<double> block(count * count), gradients(count);
@@ -340,7 +403,14 @@ class CrammerSingerSolver {
     if (moved.empty()) return;
     const OwnedMatrix factors =
         compress(std::span(&changes, 1), moved.size(), width_, context_.team);
-    kernel_->multiply_many(rows_, moved, factors.view(), products_.data());
+    std::vector<int32_t> targets;
+    for (const size_t i : active_) targets.push_back(rows_[i]);
+    sums_.reset(targets.size() * width_);
+    rough_ ? rough_->multiply_many(targets, moved, factors.view(), sums_.data())
+           : kernel_->multiply_many(targets, moved, factors.view(), sums_.data());
+    for (const double* sums = sums_.data(); const size_t i : active_) {
+      for (size_t k = 0; k < width_; ++k) products_[i * width_ + k] += *sums++;
+    }
   }
 
   // Returns false once no hard margin can exist.
@@ -365,18 +435,20 @@ class CrammerSingerSolver {
   }
 
   const Context& context_;
-  Rows rows_;
+  std::vector<int32_t> rows_;
   const Labels& y_;
   std::vector<bool> has_rows_;
   CrammerSingerLoss<double> loss_;
   size_t width_;
   std::unique_ptr<KernelMatrix<double>> kernel_;
+  std::unique_ptr<KernelMatrix<float>> rough_;                   // for K β, until the last stage
   Buffer<double> duals_, products_;                              // β and K β, rows × width
   std::vector<double> multipliers_, imbalance_, mean_products_;  // the last two are Σ β and m·β
   std::vector<double> bars_;                                     // 0 for a class with rows, else ∞
   std::vector<double> means_;
   double grand_mean_ = 0, largest_mean_ = 0, rho_ = 0;
-  Buffer<double> block_;
+  std::vector<size_t> active_;  // the rows whose K β is up to date
+  Buffer<double> block_, sums_;
   Random random_{0};
 };
 

@@ -7,7 +7,8 @@
 // The last constraint ties all classes together, so that no step on two variables keeps it.
 // As in the linear solver, a step optimises one row (linear/losses/crammer_singer_loss.hpp) and the
 // method of multipliers meets the constraint: b_k = λ_k + ρ Σ_i β_ik. As in SMO, the steps are
-// taken on a working set whose kernel block is at hand.
+// taken on a working set whose kernel block is at hand. On many rows, K β is first kept in single
+// precision, and only for the rows that may still move.
 //
 // Under that constraint the origin of the feature space is arbitrary. The steps are longest
 // with it at the data's mean, so they use K_ij − m_i − m_j + m̄, where m is K's mean row.

@@ -31,6 +31,10 @@ struct Variable {
   bool is_free() const { return can_rise() & can_fall(); }
 };
 
+inline int64_t count_free(std::span<const Variable> variables) {
+  return std::ranges::count_if(variables, [](const Variable& v) { return v.is_free(); });
+}
+
 struct Extremes {
   static constexpr double kNone = std::numeric_limits<double>::infinity();
 

@@ -75,6 +75,16 @@ class FeatureSpace {
   size_t cost() const { return cost_; }
   bool is_narrow() const { return cost_ < 128; }
 
+  // Whether tiles.hpp may serve these rows. Wider sparse ones are faster through their non-zeros.
+  bool suits_tiles() const {
+    return kernel_.kind == KernelKind::rbf && (columns_ <= 64 || (is_dense_ && is_narrow()));
+  }
+  // For when no value is computed from further away than this, as γ times a squared distance.
+  void limit_reach(double reach) {
+    max_reach_ = reach;
+    for (double& scale : error_scales_) scale = std::min(scale, 1 + 2 * reach);
+  }
+
   static constexpr double kFarFlung = 1e5;
 
  private:
@@ -85,7 +95,8 @@ class FeatureSpace {
   bool is_local() const { return kernel_.kind == KernelKind::rbf; }
   double error_scale_at(double norm) const;
   double rbf_reach() const {
-    return kernel_.kind == KernelKind::rbf ? kernel_.gamma * largest_norm_ : 0;
+    return kernel_.kind == KernelKind::rbf ? std::min(kernel_.gamma * largest_norm_, max_reach_)
+                                           : 0;
   }
 
   Kernel kernel_;
@@ -95,6 +106,7 @@ class FeatureSpace {
   std::vector<double> origin_;
   std::vector<int32_t> frequent_;
   double largest_norm_ = 0;  // squared, from the origin
+  double max_reach_ = std::numeric_limits<double>::infinity();
   std::vector<double> error_scales_;
   double largest_target_error_ = 0;
 };

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernel/start.hpp"
+
 namespace softmargin {
 namespace {
 
@@ -17,15 +19,16 @@ Variable signed_variable(int32_t row, bool is_positive, double cost, double targ
           .upper = is_positive ? cost : 0};
 }
 
-// Gives each group this much Σ |β|, first come first served.
+// Brings each group's Σ |β| to this much, by moving the first variables that can.
 void fill(Variables& variables, double mass) {
   double left[2] = {mass, mass};
+  for (const Variable& v : variables) left[v.group] -= std::abs(v.beta);
   for (Variable& v : variables) {
-    const double room = v.upper - v.lower;
-    const double size = left[v.group] >= room * (1 - 1e-12) ? room : left[v.group];
-    if (size < room && size <= 1e-12 * mass) continue;
+    const double room = v.upper - v.lower, old = std::abs(v.beta), wanted = old + left[v.group];
+    const double size = wanted >= room * (1 - 1e-12) ? room : std::max(wanted, 0.0);
+    if (size < room && std::abs(left[v.group]) <= 1e-12 * mass) continue;
     v.beta = v.upper > 0 ? size : -size;
-    left[v.group] -= size;
+    left[v.group] -= size - old;
   }
 }
 
@@ -56,7 +59,6 @@ void start_from(Variables& variables, const Terms& start) {
     if (v.beta > v.upper * (1 - 1e-6)) v.beta = v.upper;
     if (v.beta < v.lower * (1 - 1e-6)) v.beta = v.lower;
   }
-  balance(variables);
 }
 
 double total_cost(Rows rows, const Labels& y) {
@@ -65,6 +67,7 @@ double total_cost(Rows rows, const Labels& y) {
 }
 
 KernelMachine machine_of(Variables& variables, double intercept, const KernelOutcome& outcome) {
+  std::erase_if(variables, [](const Variable& v) { return v.beta == 0; });
   std::ranges::sort(variables, {}, &Variable::row);
   KernelMachine machine{{}, intercept, outcome};
   for (auto v = variables.begin(); v != variables.end();) {
@@ -84,8 +87,10 @@ double harmless_imbalance(const Context& context, const Variables& variables) {
   return std::clamp(0.1 * context.options.tol / largest_score, 4e-16, 1e-10);
 }
 
-KernelMachine solve(const Context& context, Variables variables, bool sums_to_zero) {
-  KernelOutcome outcome = solve_dual(context, variables, context.options.tol);
+KernelMachine solve(const Context& context, Variables variables, bool sums_to_zero,
+                    bool needs_start) {
+  const int64_t steps = needs_start ? solve_regions(context, variables) : 0;
+  KernelOutcome outcome = solve_dual(context, variables, context.options.tol, steps);
   // Variables that were once far larger leave their rounding error in Σ β.
   for (int round = 0; round < 3 && sums_to_zero && outcome.stop != Stop::inseparable; ++round) {
     Variables balanced = variables;
@@ -106,7 +111,8 @@ KernelMachine classification(const Context& context, Rows rows, const Labels& y,
     variables.push_back(signed_variable(i, is_positive, y.costs[i], is_positive ? 1 : -1, false));
   }
   start_from(variables, start);
-  return solve(context, std::move(variables), true);
+  balance(variables);
+  return solve(context, std::move(variables), true, start.rows.empty());
 }
 
 // t = 0, and 0 ≤ y_i β_i ≤ s_i with Σ |β| = ν Σ s / 2 in each class. The two classes' gradients
@@ -118,6 +124,7 @@ KernelMachine nu_classification(const Context& context, Rows rows, const Labels&
         signed_variable(i, y.labels[i] == context.subproblem.positive, y.costs[i], 0, true));
   }
   const double mass = context.options.nu * total_cost(rows, y) / 2;
+  std::ranges::sort(variables, {}, &Variable::row);  // In spatial order, one corner would fill up.
   fill(variables, mass);
 
   // That division magnifies the violation too, so a small ρ calls for a tighter tolerance.
@@ -160,12 +167,14 @@ KernelMachine regression(const Context& context, Rows rows, const Labels& y, con
     variables.push_back(signed_variable(i, true, y.costs[i], y.targets[i] - epsilon, is_nu));
     variables.push_back(signed_variable(i, false, y.costs[i], y.targets[i] + epsilon, is_nu));
   }
+  start_from(variables, start);
   if (is_nu) {
+    std::ranges::stable_sort(variables, {}, &Variable::row);
     fill(variables, options.nu * total_cost(rows, y) / 2);
   } else {
-    start_from(variables, start);
+    balance(variables);
   }
-  return solve(context, std::move(variables), !is_nu);
+  return solve(context, std::move(variables), !is_nu, start.rows.empty());
 }
 
 // t = 0, and 0 ≤ β_i ≤ s_i with Σ β = ν Σ s (Schölkopf et al., 2001).
@@ -183,8 +192,7 @@ KernelMachine one_class(const Context& context, Rows rows, const Labels& y) {
   for (const size_t at : order)
     variables.push_back(signed_variable(rows[at], true, y.costs[rows[at]], 0, false));
   fill(variables, context.options.nu * total_cost(rows, y));
-  std::ranges::sort(variables, {}, &Variable::row);
-  return solve(context, std::move(variables), false);
+  return solve(context, std::move(variables), false, false);
 }
 
 }  // namespace

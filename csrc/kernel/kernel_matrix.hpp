@@ -1,5 +1,5 @@
 // The two things that a solver asks of the training rows' kernel matrix K. Computed, cached,
-// linear and precomputed kernels all stand behind this interface.
+// tiled, linear and precomputed kernels all stand behind this interface.
 #pragma once
 
 #include <cstdint>
@@ -22,6 +22,8 @@ struct Terms {
     rows.push_back(row);
     factors.push_back(factor);
   }
+
+  Matrix column() const { return {.rows = rows.size(), .columns = 1, .values = factors.data()}; }
 };
 
 template <class Real>
@@ -29,7 +31,7 @@ class KernelMatrix {
  public:
   virtual ~KernelMatrix() = default;
 
-  // out[r * stride + c] = K(rows[r], rows[c])
+  // out[r * stride + c] = K(rows[r], rows[c]), in a table of zeros
   virtual void block(Rows rows, Real* out, size_t stride) = 0;
 
   // The sums Σ_s K(targets[t], s.row) · s.factor. Neither list may repeat a row.

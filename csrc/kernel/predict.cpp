@@ -2,11 +2,17 @@
 
 #include <cmath>
 
+#include "base/row_subset.hpp"
 #include "kernel/copies.hpp"
 #include "kernel/products.hpp"
+#include "kernel/spatial_order.hpp"
+#include "kernel/tiles.hpp"
 
 namespace softmargin {
 namespace {
+
+constexpr size_t kMinRowsForTiles =
+    2000;  // With fewer on a side, ordering the other costs too much.
 
 std::vector<int32_t> first_rows(size_t count) {
   std::vector<int32_t> rows(count);
@@ -38,6 +44,26 @@ bool single_precision_suffices(const FeatureSpace& space, const KernelModel& mod
                          [&](size_t m, double dual) { squares[m] += std::pow(scale * dual, 2); });
   }
   return std::numeric_limits<float>::epsilon() * std::sqrt(std::ranges::max(squares)) <= model.tol;
+}
+
+// Returns false, and adds nothing, if the rows lie too far apart for tiles.
+template <class Real>
+bool add_by_tiles(const Matrix& x, const KernelModel& model, double* scores, Team& team) {
+  const auto sources = in_spatial_order(model.support, first_rows(model.support.rows), team);
+  const Tiles<Real> support(model.support, sources, model.kernel.gamma, team);
+  if (!tiles_pay(support.rows(), support.size())) return false;
+  const auto targets = in_spatial_order(x, first_rows(x.rows), team);
+  const Tiles<Real> rows(x, targets, model.kernel.gamma, team);
+  if (!tiles_pay(rows.rows(), rows.size())) return false;
+
+  const RowSubset duals(model.duals, sources);
+  const size_t outputs = model.duals.columns;
+  Buffer<double> sums(x.rows * outputs);
+  rows.add_products(support, duals.view(), sums.data(), team);
+  for (size_t t = 0; t < x.rows; ++t) {
+    for (size_t m = 0; m < outputs; ++m) scores[targets[t] * outputs + m] += sums[t * outputs + m];
+  }
+  return true;
 }
 
 template <class Real>
@@ -86,6 +112,13 @@ OwnedMatrix kernel_scores(const Matrix& x, const KernelModel& model,
   OwnedMatrix result = intercepts_for(x, model);
   if (model.support.rows == 0) return result;
   const FeatureSpace space = space_of(model, team);
+  if (space.suits_tiles() && std::min(x.rows, model.support.rows) >= kMinRowsForTiles) {
+    FeatureSpace tiled = space;
+    tiled.limit_reach(kTileReach);
+    const auto add =
+        single_precision_suffices(tiled, model) ? add_by_tiles<float> : add_by_tiles<double>;
+    if (add(x, model, result.typed_values<double>(), team)) return result;
+  }
   const SparseRows support(space, model.support, team);
   const auto add =
       single_precision_suffices(space, model) ? add_products<float> : add_products<double>;

@@ -14,10 +14,22 @@ constexpr size_t kSmallestCapacity = 480;  // of a working set
 
 // What the single- and double-precision stages share.
 struct Search {
+  Search(const Context& context, Variables variables, int64_t steps)
+      : context(context), all(variables), steps(steps) {
+    context.source.sort(all);
+    for (int32_t id = 0; Variable& v : all) {
+      v.id = id++;
+      v.last_chosen = -1;
+      groups = std::max(groups, v.group + 1);
+    }
+    measure_load();
+  }
+
   const Context& context;
   Variables all;
   int64_t steps;
   bool hard_margin = std::isinf(all.front().upper - all.front().lower);
+  bool shows_progress = true;
   int groups = 1;
   int32_t working_sets = 0;
   double load = 0, peak_load = 0;  // the peak is since the gradients were last computed afresh
@@ -39,11 +51,8 @@ double squared_norm_of(std::span<const Variable> variables) {
 
 // Moves the variables that are not pinned to the front, and returns how many they are.
 size_t gather_unpinned(Variables variables, const Extremes& extremes, double margin) {
-  size_t count = 0;
-  for (Variable& v : variables) {
-    if (!extremes.pins(v, margin)) std::swap(v, variables[count++]);
-  }
-  return count;
+  const auto is_unpinned = [&](const Variable& v) { return !extremes.pins(v, margin); };
+  return std::ranges::stable_partition(variables, is_unpinned).begin() - variables.begin();
 }
 
 // Regression has two variables on each row, whose kernel values need computing only once.
@@ -52,15 +61,15 @@ class RowMerger {
   explicit RowMerger(const Search& search) {
     const Formulation formulation = search.context.options.formulation;
     if (formulation != Formulation::regression && formulation != Formulation::nu_regression) return;
-    positions_.resize(std::ranges::max(search.all, {}, &Variable::row).row + 1);
+    positions_.resize(search.context.source.rows());
   }
+
+  bool merges() const { return !positions_.empty(); }
 
   // Lists the row unless `rows` has it, and returns its position there.
   size_t list(int32_t row, std::vector<int32_t>& rows) {
-    if (!positions_.empty()) {
-      if (positions_[row] < rows.size() && rows[positions_[row]] == row) return positions_[row];
-      positions_[row] = rows.size();
-    }
+    if (positions_[row] < rows.size() && rows[positions_[row]] == row) return positions_[row];
+    positions_[row] = rows.size();
     rows.push_back(row);
     return rows.size() - 1;
   }
@@ -92,7 +101,10 @@ class Smo {
 
   // The same, leaving out rows that are clear of any violation, as a wild one often is.
   double noise(Variables variables, const Extremes& extremes, double negligible) const {
-    if (noise_at(search_.load) <= negligible || !kIsExact) return noise_at(search_.load);
+    const double bound = noise_at(search_.load);
+    // The bound is generous, and single precision makes headway until one set's own error matters.
+    if (!kIsExact) return std::clamp(32 * noise_at(last_load_), bound / 100, bound);
+    if (bound <= negligible) return bound;
     double worst = 0;
     for (const Variable& v : variables) {
       const double own =
@@ -102,7 +114,7 @@ class Smo {
     return worst;
   }
 
-  // Solves for these variables with all others fixed. Reorders them.
+  // Solves for these variables with all others fixed. They are in order of id.
   void solve(Variables variables, double tol) {
     // A start can be noisier than the solution, so the exact stage tries on for a little.
     for (int blind_tries = kIsExact ? 3 : 0; !search_.stop;) {
@@ -110,11 +122,14 @@ class Smo {
       const double violation = extremes.violation();
       const double error = noise(variables, extremes, tol / 100);
       if (violation <= tol || (violation <= error && blind_tries-- == 0)) return;
-      context_.allowance.report(violation / 2, context_.options.tol / 2);
+      if (search_.shows_progress)
+        context_.allowance.report(violation / 2, context_.options.tol / 2);
 
       if (violation > error && should_shrink(variables, extremes)) {
         const size_t active = gather_unpinned(variables, extremes, 0);
-        if (!solve_front(variables, active, std::max(tol, violation / 300))) return;
+        const bool has_moved = solve_front(variables, active, std::max(tol, violation / 300));
+        std::ranges::inplace_merge(variables, variables.begin() + active, {}, &Variable::id);
+        if (!has_moved) return;
       } else if (!improve(variables, extremes,
                           std::max(0.9 * tol, violation > error ? error / 2 : 0))) {
         return;
@@ -126,14 +141,12 @@ class Smo {
   // Returns whether any moved.
   bool solve_front(Variables variables, size_t count, double tol) {
     const Variables front = variables.first(count);
-    std::vector<std::pair<int32_t, double>> before;
-    for (const Variable& v : front) before.emplace_back(v.id, v.beta);
+    std::vector<double> before;
+    for (const Variable& v : front) before.push_back(v.beta);
     solve(front, tol);
 
-    now_.resize(search_.all.size());
-    for (const Variable& v : front) now_[v.id] = &v;
     Terms changes;
-    for (const auto& [id, beta] : before) changes.add(now_[id]->row, now_[id]->beta - beta);
+    for (size_t at = 0; at < count; ++at) changes.add(front[at].row, front[at].beta - before[at]);
     subtract(variables.subspan(count), changes);
     return !changes.rows.empty();
   }
@@ -141,7 +154,9 @@ class Smo {
   // Computes gradients afresh, and returns the largest correction.
   double refresh(Variables variables) {
     Terms support;
-    for (const Variable& v : search_.all) support.add(v.row, v.beta);
+    std::vector<const Variable*> by_id(search_.all.size());
+    for (const Variable& v : search_.all) by_id[v.id] = &v;
+    for (const Variable* v : by_id) support.add(v->row, v->beta);
     std::vector<double> old;
     for (Variable& v : variables) old.push_back(std::exchange(v.gradient, v.target));
     subtract(variables, support);
@@ -169,8 +184,13 @@ class Smo {
 
   // Each variable's entry of K · terms.
   std::vector<double> products(Variables variables, const Terms& terms) {
-    const Terms sources = merger_.merge(terms);
     std::vector<int32_t> rows;
+    rows.reserve(variables.size());
+    if (!merger_.merges()) {
+      for (const Variable& v : variables) rows.push_back(v.row);
+      return kernel_->multiply(rows, terms);
+    }
+    const Terms sources = merger_.merge(terms);
     std::vector<uint32_t> positions(variables.size());
     for (size_t at = 0; at < variables.size(); ++at)
       positions[at] = merger_.list(variables[at].row, rows);
@@ -191,7 +211,7 @@ class Smo {
   bool needs_neighbourhood(Variables variables) const {
     const FeatureSpace& space = context_.source.space();
     return space.kernel().kind == KernelKind::rbf && space.is_narrow() &&
-           std::cmp_greater(std::ranges::count_if(variables, &Variable::is_free), 4 * capacity());
+           std::cmp_greater(count_free(variables), 4 * capacity());
   }
 
   std::vector<size_t> choose(Variables variables, const Extremes& extremes) {
@@ -224,6 +244,7 @@ class Smo {
     search_.steps +=
         inner_.solve(chosen, std::max(tol, loose), std::min<int64_t>(steps_left, 20 * capacity()));
 
+    last_load_ = 0;
     Terms changes;
     std::vector<double> sums(is_whole ? inner_.stride() : 0);
     for (size_t k = 0; k < chosen.size(); ++k) {
@@ -231,6 +252,7 @@ class Smo {
       changes.add(chosen[k].row, chosen[k].beta - old);
       search_.load +=
           context_.load_of(chosen[k].row, chosen[k].beta) - context_.load_of(chosen[k].row, old);
+      last_load_ += context_.load_of(chosen[k].row, chosen[k].beta - old);
       if (!is_whole || chosen[k].beta == old) continue;
       add_scaled(DenseRow<Real>{inner_.block() + k * sums.size(), sums.size()},
                  Pack<double, 1>(chosen[k].beta - old), sums.data(), 1);
@@ -267,7 +289,7 @@ class Smo {
   std::unique_ptr<KernelMatrix<Real>> kernel_;
   RowMerger merger_;
   BlockSolver<Real> inner_;
-  std::vector<const Variable*> now_;  // by id
+  double last_load_ = 0;  // of the last working set's changes
 };
 
 // Recomputes the gradients that are within `doubt` of a violation, and solves for those
@@ -278,24 +300,29 @@ void finish_exactly(Variables all, Smo<double>& exact, double doubt, double tol)
     if (doubtful == 0) return;
     doubt = std::max(doubt, 2 * exact.refresh(all.subspan(known, doubtful)));
     known += doubtful;
+    std::ranges::sort(all.first(known), {}, &Variable::id);
     exact.solve_front(all, known, tol);
   }
 }
 
-// Returns the KKT violation.
-double run_stages(Search& search, double tol) {
+// Null if single precision does not suit the problem.
+std::unique_ptr<KernelMatrix<float>> rough_kernel_for(const Search& search) {
   const Variables all = search.all;
   KernelSource& source = search.context.source;
-  Smo<double> exact(search, source.exact());
   const auto is_moderate = [](const Variable& v) {
     return v.upper - v.lower < 1e12 && v.upper - v.lower > 1e-12 && std::abs(v.target) < 1e12;
   };
   // A small block of sparse rows takes longer to index than to compute, in either precision.
   const bool is_small = !source.space().is_dense() && all.size() <= kSmallestCapacity;
-  auto rough_kernel = !is_small && std::ranges::all_of(all, is_moderate)
-                          ? source.rough(search.context.subproblem)
-                          : nullptr;
-  if (rough_kernel) {
+  if (is_small || !std::ranges::all_of(all, is_moderate)) return nullptr;
+  return source.rough(search.context.subproblem);
+}
+
+// Returns the KKT violation.
+double run_stages(Search& search, double tol) {
+  const Variables all = search.all;
+  Smo<double> exact(search, search.context.source.exact());
+  if (auto rough_kernel = rough_kernel_for(search)) {
     Smo<float> rough(search, std::move(rough_kernel));
     rough.refresh(all);
     rough.solve(all, 0.9 * tol);
@@ -329,15 +356,22 @@ double run_stages(Search& search, double tol) {
 
 }  // namespace
 
+int64_t solve_roughly(const Context& context, std::span<Variable> variables, double tol) {
+  Search search(context, variables, 0);
+  search.shows_progress = false;
+  const auto solve = [&]<class Real>(std::unique_ptr<KernelMatrix<Real>> kernel) {
+    Smo<Real> smo(search, std::move(kernel));
+    smo.refresh(variables);
+    smo.solve(variables, tol);
+  };
+  auto rough = rough_kernel_for(search);
+  rough ? solve(std::move(rough)) : solve(context.source.exact());
+  return search.steps;
+}
+
 KernelOutcome solve_dual(const Context& context, std::span<Variable> variables, double tol,
                          int64_t steps_so_far) {
-  Search search{context, variables, steps_so_far};
-  for (int32_t id = 0; Variable& v : variables) {
-    v.id = id++;
-    v.last_chosen = -1;
-    search.groups = std::max(search.groups, v.group + 1);
-  }
-  search.measure_load();
+  Search search(context, variables, steps_so_far);
   const double violation = run_stages(search, tol);
 
   KernelOutcome outcome{.violation = violation,

@@ -20,6 +20,9 @@ namespace softmargin {
 [[nodiscard]] KernelOutcome solve_dual(const Context& context, std::span<Variable> variables,
                                        double tol, int64_t steps_so_far = 0);
 
+// For a start: as cheaply as can be, and with no check. Returns the number of steps.
+int64_t solve_roughly(const Context& context, std::span<Variable> variables, double tol);
+
 // The value that each group's free gradients share at the optimum. With one group, that is
 // the intercept, and both are the same.
 std::array<double, 2> gradient_levels(std::span<const Variable> variables);

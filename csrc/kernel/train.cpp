@@ -36,8 +36,9 @@ KernelResult train_kernel(const Matrix& x, const Labels& y,
                   if (is_crammer_singer) {
                     machines = train_crammer_singer(context, rows, y, start);
                   } else if (rows.has_both_sides(subproblems[job])) {
-                    machines[job] = train_machine(context, rows.rows_of(subproblems[job]), y,
-                                                  start_of(start, job));
+                    std::vector<int32_t> own = rows.rows_of(subproblems[job]);
+                    source.sort_rows(own);
+                    machines[job] = train_machine(context, own, y, start_of(start, job));
                   }
                 });
 

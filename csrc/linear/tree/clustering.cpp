@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/random.hpp"
-#include "linear/data/row_subset.hpp"
+#include "base/row_subset.hpp"
 #include "linear/data/working_matrix.hpp"
 
 namespace softmargin {

@@ -3,7 +3,7 @@
 #include <bit>
 #include <unordered_map>
 
-#include "linear/data/row_subset.hpp"
+#include "base/row_subset.hpp"
 #include "linear/lanes.hpp"
 
 namespace softmargin {

@@ -16,6 +16,7 @@ from softmargin.training.data import TrainingRows
 from softmargin.training.linear import fit_linear
 from softmargin.training.linear_fit import LinearFit, LinearSettings
 from softmargin.training.multiclass import Strategy
+from softmargin.training.nu_start import fit_for_nu_regression
 from softmargin.training.size import check_size
 from softmargin.training.supervision import Supervisor
 
@@ -156,7 +157,7 @@ def _near_solution(
 ) -> LinearFit | None:
     """The linear solver's solution, where it applies and SMO alone would be slower."""
     applies = settings.kernel == "linear" and settings.max_iter < 0
-    if not applies or settings.formulation not in ("classification", "regression"):
+    if not applies or settings.formulation in ("nu_classification", "one_class"):
         return None
     stiffness = settings.C * float(data.weights.max()) * max(data.mean_squared_norm, 1e-300)
     is_regression = data.targets is not None
@@ -166,6 +167,8 @@ def _near_solution(
     gap = max(settings.tol / 10 / max(stiffness, 1) ** 2, 1e-12)
     loss = "epsilon_insensitive" if is_regression else "hinge"
     linear = LinearSettings(settings.C, loss, gap, settings.multi_class, epsilon=settings.epsilon)
+    if settings.formulation == "nu_regression":
+        return fit_for_nu_regression(data, linear, settings.nu, supervisor.for_stage(0.8))
     return fit_linear(data, linear, supervisor.for_stage(0.8))
 
 

@@ -20,7 +20,8 @@ from softmargin.tuning.tasks import REGRESSION_LOSS, MultiLabel, Regression, Tas
 from softmargin.tuning.validation import Settings
 
 # Past these, an RBF machine is tried only on request.
-MAX_ROWS_FOR_RBF, MAX_FEATURES_FOR_RBF, MAX_CLASSES_FOR_RBF = 100_000, 2000, 100
+MAX_WORK_FOR_RBF, MAX_FEATURES_FOR_RBF, MAX_CLASSES_FOR_RBF = 2e13, 2000, 100
+RBF_OVERHEAD = 16  # Work is the pairs of rows times their features and this.
 ROWS_IN_A_KERNEL_TRIAL, ENTRIES_IN_A_LINEAR_TRIAL = 8000, 2e7
 STEP, HURDLE = 4, 0.3
 PAIRWISE_ROOM = 4  # times the budget for scores, which then also take the solver's room
@@ -105,7 +106,9 @@ class MachinePlan:
             raise ValueError("Several labels a row need the linear kernel.")
         if is_curved or "loss" in pinned or terms or linear.n_trees or isinstance(task, MultiLabel):
             self.free.discard("kernel")
-        is_small = rows <= MAX_ROWS_FOR_RBF and width <= MAX_FEATURES_FOR_RBF
+        is_small = (
+            width <= MAX_FEATURES_FOR_RBF and rows**2 * (width + RBF_OVERHEAD) <= MAX_WORK_FOR_RBF
+        )
         if "kernel" in self.free and not (is_small and task.outputs <= MAX_CLASSES_FOR_RBF):
             self.free.remove("kernel")
             self.notes.append("An RBF kernel was not tried, as too costly for data of this size.")

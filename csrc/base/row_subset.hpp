@@ -7,9 +7,9 @@ namespace softmargin {
 
 class RowSubset {
  public:
-  // The rows are distinct and in rising order, and outlive this. x is no subset itself.
+  // The rows are distinct, and outlive this. x is no subset itself.
   RowSubset(const Matrix& x, std::span<const int32_t> rows) : view_(x) {
-    if (rows.size() == x.rows) return;
+    if (rows.size() == x.rows && std::ranges::is_sorted(rows)) return;
     view_.rows = rows.size();
     if (x.is_sparse()) {
       view_.stored = 0;
