@@ -53,6 +53,10 @@ def wide(rows):
     return blobs(rows, 100, 3, spread=0.2)
 
 
+def many_narrow_rows(rows):
+    return blobs(6000 + rows, 2, 2, spread=3)
+
+
 def scores(model, X):
     return (getattr(model, "decision_function", None) or model.predict)(X)
 
@@ -122,6 +126,7 @@ FITS = {
     "linear_regression": (LinearSVR, few_classes),
     "calibration": (partial(LinearSVC, probability=True), few_classes),
     "rbf": (SVC, wide),
+    "rbf_tiles": (SVC, many_narrow_rows),
     "rbf_sparse": (NuSVC, few_classes),
     "rbf_ranking": (partial(SVC, multi_class="crammer_singer"), wide),
     "rbf_regression": (SVR, wide),

@@ -116,6 +116,8 @@ def test_the_command_trains_with_an_encoder(tmp_path, monkeypatch):
     assert again.json["settings"] == result.json["settings"]
     assert "uses no encoder" in run("predict words.model b.csv --encoder tiny").err
     assert run("export a.model --format liblinear -o out").code != 0
+    shutil.move("tiny", "moved")
+    assert "embedding" in run("explain a.model --encoder moved --no-cascade", "w0 w6").out
 
 
 @pytest.mark.skipif("SOFTMARGIN_DOWNLOAD" not in os.environ, reason="It downloads a model.")

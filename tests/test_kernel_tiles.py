@@ -87,6 +87,12 @@ def test_threads_change_no_bit():
     assert_array_equal(one.decision_function(X), many.decision_function(X))
 
 
+def test_a_limit_that_does_not_bind_changes_no_bit():
+    X, height = terrain()
+    free, limited = (SVC(gamma=8, max_time=limit).fit(X, height > 0) for limit in (None, 1e6))
+    assert_array_equal(free.dual_coef_, limited.dual_coef_)
+
+
 def test_a_fit_that_is_cut_short_bounds_its_violation():
     X, height = terrain()
     with pytest.warns(ConvergenceWarning):

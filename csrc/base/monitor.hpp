@@ -70,6 +70,7 @@ class Allowance {
   Allowance(const Allowance&) = delete;
   ~Allowance() { reach(1); }
 
+  double seconds_left() const { return monitor_.seconds_left() - reserved_; }
   bool expired() const { return monitor_.seconds_left() <= reserved_; }
 
   // Progress is how far, on a log scale, an error that starts near 1 has come to `tol`.

@@ -109,9 +109,11 @@ class CrammerSingerSolver {
     double record = kInfinity<double>, shrink_below = 0.5;
     std::vector<double> scores(width_);
     for (;;) {
-      // Sets that cannot hold all the violating support vectors undo each other's work.
+      // Sets that cannot hold all the violating support vectors undo each other's work. Where they
+      // are far too many, and gradients are cheap to update, a large block does not pay.
       const size_t wanted = std::exchange(violating, 0) * 5 / 4;
-      Shortlist urgent(wanted <= 2400 ? std::max<size_t>(wanted, 480) : 960, 0);
+      const bool is_hopeless = context_.source.is_tiled() && wanted > 7200;
+      Shortlist urgent(is_hopeless ? 960 : std::clamp<size_t>(wanted, 480, 2400), 0);
       double worst = 0, load = 0;
       for (const size_t i : active_) {
         const double violation = score(i, scores.data());

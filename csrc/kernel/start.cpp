@@ -22,6 +22,23 @@ int64_t solve_parts(const Context& context, std::span<Variable> variables, doubl
   return std::reduce(steps.begin(), steps.end());
 }
 
+// After the regions, every gradient must be computed, however late it is. That is timed on a
+// sample.
+bool has_time(const Context& context, std::span<const Variable> variables, const Terms& support) {
+  constexpr size_t kRun = 192, kShare = 64, kRefreshesInAFit = 4;
+  const double before = context.allowance.seconds_left();
+  if (std::isinf(before)) return true;
+  std::vector<int32_t> rows;
+  for (size_t at = 0; at < support.rows.size(); ++at) {
+    if (at / kRun % kShare == 0) rows.push_back(support.rows[at]);
+  }
+  const auto kernel = context.source.rough(context.subproblem);
+  kernel ? kernel->multiply(rows, support) : context.source.exact()->multiply(rows, support);
+  const double left = context.allowance.seconds_left();
+  const double all_rows = std::min(variables.size(), context.source.rows());
+  return left > kRefreshesInAFit * (before - left) * all_rows / rows.size();
+}
+
 }  // namespace
 
 int64_t solve_regions(const Context& context, std::span<Variable> variables) {
@@ -29,10 +46,13 @@ int64_t solve_regions(const Context& context, std::span<Variable> variables) {
   if (!context.source.is_tiled() || is_hard || context.options.max_iter >= 0) return 0;
   context.source.sort(variables);
   // About as many rows become support vectors as have a neighbour on the other side.
-  size_t support = 0;
-  for (size_t at = 1; at < variables.size(); ++at)
-    support += (variables[at].upper > 0) != (variables[at - 1].upper > 0);
-  if (support < kMinSupport) return 0;
+  Terms support;
+  for (size_t at = 1; at < variables.size(); ++at) {
+    const bool is_new_row = support.rows.empty() || support.rows.back() != variables[at].row;
+    if (is_new_row && (variables[at].upper > 0) != (variables[at - 1].upper > 0))
+      support.add(variables[at].row, 1);
+  }
+  if (support.rows.size() < kMinSupport || !has_time(context, variables, support)) return 0;
 
   double mean = 0, variance = 0;
   for (const Variable& v : variables) mean += v.target / variables.size();

@@ -263,6 +263,7 @@ def explain(
     terms: Count = None,
     json: bool = False,
     first_index: FirstIndex = None,
+    use: EncoderUse = OWN_ENCODER,
     reading: Reading = USUAL_READING,
 ) -> None:
     """Show the terms that make up one prediction's score.
@@ -289,7 +290,7 @@ def explain(
     from softmargin.cli.inspection import explain, row_of
     from softmargin.cli.saved import SavedModel
 
-    saved = SavedModel.read(model, first_index=first_index)
+    saved = SavedModel.read(model, first_index=first_index).using(use)
     explain(saved.model, row_of(saved, text, data, row, reading), label, terms, json)
 
 
