@@ -25,18 +25,22 @@ int64_t solve_parts(const Context& context, std::span<Variable> variables, doubl
 // After the regions, every gradient must be computed, however late it is. That is timed on a
 // sample.
 bool has_time(const Context& context, std::span<const Variable> variables, const Terms& support) {
-  constexpr size_t kRun = 192, kShare = 64, kRefreshesInAFit = 4;
-  const double before = context.allowance.seconds_left();
-  if (std::isinf(before)) return true;
-  std::vector<int32_t> rows;
-  for (size_t at = 0; at < support.rows.size(); ++at) {
-    if (at / kRun % kShare == 0) rows.push_back(support.rows[at]);
-  }
+  constexpr size_t kRun = 192, kShare = 64;
+  const Allowance& allowance = context.allowance;
+  if (std::isinf(allowance.seconds_left())) return true;
   const auto kernel = context.source.rough(context.subproblem);
-  kernel ? kernel->multiply(rows, support) : context.source.exact()->multiply(rows, support);
-  const double left = context.allowance.seconds_left();
-  const double all_rows = std::min(variables.size(), context.source.rows());
-  return left > kRefreshesInAFit * (before - left) * all_rows / rows.size();
+  const auto seconds_for = [&](Rows rows) {
+    const double before = allowance.seconds_left();
+    kernel ? kernel->multiply(rows, support) : context.source.exact()->multiply(rows, support);
+    return before - allowance.seconds_left();
+  };
+  std::vector<int32_t> rows;
+  for (size_t at = 0; at < variables.size(); ++at) {
+    const bool is_new = rows.empty() || rows.back() != variables[at].row;
+    if (at / kRun % kShare == 0 && is_new) rows.push_back(variables[at].row);
+  }
+  const double overhead = seconds_for({}), refresh = kShare * (seconds_for(rows) - overhead);
+  return allowance.seconds_left() > 2 * refresh;  // The regions take about as long.
 }
 
 }  // namespace
