@@ -68,7 +68,7 @@ class Matrix(NamedTuple):
         shape = self.shape[0], self.shape[1] + tail.shape[1]
         return self._replace(shape=shape, tail=_readable(tail, np.float32))
 
-    def take(self, rows: NDArray[np.integer]) -> Matrix:
+    def take(self, rows: NDArray[np.integer] | slice) -> Matrix:
         head = Matrix.of(self.head.array()[rows])
         return head if self.tail is None else head.beside(self.tail[rows])
 
