@@ -219,6 +219,7 @@ def compare(
     json: bool = False,
     first_index: FirstIndex = None,
     threads: Count = None,
+    use: EncoderUse = OWN_ENCODER,
     reading: Reading = USUAL_READING,
 ) -> None:
     """Tell whether a second model is better than a first, and which answers it changes.
@@ -245,10 +246,10 @@ def compare(
         By default, every allowed core.
     """
     from softmargin.cli.comparison import compare
-    from softmargin.cli.saved import SavedModel
+    from softmargin.cli.saved import SavedModel, with_encoders
 
-    models = SavedModel.read(first, text, first_index), SavedModel.read(second, text, first_index)
-    compare(models, data, label or [], output, threads, reading, json)
+    models = [SavedModel.read(path, text, first_index) for path in (first, second)]
+    compare(with_encoders(models, use), data, label or [], output, threads, reading, json)
 
 
 @app.command(sort_key=5)
@@ -259,6 +260,7 @@ def explain(
     *,
     data: Path | None = None,
     row: Count = None,
+    text_column: Annotated[str | None, Parameter(name="--text")] = None,
     label: str | None = None,
     terms: Count = None,
     json: bool = False,
@@ -278,6 +280,8 @@ def explain(
         A file to take the row from, in place of a text.
     row
         Which of its rows, counted from 1.
+    text_column
+        Its column of text, if it is not the one that the model was trained on.
     label
         The class to explain, in place of the predicted one.
     terms
@@ -287,10 +291,10 @@ def explain(
     first_index
         For a model saved from Python, the svmlight index of its first feature.
     """
-    from softmargin.cli.inspection import explain, row_of
+    from softmargin.cli.explaining import explain, row_of
     from softmargin.cli.saved import SavedModel
 
-    saved = SavedModel.read(model, first_index=first_index).using(use)
+    saved = SavedModel.read(model, text_column, first_index).using(use)
     explain(saved.model, row_of(saved, text, data, row, reading), label, terms, json)
 
 
@@ -347,10 +351,10 @@ def export(
     /,
     *,
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
-    format: Literal["libsvm", "liblinear"] | None = None,
+    format: Literal["onnx", "libsvm", "liblinear"] | None = None,
     first_index: FirstIndex = None,
 ) -> None:
-    """Write a model in LIBSVM's or LIBLINEAR's format.
+    """Write a model as ONNX, or in LIBSVM's or LIBLINEAR's format.
 
     Parameters
     ----------
@@ -359,7 +363,7 @@ def export(
     output
         The file to write.
     format
-        By default, the one that suits the model.
+        By default, onnx if the output ends in .onnx, or else the one that suits the model.
     first_index
         For a model saved from Python, the svmlight index of its first feature.
     """
