@@ -1,11 +1,7 @@
 cmake_minimum_required(VERSION 3.26)
-project(softmargin LANGUAGES CXX)
+project(softmargin LANGUAGES NONE)
+include(cmake/compiler.cmake)
 
-if(MSVC)
-  message(FATAL_ERROR "The core needs the vector types of g++ or clang++. See docs/building.md.")
-endif()
-
-include(CheckCXXSymbolExists)
 find_package(Python 3.14 REQUIRED COMPONENTS Interpreter Development.SABIModule)
 find_package(Threads REQUIRED)
 
@@ -22,19 +18,11 @@ set(warnings -Wall -Wextra $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-in
 
 # The whole core is built once for each instruction set, into extension modules of its own.
 # No object file is shared, so the linker cannot hand one set's code to another.
-set(flags_baseline "")
-set(flags_avx2 -mavx2 -mfma -mpopcnt)
-set(flags_avx512 ${flags_avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
-check_cxx_symbol_exists(__x86_64__ "" targets_x86_64)
-if(targets_x86_64)
-  set(supported_sets baseline avx2 avx512)
-else()
-  set(supported_sets baseline)
-endif()
-set(SOFTMARGIN_INSTRUCTION_SETS "${supported_sets}" CACHE STRING "The builds of the core to make")
+include(cmake/instruction_sets.cmake)
 
 set(bindings ${PROJECT_SOURCE_DIR}/src/softmargin/_core)
 set(modules base linear kernel text io)
+set(common_headers csrc/base/team.hpp csrc/base/row_ops.hpp csrc/base/owned_matrix.hpp)
 
 foreach(module cpu ${modules})
   add_custom_command(
@@ -57,11 +45,16 @@ endfunction()
 
 add_binding(cpu cpu "")
 
-foreach(set ${SOFTMARGIN_INSTRUCTION_SETS})
+foreach(set ${instruction_sets})
   foreach(module ${modules})
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS csrc/${module}/*.cpp)
     add_library(${module}_${set} STATIC ${sources})
     target_compile_options(${module}_${set} PUBLIC ${flags_${set}} PRIVATE ${warnings})
+    if(module STREQUAL base)
+      target_precompile_headers(base_${set} PRIVATE ${common_headers})
+    else()
+      target_precompile_headers(${module}_${set} REUSE_FROM base_${set})
+    endif()
     add_binding(${module}_${set}_binding ${module} ${set})
     target_link_libraries(${module}_${set}_binding PRIVATE ${module}_${set} base_${set})
   endforeach()

@@ -1,10 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEMO := build/demo
+INSTRUCTION_SETS ?= native
 export PATH := $(abspath $(BIN)):$(PATH)
+# Python compiles the few modules that it imports, which is sooner done than all of them.
+INSTALL := $(BIN)/pip install -q --no-compile --disable-pip-version-check
 
 CPP := $(wildcard csrc/*/*.?pp csrc/*/*/*.?pp)
 CYTHON := $(wildcard src/softmargin/_core/*.pyx src/softmargin/_core/*.px[di])
+CORE := CMakeLists.txt $(wildcard cmake/*) $(CPP) $(CYTHON)
 
 # Vector code runs ten times as long under -O1, and five times with checks of each variable's scope.
 # The four checks left out take a third of the compile time, and find little that ASan does not.
@@ -22,7 +26,8 @@ preload = LD_PRELOAD="$(foreach name,$(1) stdc++,$(shell $(CXX) -print-file-name
 demo: .venv/installed
 	@mkdir -p $(DEMO)
 ifndef DATA
-	$(BIN)/python examples/docstrings.py > $(DEMO)/docstrings.csv
+	@echo "Collecting SciPy's docstrings. The model will learn which subpackage each is from."
+	@$(BIN)/python examples/docstrings.py > $(DEMO)/docstrings.csv
 endif
 	$(BIN)/softmargin train "$(or $(DATA),$(DEMO)/docstrings.csv)" -o $(DEMO)/demo.model \
 		--report $(DEMO)/report.html $(ARGS)
@@ -66,21 +71,24 @@ clean:
 	rm -rf .venv build dist
 
 .venv/created:
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q 'pip>=25.1'
-	touch $@
+	@echo "Making a Python environment in .venv"
+	@$(PYTHON) -m venv .venv
+	@touch $@
 
 .venv/group-%: pyproject.toml .venv/created
-	$(BIN)/pip install -q --group $*
-	touch $@
+	@echo "Installing the $* tools"
+	@$(INSTALL) --group $*
+	@touch $@
 
-.venv/installed: .venv/group-build CMakeLists.txt $(CPP) $(CYTHON)
-	$(BIN)/pip install -q --no-build-isolation -Cbuild-dir=build -e .
-	touch $@
+.venv/installed: .venv/group-build $(CORE)
+	@echo "Compiling the core and installing its libraries. The first time takes a few minutes."
+	@$(INSTALL) --no-build-isolation -Cbuild-dir=build -e . \
+		"-Ccmake.define.SOFTMARGIN_INSTRUCTION_SETS=$(INSTRUCTION_SETS)"
+	@touch $@
 
 # A sanitized core has an environment of its own, which borrows every other package. It is not
 # forced to inline, which would take minutes to compile.
-build/%/installed: .venv/group-build .venv/group-test CMakeLists.txt $(CPP) $(CYTHON)
+build/%/installed: .venv/group-build .venv/group-test $(CORE)
 	$(BIN)/python -m venv --without-pip $(@D)
 	$(BIN)/python -c 'import sys; print(*sys.path, sep="\n")' \
 		> "$$(echo $(@D)/lib/*/site-packages)/borrowed.pth"
