@@ -1,5 +1,10 @@
-"""Write a labelled table to standard output: SciPy's docstrings, each with its subpackage."""
+"""Write SciPy's docstrings to standard output, as a table to practise on.
 
+Each row has a docstring and the subpackage that it is from. --details gives instead the first
+paragraph of each, with facts about the function or class that it describes.
+"""
+
+import argparse
 import ast
 import csv
 import re
@@ -15,8 +20,10 @@ SUBPACKAGES = (
 # Examples name their own subpackage, which would give the answer away.
 GIVEAWAYS = re.compile(rf"\b({'|'.join(SUBPACKAGES.split())})\b")
 
+type Definition = ast.FunctionDef | ast.ClassDef
 
-def docstrings(subpackage: str) -> Iterator[str]:
+
+def documented(subpackage: str) -> Iterator[tuple[Definition, str]]:
     for path in sorted((Path(scipy.__file__).parent / subpackage).rglob("*.py")):
         if "tests" in path.parts:
             continue
@@ -24,14 +31,37 @@ def docstrings(subpackage: str) -> Iterator[str]:
             if isinstance(node, ast.FunctionDef | ast.ClassDef):
                 text = ast.get_docstring(node) or ""
                 if len(text) > 100:
-                    yield GIVEAWAYS.sub(" ", text)
+                    yield node, GIVEAWAYS.sub(" ", text)
+
+
+def details(node: Definition, text: str) -> dict[str, str | int]:
+    parameters = []
+    kind = "class"
+    if isinstance(node, ast.FunctionDef):
+        parameters = [parameter.arg for parameter in [*node.args.args, *node.args.kwonlyargs]]
+        kind = "method" if parameters[:1] in (["self"], ["cls"]) else "function"
+    return {
+        "summary": " ".join(text.split("\n\n")[0].split()),
+        "kind": kind,
+        "lines": node.end_lineno - node.lineno + 1,
+        "loops": sum(isinstance(part, ast.For | ast.While) for part in ast.walk(node)),
+        "parameters": "|".join(parameters[kind == "method" :]),
+    }
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--details", action="store_true")
+    wants_details = parser.parse_args().details
+    rows = [
+        (details(node, text) if wants_details else {"text": text}) | {"category": name}
+        for name in SUBPACKAGES.split()
+        for node, text in documented(name)
+    ]
     sys.stdout.reconfigure(encoding="utf-8", newline="")
-    writer = csv.writer(sys.stdout)
-    writer.writerow(["text", "category"])
-    writer.writerows((text, name) for name in SUBPACKAGES.split() for text in docstrings(name))
+    writer = csv.DictWriter(sys.stdout, rows[0])
+    writer.writeheader()
+    writer.writerows(rows)
 
 
 if __name__ == "__main__":

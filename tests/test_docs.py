@@ -20,14 +20,15 @@ from commands import table
 from softmargin.io import write_svmlight
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+GUIDES = [page for page in PAGES if page.parent.name == "guides"]
 
 
-def examples(language):
+def examples(language, pages=PAGES):
     return [
         (page.name, code)
-        for page in PAGES
+        for page in pages
         for own, code in FENCED.findall(page.read_text(encoding="utf-8"))
         if own == language
     ]
@@ -58,7 +59,33 @@ def anchors(page):
     return {*counts, *(f"{name}-{n}" for name in counts for n in range(1, counts[name]))}
 
 
-@pytest.mark.parametrize("code", [pytest.param(code, id=name) for name, code in examples("python")])
+def scripts(pages):
+    return [pytest.param(code, id=name) for name, code in examples("python", pages)]
+
+
+@pytest.fixture(scope="module")
+def practice_data(tmp_path_factory):
+    """Made by the manual's own commands."""
+    data = tmp_path_factory.mktemp("practice")
+    [(_, code)] = examples("sh", [ROOT / "docs" / "README.md"])
+    for arguments, name in re.findall(r"^python (.*) > (.*)", code, re.MULTILINE):
+        table = subprocess.check_output([sys.executable, *arguments.split()], cwd=ROOT)
+        (data / name).write_bytes(table)
+    return data
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("code", scripts(GUIDES))
+def test_guide_runs_on_the_practice_data(code, practice_data, folder, monkeypatch):
+    if "encoder=" in code and "SOFTMARGIN_DOWNLOAD" not in os.environ:
+        pytest.skip("It downloads a model.")
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    shutil.copytree(practice_data, ".", dirs_exist_ok=True)
+    assert "assert" in code
+    exec(code, {"__name__": "guide"})
+
+
+@pytest.mark.parametrize("code", scripts([page for page in PAGES if page not in GUIDES]))
 def test_example_runs_and_its_assertions_hold(code, tmp_path):
     assert "assert" in code
     if "distributed" in code:  # Worker processes import the script again.

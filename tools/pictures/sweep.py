@@ -1,27 +1,17 @@
-"""Draw docs/sweep.svg from docs/sweep.csv: python tools/sweep_chart.py [TABLE [PICTURE]]"""
+"""Draw the sweep's chart from docs/sweep.csv."""
 
-import argparse
 import csv
 import math
 from collections import defaultdict
-from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
-import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from style import BLUE, DOCS, INK, ORANGE, PINK, save
 
-DOCS = Path(__file__).parents[1] / "docs"
-INK = "#7b828c"  # A middle grey, which shows on a light page and on a dark one.
-STYLE = {
-    "svg.fonttype": "none",  # Text stays text, which keeps the file small.
-    "svg.hashsalt": "sweep",  # The identifiers are random otherwise.
-    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
-    "font.size": 9,
-    "text.parse_math": False,
-} | dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], INK)
+NOTICEABLE = 0.1  # seconds. If neither side takes so long, nobody waits for the call.
 
 
 class Kind(NamedTuple):
@@ -32,29 +22,29 @@ class Kind(NamedTuple):
 
 
 KINDS = [
-    Kind("fit", ("fit", "refit", "train"), "#2f8fe0", "o"),
-    Kind("predict", ("predict", "decision", "transform", "top_k", "score"), "#e8830c", "D"),
-    Kind("other", ("",), "#c968b0", "^"),
+    Kind("fit", ("fit", "refit", "train"), BLUE, "o"),
+    Kind("predict", ("predict", "decision", "transform", "top_k", "score"), ORANGE, "D"),
+    Kind("other", ("",), PINK, "^"),
 ]
 Ratios = dict[str, list[tuple[Kind, float]]]  # by subject
 
 
-def read_ratios(table: Path) -> Ratios:
+def read_ratios() -> Ratios:
     """From the seconds, since the table's own ratio is rounded, at worst to 0."""
     ratios: Ratios = defaultdict(list)
-    with table.open(encoding="utf-8", newline="") as file:
+    with (DOCS / "sweep.csv").open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
             kind = next(kind for kind in KINDS if row["call"].lower().startswith(kind.words))
-            ratios[row["subject"]].append(
-                (kind, float(row["peer_seconds"]) / float(row["seconds"]))
-            )
+            ours, theirs = float(row["seconds"]), float(row["peer_seconds"])
+            if max(ours, theirs) >= NOTICEABLE:
+                ratios[row["subject"]].append((kind, theirs / ours))
     return ratios
 
 
 def draw(ratios: Ratios) -> Figure:
     """The subject with the highest mean ratio is at the top."""
     subjects = sorted(ratios, key=lambda name: (geometric_mean(r for _, r in ratios[name]), name))
-    figure = Figure(figsize=(8.5, 1.1 + 0.27 * len(subjects)), layout="constrained")
+    figure = Figure(figsize=(8.5, 1.1 + 0.27 * len(subjects)))
     ax = figure.add_subplot()
     for number, kind in enumerate(KINDS):
         lift = 0.14 * (1 - number)  # so that one kind does not hide another
@@ -89,18 +79,5 @@ def draw_scale(ax: Axes, ratios: list[float]) -> None:
     ax.spines[:].set_visible(False)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Draw the sweep's ratios.")
-    parser.add_argument("table", nargs="?", type=Path, default=DOCS / "sweep.csv")
-    parser.add_argument("picture", nargs="?", type=Path, default=DOCS / "sweep.svg")
-    paths = parser.parse_args()
-    if not (ratios := read_ratios(paths.table)):
-        parser.error(f"{paths.table} has no rows. Run the sweep with --record first.")
-    matplotlib.rcdefaults()
-    with matplotlib.rc_context(STYLE):
-        metadata = {"Date": None, "Creator": None}
-        draw(ratios).savefig(paths.picture, transparent=True, metadata=metadata)
-
-
 if __name__ == "__main__":
-    main()
+    save(lambda: draw(read_ratios()), "sweep")
