@@ -1,17 +1,16 @@
 """Races: softmargin is timed by pytest-benchmark, and its peers beside it in the same run."""
 
-import time
 from pathlib import Path
 
 import corpora
 import pytest
-from timing import RESULTS, best_time
+from timing import PATIENCE, RESULTS, best_time
 
 
 def pytest_addoption(parser):
     parser.addoption("--data", type=Path, default=Path("data"), help="folder of public data sets")
     parser.addoption("--peers", help="a Python that has libpecos and omikuji")
-    parser.addoption("--record", action="store_true", help="write the sweep to docs/sweep.csv")
+    parser.addoption("--record", action="store_true", help="rewrite the CSV files in docs")
 
 
 @pytest.fixture
@@ -32,11 +31,10 @@ class Race:
     time = staticmethod(best_time)
 
     def run(self, call):
-        started = time.perf_counter()
-        call()
-        rounds = 5 if time.perf_counter() - started < 2 else 1
-        result = self.benchmark.pedantic(call, rounds=rounds)
-        return self.benchmark.stats["min"], result
+        """As `time`, with the first run also recorded by pytest-benchmark."""
+        result = self.benchmark.pedantic(call)
+        first = self.benchmark.stats["min"]
+        return first if first > PATIENCE else min(first, best_time(call)[0]), result
 
     def report(self, ours, peers, note="", part=""):
         """`peers` maps each name to its seconds."""

@@ -4,10 +4,12 @@ import multiprocessing
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+from recipes import FastText
 
 from softmargin import LinearSVC, TextClassifier
 from softmargin.text import TfidfVectorizer
@@ -56,20 +58,17 @@ def stages(texts, y):
 
 @pytest.mark.parametrize("name", [f"{CORPUS}:1"])
 def test_thousand_classes(race, load, name):
-    from linear_peers import LIBLINEAR_SOLVERS, a_class_a_thread, liblinear
-    from test_linear import TOLERANCES, objectives
+    from linear_peers import LIBLINEAR_SOLVERS, TOLERANCES, Problem
 
     X, y, _, _ = load(name)
     ours, peak, weights = apart(fit_linear, X, y, {"fit_intercept": False})
-    some = np.where(y % EVERY == 0, y // EVERY, -1)
-    good_enough = 1.001 * objectives(X, some, weights, "squared_hinge")
-    problem, times = liblinear.problem(y.astype(float), X.copy()), {}
+    problem = Problem(X, np.where(y % EVERY == 0, y // EVERY, -1), "squared_hinge")
+    good_enough, times = 1.001 * problem.objectives(weights), {}
     for solver, number in LIBLINEAR_SOLVERS["squared_hinge"].items():
+        train = partial(problem.liblinear, problem.for_liblinear, f"-s {number}", 1)
         for tol in TOLERANCES:
-            seconds, *_, found = measured(
-                lambda n=number, tol=tol: a_class_a_thread(problem, some, f"-s {n}", tol)
-            )
-            if (objectives(X, some, found, "squared_hinge") <= good_enough).all():
+            seconds, *_, found = measured(partial(train, tol))
+            if (problem.objectives(found) <= good_enough).all():
                 times[f"LIBLINEAR {solver}"] = EVERY * seconds
                 break
     race.report(ours, times, f"peak {peak:.2f} GB")
@@ -82,20 +81,12 @@ def test_thousand_classes(race, load, name):
 
 @pytest.mark.parametrize("corpus", [CORPUS])
 def test_thousand_classes_from_text(race, load, corpus, tmp_path):
-    fasttext = pytest.importorskip("fasttext")
     texts, y, test, y_test = load(f"{corpus}:text")
     ours, peak, guesses = apart(fit_text, texts, y, test, tmp_path / "model")
 
-    def spaced(text):
-        return re.sub(r"([^\w\s])", r" \1 ", text.lower())
-
-    order = np.random.default_rng(0).permutation(len(y))
-    lines = tmp_path / "train.txt"
-    lines.write_text("".join(f"__label__{y[row]} {spaced(texts[row])}\n" for row in order))
-    theirs, *_, peer = measured(
-        lambda: fasttext.train_supervised(str(lines), lr=0.5, thread=2, verbose=0)
-    )
-    peer_guesses = [labels[0][9:] for labels in peer.predict(list(map(spaced, test)))[0]]
+    peer = FastText(tmp_path / "train.txt", texts, y, lr=0.5)
+    theirs, *_ = measured(lambda: peer.fit(texts, y))
+    peer_guesses = peer.predict(test)
     note = (
         f"{(guesses == y_test).mean():.1%}, peer {(peer_guesses == y_test).mean():.1%}; "
         f"peak {peak:.2f} GB; file {(tmp_path / 'model').stat().st_size / 1e6:.0f} MB"

@@ -2,23 +2,15 @@
 
 import numpy as np
 import pytest
-from sklearn.feature_extraction.text import TfidfVectorizer
+from recipes import words_and_characters
+from sklearn import svm
+from sklearn.feature_extraction import text
 from sklearn.metrics import f1_score
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.pipeline import make_pipeline, make_union
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer
-from sklearn.svm import LinearSVC
 
 from softmargin import TextClassifier
-
-
-def words_and_characters(corpus):
-    lengths = (1, 3) if corpus.startswith("zh") else (2, 5)
-    words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
-    characters = TfidfVectorizer(
-        analyzer="char_wb", ngram_range=lengths, min_df=2, sublinear_tf=True
-    )
-    return make_pipeline(make_union(words, characters), LinearSVC(C=0.5))
 
 
 def calibration_error(confidence, is_right, bins=15):
@@ -30,10 +22,12 @@ def calibration_error(confidence, is_right, bins=15):
 def test_text_fit(race, load, corpus):
     texts, y, test, y_test = load(f"{corpus}:text")
     ours, model = race.run(lambda: TextClassifier().fit(texts, y))
-    theirs, _ = race.time(lambda: words_and_characters(corpus).fit(texts, y))
+    peer = words_and_characters(text, svm, (1, 3) if corpus.startswith("zh") else (2, 5))
+    theirs, _ = race.time(lambda: peer.fit(texts, y))
     is_right = model.predict(test) == y_test
     error = calibration_error(model.predict_proba(test).max(axis=1), is_right)
-    race.report(ours, {"scikit-learn": theirs}, f"{is_right.mean():.2%}, ECE {error:.3f}")
+    note = f"{is_right.mean():.2%}, peer {peer.score(test, y_test):.2%}, ECE {error:.3f}"
+    race.report(ours, {"scikit-learn": theirs}, note)
 
 
 @pytest.mark.parametrize("corpus", ["reuters21578"])
@@ -41,7 +35,7 @@ def test_several_labels(race, load, corpus):
     texts, y, test, y_test = load(f"{corpus}:text")
     lists, test_lists = ([labels.split("|") for labels in part] for part in (y, y_test))
     marks = MultiLabelBinarizer().fit(lists).transform
-    peer = make_pipeline(TfidfVectorizer(), OneVsRestClassifier(LinearSVC()))
+    peer = make_pipeline(text.TfidfVectorizer(), OneVsRestClassifier(svm.LinearSVC()))
     ours, model = race.run(lambda: TextClassifier().fit(texts, lists))
     theirs, _ = race.time(lambda: peer.fit(texts, marks(lists)))
     f1, peer_f1 = (
@@ -58,14 +52,14 @@ def test_several_labels(race, load, corpus):
 def test_thousand_single_texts(race, load, corpus, tmp_path):
     fasttext = pytest.importorskip("fasttext")
     texts, y, test, _ = load(f"{corpus}:text")
-    singles = [[text] for text in test[::3][:1000]]
+    singles = [[one] for one in test[::3][:1000]]
     lines = tmp_path / "train.txt"
     lines.write_text(
-        "".join(f"__label__{label} {text}\n" for label, text in zip(y, texts, strict=True))
+        "".join(f"__label__{label} {one}\n" for label, one in zip(y, texts, strict=True))
     )
     fast = fasttext.train_supervised(str(lines), wordNgrams=2, epoch=25, lr=0.5, verbose=0)
     model = TextClassifier().fit(texts, y)
-    pipeline = make_pipeline(TfidfVectorizer(), LinearSVC()).fit(texts, y)
+    pipeline = make_pipeline(text.TfidfVectorizer(), svm.LinearSVC()).fit(texts, y)
 
     ours, _ = race.run(lambda: [model.predict(single) for single in singles])
     for name, peer in {"scikit-learn": pipeline, "fastText": fast}.items():

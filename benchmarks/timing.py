@@ -2,10 +2,11 @@
 
 import time
 
+PATIENCE = 4.0  # seconds
 RESULTS = []  # the rows of the table that ends a run
 
 
-def best_time(call, patience=4.0):
+def best_time(call, patience=PATIENCE):
     """Return the least seconds that `call` took, and its last result.
 
     It runs five times, or for a tenth of a second if that is more, but no run starts after
