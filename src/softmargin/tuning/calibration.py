@@ -1,6 +1,6 @@
 """Fitting a calibration to the scores of rows that were held out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -19,8 +19,8 @@ from softmargin.models.trees import Machines
 from softmargin.training.data import TrainingRows
 from softmargin.training.linear_fit import LinearFit
 from softmargin.training.supervision import Supervisor
+from softmargin.tuning.calibration_rows import class_folds, label_set_fold
 
-ENOUGH_ROWS = 1000  # held out, for so few factors
 MAX_SCORES, MAX_LABEL_SCORES = 2_000_000, 20_000_000
 USUAL_SLOPE = 2.0  # of the log odds against the margin
 LEAST_LABEL_SLOPE = 0.05  # so that labels keep their order
@@ -36,7 +36,7 @@ def fit_calibration(
     seed: int,
 ) -> Calibration:
     """Train without some rows, once or twice, and fit to how those rows are scored."""
-    folds = list(_held_out_rows(data, seed))
+    folds = list(class_folds(data, seed, MAX_SCORES))
     if not folds:
         return usual_calibration(data.has_rows)
     features = []
@@ -63,8 +63,7 @@ def fit_label_calibration(
 ) -> ManyLabels:
     """Train without a fifth of the rows, and fit to how those are scored."""
     assert data.label_sets is not None
-    rows = np.random.default_rng(seed).permutation(np.flatnonzero(data.weights))
-    rows = np.sort(rows[: min(len(rows) // 5, MAX_LABEL_SCORES // decision.outputs)])
+    rows = label_set_fold(data, seed, MAX_LABEL_SCORES // decision.outputs)
     outputs = np.zeros((0, decision.outputs))
     if len(rows):
         weights = data.sample_weights.copy()
@@ -139,18 +138,6 @@ def usual_calibration(is_possible: NDArray[np.bool_]) -> Calibration:
 def _features(decision: OneLabel, outputs: Floats) -> Floats:
     """Rows × classes × features."""
     return decision.evidence(outputs).features().transpose(1, 2, 0)
-
-
-def _held_out_rows(data: TrainingRows, seed: int) -> Iterator[NDArray[np.intp]]:
-    """A fifth of each class, or where that is too few, a third of each twice over."""
-    rows = np.random.default_rng(seed).permutation(np.flatnonzero(data.weights))
-    rows = rows[np.argsort(data.labels[rows], kind="stable")]
-    # A lone example must stay in training.
-    rows = rows[np.bincount(data.labels[rows])[data.labels[rows]] > 1]
-    if len(rows) >= 5 * ENOUGH_ROWS:
-        yield np.sort(rows[:: max(5, len(rows) * len(data.classes) // MAX_SCORES)])
-    else:
-        yield from (np.sort(rows[fold::3]) for fold in range(min(2, len(rows))))
 
 
 def _without(data: TrainingRows, rows: NDArray[np.intp]) -> TrainingRows:
