@@ -368,3 +368,10 @@ def test_rarity_is_no_evidence_of_a_wrong_label(model):
     assert (
         np.isin([suspect.row for suspect in suspects], wrong).sum() >= 29
     )  # of the 175 rare rows, where chance finds 21
+
+
+def test_blank_validation_rows_are_not_copies():
+    texts, labels = [*TRAIN[0], ""], [*TRAIN[1], TRAIN[1][0]]
+    validation = ["a new text", "", ""], [TRAIN[1][0], "fraud", TRAIN[1][0]]
+    notes = TextClassifier(**WORDS).fit(texts, labels, validation=validation).notes_
+    assert not [note for note in notes if "validation rows are copies" in note]

@@ -131,9 +131,11 @@ def with_validation(data: Dataset, inputs: Inputs, targets: Targets, threads: in
     truth = data.task.truth_of(targets)._replace(is_blank=is_blank(inputs, text_keys))
     rows, notes = np.arange(inputs.size), []
     if not data.repeats_by_nature:
-        known, keys = data.copy_keys((data.text_keys, data.keys)), data.copy_keys((text_keys, keys))
-        rows = np.unique(keys, return_index=True)[1]
-        rows = np.sort(rows[~np.isin(keys[rows], known)])
+        own, known = duplicates.key_numbers(
+            data.copy_keys((text_keys, keys)), data.copy_keys((data.text_keys, data.keys))
+        )
+        rows = np.unique(own, return_index=True)[1]
+        rows = np.sort(rows[~np.isin(own[rows], known)])
     if not len(rows):
         raise ValueError("Every validation row is a copy of a training row.")
     if repeated := inputs.size - len(rows):

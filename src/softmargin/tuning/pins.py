@@ -26,6 +26,9 @@ def checked_pins(pins: dict[str, Any], *, has_text: bool) -> dict[str, Any]:
     is_plain = kernel == "linear" and pins.get("multi_class", "ovr") == "ovr"
     if pins.get("n_trees") and (not is_plain or pins.get("loss") == "ranking"):
         raise OptionError("`n_trees` needs linear machines that are neither pairwise nor ranking.")
+    if pins.get("loss") == "ranking":  # It is a multiclass method, so a pinned one overrules it.
+        method = pins.setdefault("multi_class", "crammer_singer")
+        pins["loss"] = "hinge" if method == "crammer_singer" else "squared_hinge"
     if has_text and kernel == "linear" and pins.get("multi_class") != "ovo":
         # A recipe for text has one setting for both the loss and the method.
         pins.pop("kernel", None)
@@ -33,6 +36,5 @@ def checked_pins(pins: dict[str, Any], *, has_text: bool) -> dict[str, Any]:
             pins["loss"] = "ranking"
         elif method:
             pins.setdefault("n_trees", 0)
-            if pins.get("loss", "ranking") == "ranking":
-                pins["loss"] = "squared_hinge"
+            pins.setdefault("loss", "squared_hinge")
     return pins

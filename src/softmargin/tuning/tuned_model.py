@@ -49,7 +49,8 @@ class TunedModel:
     def pins_for(self, pinned: dict[str, Any], *, is_multilabel: bool) -> dict[str, Any]:
         """The settings that train a model like this without a search, but for those `pinned`."""
         pins = dict(self.settings)
-        kernel = kernel_among(pins | pinned)
+        needs_ovr = is_multilabel or pinned.get("n_trees")
+        kernel = kernel_among(pinned if needs_ovr or "loss" in pinned else pins | pinned)
         if kernel != kernel_among(pins):
             return pinned
         if is_multilabel and self.model.decision.task != "multilabel":
@@ -57,6 +58,8 @@ class TunedModel:
             pins |= {"loss": "squared_hinge", "class_weight": None}
         if pinned.get("n_trees") and pins.get("loss") == "ranking":
             pins["loss"] = "squared_hinge"
+        if needs_ovr or pinned.get("loss") == "ranking":
+            pins.pop("multi_class", None)
         if pinned.get("loss") == "ranking" or pinned.get("multi_class", "ovr") != "ovr":
             pins.pop("n_trees", None)
         elif not isinstance(self.model.decision, Estimate):

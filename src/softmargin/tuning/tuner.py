@@ -88,6 +88,7 @@ class Tuner:
         self.task, self._notes = data.task, [*data.notes, *division.notes]
         if earlier:
             pinned = self._inherit(earlier, pinned)
+        self.task.check(pinned)
         pinned = self._pin(checked_pins(pinned, has_text=bool(data.inputs.fields)))
         of_encoder = {name: pinned.pop(name) for name in ENCODER_SETTINGS if name in pinned}
         words = self._plan(data, division.folds, pinned)
@@ -190,7 +191,6 @@ class Tuner:
 
     def _pin(self, pinned: dict[str, Any]) -> dict[str, Any]:
         """Move into the task what the user's class weights say of it. Returns the other pins."""
-        self.task.check(pinned)
         class_weight, self._costs = pinned.get("class_weight"), {}
         if class_weight and self.task.aim == "auto":  # A tuned threshold would undo them.
             self.task = replace(self.task, aim="accuracy")
@@ -217,7 +217,10 @@ class Tuner:
         if plan.free and can_choose:
             self._choice = plan.choose(search)
         elif plan.free:
-            self._notes.append(f"The settings are the usual ones: {held_out} rows cannot choose.")
+            self._notes.append(
+                f"The starting settings were kept, because {held_out} validation rows are too few "
+                "to choose others."
+            )
         if "encoder_share" in plan.free and not self._choice.encoder_share:
             self._notes.append("The encoder was dropped, since words alone validated better.")
         if "n_trees" in plan.free:
