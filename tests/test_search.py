@@ -362,3 +362,12 @@ def test_regression_resumes_in_the_units_of_its_targets():
 def test_verbose(capsys):
     PathSearchCV(LinearSVC(), CS, cv=2, verbose=2).fit(X, y)
     assert capsys.readouterr().out.count("[CV ") == 6
+
+
+def test_test_rows_leave_the_columns_of_a_precomputed_kernel_too():
+    parts, values = np.split(np.random.default_rng(0).permutation(len(y)), [80, 100]), X @ X.T
+    known, test = np.union1d(*parts[:2]), parts[2]
+    given = PathSearchCV(SVC(kernel="precomputed"), CS, cv=parts).fit(values, y)
+    computed = PathSearchCV(SVC(kernel="linear"), CS, cv=parts).fit(X, y)
+    assert_allclose(*(own.cv_results_["mean_test_score"] for own in (given, computed)))
+    assert_array_equal(given.predict(values[test][:, known]), computed.predict(X[test]))

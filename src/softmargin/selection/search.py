@@ -18,7 +18,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from softmargin.data.matrices import as_csr
 from softmargin.estimators import parameters as rules
 from softmargin.selection.cv_results import cv_results
-from softmargin.selection.folds import GridFold, folds_of, length, take, take_params
+from softmargin.selection.folds import GridFold, folds_of
 from softmargin.selection.paths import PathRunner, Place
 from softmargin.selection.remote import trials_on
 from softmargin.selection.trials import Experiment, GridPoint, GridTrial, arguments
@@ -76,21 +76,18 @@ class PathSearchCV(GridSearchCV):
         )
         if not candidates or not folds:
             raise ValueError("No fits were performed, because param_grid or cv is empty.")
-        fit_params, score_params = routed.estimator.fit, routed.scorer.score
-        if kept is not None:
-            fit_params = take_params(fit_params, kept, length(X))
-            score_params = take_params(score_params, kept, length(X))
-            X, y = take(X, kept), take(y, kept)
         experiment = Experiment(
             self.estimator,
             X,
             y,
-            fit_params,
-            score_params,
+            routed.estimator.fit,
+            routed.scorer.score,
             scorer,
             self.error_score,
             self.return_train_score,
         )
+        if kept is not None:
+            experiment = experiment.only_on(kept, candidates[0])
 
         trials = self._run_trials(experiment, candidates, folds)
         _report_failures(trials, self.error_score)

@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Number
 from traceback import format_exc
 from typing import Any, NamedTuple
@@ -53,9 +53,16 @@ class Experiment:
         # A parameter may be an estimator itself.
         return clone(self.estimator).set_params(**clone(candidate, safe=False))
 
+    def only_on(self, rows: RowIndices, candidate: GridPoint) -> Experiment:
+        """Without the other rows. Any `candidate` shows whether X is a kernel matrix."""
+        columns = _kernel_columns(self.model(candidate), rows)
+        X, y, fit_params = self.sample(rows, self.fit_params, columns)
+        score_params = take_params(self.score_params, rows, length(self.X))
+        return replace(self, X=X, y=y, fit_params=fit_params, score_params=score_params)
+
     def run(self, candidate: GridPoint, fold: GridFold) -> GridTrial:
         model, started = self.model(candidate), time.perf_counter()
-        columns = fold.train if get_tags(model).input_tags.pairwise else None
+        columns = _kernel_columns(model, fold.train)
         X, y, params = self.sample(fold.train, self.fit_params, columns)
         try:
             model.fit(*arguments(X, y), **params)
@@ -117,6 +124,11 @@ class Experiment:
 def arguments(X: Any, y: Any) -> tuple[Any, ...]:
     """An unsupervised method need not take a y."""
     return (X,) if y is None else (X, y)
+
+
+def _kernel_columns(model: Any, rows: RowIndices) -> RowIndices | None:
+    """A precomputed kernel has a column for each training row. Other X keeps all its columns."""
+    return rows if get_tags(model).input_tags.pairwise else None
 
 
 def _number(score: Any) -> Number:
