@@ -16,7 +16,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from softmargin import LinearSVC
+from softmargin import LinearSVC, TableClassifier
 from softmargin.data.duplicates import input_keys
 from softmargin.selection import evaluate, evaluate_predictions, split
 from softmargin.text import TfidfVectorizer
@@ -203,3 +203,71 @@ def test_ordered_labels_stay_in_order(order):
     assert report.confusion_matrix.toarray().tolist() == [[1, 0, 0], [0, 1, 1], [0, 3, 0]]
     lines = str(report).split("errors\n")[1].splitlines()[:3]
     assert [line.split()[-1] for line in lines] == ["0", "4", "4"]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "order"), [(pl.Categorical, "abc"), (pl.Enum(list("cab")), "cab")]
+)
+def test_only_an_enumeration_of_polars_has_an_order(dtype, order):
+    report = evaluate_predictions(pl.Series(list("bca"), dtype=dtype), list("bcc"))
+    assert [figures.label for figures in report.classes] == list(order)
+    assert report.is_ordered == (order == "cab")
+
+
+def test_a_class_without_weight_does_not_lower_the_macro_f1():
+    report = evaluate_predictions(list("abc"), list("abc"), sample_weight=[1, 1, 0])
+    assert report.metrics["macro_f1"] == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"predicted_train": [[1]]}, "y_train has 2 rows, but X_train, or predicted_train, has 1"),
+        ({"sample_weight_train": [1]}, "y_train has 2 rows, but sample_weight_train has 1"),
+        ({"ranked": [1, 2]}, "ranked must be rows × labels"),
+    ],
+)
+def test_an_error_names_the_argument_at_fault(options, message):
+    y = [[1], [2]]
+    with pytest.raises(ValueError, match=message):
+        evaluate_predictions(y, y, y_train=y, **options)
+
+
+def test_a_negative_count_of_classes_is_refused():
+    with pytest.raises(ValueError, match="most_classes"):
+        evaluate_predictions(["a", "b"], ["a", "b"]).to_text(-1)
+
+
+ROWS = np.random.default_rng(0).normal(size=(500, 3))
+
+
+@pytest.mark.parametrize("in_pipeline", [False, True])
+@pytest.mark.parametrize(
+    "form", [pd.DataFrame.to_numpy, lambda frame: frame[["old", "red", "big"]]]
+)
+def test_a_report_names_the_columns_of_a_frame_of_labels(form, in_pipeline):
+    y = pd.DataFrame(1 * (ROWS > [0, 0.5, 1]), columns=["red", "big", "old"])
+    model = make_pipeline(TableClassifier(C=1)).fit(ROWS[:300], y[:300])
+    model, X, y_test = model if in_pipeline else model[-1], ROWS[300:], form(y[300:])
+    report = evaluate(model, X, y_test, ROWS[:300], y[:300], precision=0.8, recall={"big": 0.8})
+    assert {own.label: own.rows for own in report.classes} == y[300:].sum().to_dict()
+    assert (report.promises[0].label, report.promises[0].rows) == ("big", y.big[300:].sum())
+    assert report.metrics["precision_at_1"] > 0.9 * y[300:].any(axis=1).mean()
+    assert report.training_loss < 0.1
+
+
+def test_a_promise_is_plain_data_and_counts_unequal_weights_as_fewer_rows():
+    y = 1 * (ROWS[:, 0] > 0)
+    model, turned = TableClassifier(kernel="linear", C=1).fit(ROWS, y), ROWS[::-1]
+
+    def promise(weights):
+        recall = {model.classes_[1]: 0.9}
+        report = evaluate(model, turned + 0.01, y, sample_weight=weights, recall=recall)
+        return json.loads(json.dumps(report.to_dict()))["promises"][0]
+
+    # One hit and one miss outweigh all the other rows, so 0.5 is no evidence against 0.9.
+    is_found, weights = model.predict(turned + 0.01, recall={1: 0.9}) == 1, np.ones(len(y))
+    weights[[np.argmax((y == 1) & is_found), np.argmax((y == 1) & ~is_found)]] = 1e6
+    assert (promise(None)["label"], promise(None)["is_kept"]) == (1, False)
+    assert promise(weights)["is_kept"]
+    assert promise(weights)["delivered"] == pytest.approx(0.5, abs=0.01)

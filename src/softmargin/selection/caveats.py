@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from softmargin.data.duplicates import fraction_in_sketch, row_keys
 from softmargin.data.inputs import Inputs
-from softmargin.data.labels import Targets, flatten
+from softmargin.data.labels import Targets, flatten, named
 
 MAX_NAMED = 5
 MANY_SEEN = 0.2  # Fewer may be the repeats that new data also has.
@@ -28,10 +28,9 @@ def unknown_label_notes(truth: Targets, classes: NDArray[Any]) -> Iterator[str]:
     labels, known = flatten(truth)[1].tolist(), set(classes.tolist())
     if unknown := Counter(label for label in labels if label not in known):
         listing = _listed([f"{label!r:.50} ({n:,})" for label, n in unknown.most_common()])
-        own = _listed([f"{label!r:.50}" for label in classes.tolist()])
         yield (
             f"The model lacks {unknown.total():,} of the {len(labels):,} test labels, which count "
-            f"as errors: {listing}. Its own are {own}."
+            f"as errors: {listing}. Its own are {named(classes.tolist())}."
         )
 
 

@@ -71,9 +71,10 @@ def with_classes(report: Report, tally: Tally) -> Report:
         overall = {"accuracy": 1 - report.loss}
         matrix = (is_true.T @ is_given).astype(np.intp)
     cells = sparse.csr_array(matrix)
+    macro_f1 = metrics.macro_f1(tally.hits, tally.actual + tally.claimed) if figures else None
     return replace(
         report,
-        metrics=overall | {"macro_f1": ratio(sum(item.f1 for item in figures), len(figures))},
+        metrics=overall | {"macro_f1": macro_f1},
         classes=figures,
         confusions=_top_confusions(cells, tally.names),
         confusion_matrix=cells,

@@ -10,8 +10,16 @@ from scipy import sparse
 
 from softmargin.data.documents import columns_in, documents_in
 from softmargin.data.duplicates import input_keys
-from softmargin.data.labels import Targets, TaskName, has_sets, read_targets, read_truth
-from softmargin.data.spellings import ByValue
+from softmargin.data.labels import (
+    Targets,
+    TaskName,
+    are_all,
+    flatten,
+    has_sets,
+    read_targets,
+    read_truth,
+    translated,
+)
 from softmargin.data.weights import given_weights
 from softmargin.models.answering import Demands
 from softmargin.models.outputs import highest
@@ -68,15 +76,25 @@ def evaluate(
         )
     answers = model.predict(X, **options)
     is_matrix = len(getattr(answers, "shape", ())) == 2
-    truth = read_truth(y, model, answers)
+    names = _column_names(model) if is_matrix else {}
+
+    def read(labels: Any, name: str) -> Targets:
+        return _by_name(read_truth(labels, model, answers, name), names)
+
+    def read_answers(own: Any) -> Any:
+        return _by_name(read_targets(own, "predicted"), names) if names else own
+
+    truth, predicted = read(y, "y"), read_answers(answers)
     if X_train is None and hasattr(model, "_inputs_and_sketch"):
         for note in seen_notes(*model._inputs_and_sketch(X)):
             warnings.warn(note, stacklevel=2)
     report = evaluate_predictions(
         truth,
-        answers,
-        y_train=None if y_train is None else read_truth(y_train, model, answers, "y_train"),
-        predicted_train=None if X_train is None else model.predict(X_train, **options),
+        predicted,
+        y_train=None if y_train is None else read(y_train, "y_train"),
+        predicted_train=None
+        if X_train is None
+        else read_answers(model.predict(X_train, **options)),
         input_keys=None
         if X_train is None
         else input_keys(_read_part(model, X), _read_part(model, X_train)),
@@ -84,32 +102,41 @@ def evaluate(
         sample_weight_train=sample_weight_train,
         loss=loss,
         task=_task(model, truth),
-        ranked=_ranked(model, X, as_positions=is_matrix) if has_sets(truth) else None,
+        ranked=_ranked(model, X, names, is_matrix=is_matrix) if has_sets(truth) else None,
         order=declared_order(y),
     )
     if not demands.has_promises:
         return report
     given = answers if precision is None else model.predict(X, precision=precision, **options)
-    if recall and is_matrix:
-        places = ByValue({label: at for at, label in enumerate(model.classes_.tolist())})
-        demands = demands._replace(recall={places.get(k): rate for k, rate in recall.items()})
-    predicted, weights = (
-        read_targets(answers, "predicted"),
-        given_weights(sample_weight, len(truth)),
-    )
-    return with_promises(report, truth, predicted, given, demands, weights)
+    weights = given_weights(sample_weight, len(truth))
+    predicted = read_targets(predicted, "predicted")
+    return with_promises(report, truth, predicted, read_answers(given), demands, weights)
 
 
-def _ranked(model: Any, X: Any, *, as_positions: bool) -> NDArray[Any] | None:
+def _column_names(model: Any) -> dict[int, str]:
+    """Of a model that answers with a 0/1 matrix, if its training columns had names."""
+    classes = list(getattr(model, "classes_", ()))
+    return dict(enumerate(map(str, classes))) if are_all(classes, str) else {}
+
+
+def _by_name(targets: Targets, names: dict[int, str]) -> Targets:
+    """With each column's name in place of its position."""
+    if not names:
+        return targets
+    labels = set(flatten(targets)[1].tolist())
+    return translated(targets, {label: names.get(label, str(label)) for label in labels})
+
+
+def _ranked(model: Any, X: Any, names: dict[int, str], *, is_matrix: bool) -> NDArray[Any] | None:
     """Each row's best labels, if the model can rank them."""
     if hasattr(model, "top_k"):
-        best: NDArray[Any] = model.top_k(X, max(RANKS))[0]
-        places = {label: at for at, label in enumerate(model.classes_.tolist())}
-        return np.vectorize(places.get)(best) if as_positions else best
-    if not (as_positions and hasattr(model, "decision_function")):
+        return np.asarray(model.top_k(X, max(RANKS))[0])
+    if not (is_matrix and hasattr(model, "decision_function")):
         return None
-    scores = np.asarray(model.decision_function(X))
-    return highest(scores, max(RANKS))["position"] if scores.ndim == 2 else None
+    if (scores := np.asarray(model.decision_function(X))).ndim != 2:
+        return None
+    best = highest(scores, max(RANKS))["position"]
+    return np.array(list(names.values()), object)[best] if names else best
 
 
 def _task(model: Any, truth: Targets) -> TaskName | None:

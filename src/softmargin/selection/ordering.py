@@ -21,8 +21,9 @@ SCALES = [
 def declared_order(y: Any) -> list[Any] | None:
     """Of pandas' ordered categories, or Polars' enumeration."""
     dtype = getattr(y, "dtype", None)
-    is_ordered = hasattr(dtype, "categories") and getattr(dtype, "ordered", True)
-    return list(dtype.categories) if dtype is not None and is_ordered else None
+    # Polars' other categorical type lists its categories too, but in the order that it met them.
+    is_ordered = getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"
+    return list(y.dtype.categories) if is_ordered else None
 
 
 def ranks_of(labels: list[Any], order: Sequence[Any] | None) -> NDArray[np.intp] | None:

@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from softmargin._core.arguments import Floats
-from softmargin.data.labels import Targets, flatten, has_sets, read_targets
+from softmargin.data.labels import Targets, flatten, has_sets, plain, read_targets
 from softmargin.data.spellings import ByValue
 from softmargin.models.answering import Demands
-from softmargin.models.metrics import wilson_interval
 from softmargin.selection.classes import Tally, ratio
 from softmargin.selection.report import Promise, Report
-
-DEVIATIONS = 1.96  # of a 95 % interval
+from softmargin.selection.scoring import rate_interval
 
 
 def with_promises(
@@ -45,26 +43,38 @@ def with_promises(
     classes = [
         found.get(own.label) or replace(own, precision=None, errors=0) for own in report.classes
     ]
-    return replace(report, metrics=metrics, classes=classes, promises=(*_promises(tally, demands),))
+    promises = tuple(_promises(tally, demands, weights))
+    return replace(report, metrics=metrics, classes=classes, promises=promises)
 
 
-def _promises(tally: Tally, demands: Demands) -> Iterator[Promise]:
+class _Counts(NamedTuple):
+    """For each class: the weight of the right answers, and of the rows that a rate is over."""
+
+    hits: Floats
+    weights: Floats
+    squared_weights: Floats
+    rows: NDArray[np.integer]
+
+
+def _promises(tally: Tally, demands: Demands, weights: Floats | None) -> Iterator[Promise]:
+    squares = np.ones(tally.is_true.shape[0]) if weights is None else np.square(weights)
+    actual = _Counts(tally.hits, tally.actual, squares @ tally.is_true, tally.rows)
+    claimed = _Counts(tally.hits, tally.claimed, squares @ tally.is_given, tally.answers)
     places = ByValue({name: place for place, name in enumerate(tally.names)})
     recalled = np.zeros(len(tally.names), bool)
     for label, recall in (demands.recall or {}).items():
         own = np.arange(len(recalled)) == places.get(label, -1)
-        yield _promise("recall", label, recall, tally.hits[own], tally.actual[own], tally.rows[own])
+        yield _promise("recall", plain(label), recall, actual, own)
         recalled |= own
     if (precision := demands.precision) is not None:
-        columns = tally.hits, tally.claimed, tally.answers
-        yield _promise("precision", None, precision, *(column[~recalled] for column in columns))
+        yield _promise("precision", None, precision, claimed, ~recalled)
         for at in np.flatnonzero(~recalled & (tally.answers > 0)):
-            yield _promise("precision", tally.names[at], precision, *(c[[at]] for c in columns))
+            yield _promise("precision", tally.names[at], precision, claimed, [at])
 
 
-def _promise(
-    measure: str, label: Any, asked: float, hits: Floats, totals: Floats, counts: NDArray[Any]
-) -> Promise:
-    delivered, rows = ratio(hits.sum(), totals.sum()), int(counts.sum())
-    is_kept = delivered is None or wilson_interval(delivered, rows, DEVIATIONS)[1] >= asked
-    return Promise(measure, label, float(asked), delivered, rows, bool(is_kept))
+def _promise(measure: str, label: Any, asked: float, counts: _Counts, classes: Any) -> Promise:
+    hits, weight, squared_weights, rows = (column[classes].sum() for column in counts)
+    delivered = ratio(hits, weight)
+    # Unequal weights count as fewer rows, as they do in the interval of the loss.
+    is_kept = delivered is None or rate_interval(delivered, weight**2 / squared_weights)[1] >= asked
+    return Promise(measure, label, float(asked), delivered, int(rows), is_kept)

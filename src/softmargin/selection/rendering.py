@@ -42,7 +42,10 @@ def label_text(label: Any, width: int = 60) -> str:
 
 
 def tables(report: Report, most_classes: int | None) -> list[TextTable]:
-    found = [TextTable(f"{report.rows:,} test rows", "<><", [], list(_summary(report)))]
+    if most_classes is not None and most_classes < 0:
+        raise ValueError(f"most_classes must be None or a count, but got {most_classes}.")
+    title = f"{report.rows:,} test row" + "s" * (report.rows != 1)
+    found = [TextTable(title, "<><", [], list(_summary(report)))]
     if report.promises:
         found.append(_promise_table(report))
     if report.classes:

@@ -82,11 +82,13 @@ def evaluate_predictions(
     training_loss, repeats = None, None
     if y_train is not None:
         known = read_like(truth, y_train, "y_train")
+        if sample_weight_train is not None and np.ndim(sample_weight_train):
+            _check_training_rows(known, np.shape(sample_weight_train)[0], "sample_weight_train")
         known_weights = given_weights(sample_weight_train, len(known))
         if predicted_train is not None:
-            training_loss = weighted_mean(
-                losses_by_row(loss, known, predicted_train), known_weights
-            )
+            fitted = read_like(known, predicted_train, "predicted_train")
+            _check_training_rows(known, len(fitted), "X_train, or predicted_train,")
+            training_loss = weighted_mean(losses_by_row(loss, known, fitted), known_weights)
         if input_keys is not None:
             repeats = _repeats(input_keys, truth, known, row_losses, weights)
     elif any(given is not None for given in (predicted_train, input_keys, sample_weight_train)):
@@ -116,10 +118,17 @@ def evaluate_predictions(
         usual = classes.commonest_labels_metrics(truth, weights, known, known_weights)
         report = replace(report, baseline=replace(report.baseline, metrics=usual))
         if ranked is not None:
-            check_rows(truth, len(best := np.asarray(ranked)), "ranked")
+            if (best := np.asarray(ranked)).ndim != 2:
+                raise ValueError(f"ranked must be rows × labels, but has shape {best.shape}.")
+            check_rows(truth, len(best), "ranked")
             report = replace(report, metrics=classes.precisions_at_k(truth, best, weights))
     order = declared_order(y) if order is None else order
     return classes.with_classes(report, classes.Tally(truth, flatten(guesses), weights, order))
+
+
+def _check_training_rows(known: Targets, rows: int, name: str) -> None:
+    if rows != len(known):
+        raise ValueError(f"y_train has {len(known):,} rows, but {name} has {rows:,}.")
 
 
 def _task_and_loss(
@@ -165,11 +174,14 @@ def _effective_rows(rows: int, weights: Weights) -> float:
     return rows if weights is None else float(1 / np.square(weights / weights.sum()).sum())
 
 
-def _wilson_interval(errors: Floats, weights: Weights) -> tuple[float, float]:
-    rate = weighted_mean(errors, weights)
-    rows, deviations = _effective_rows(len(errors), weights), float(special.ndtri(QUANTILE))
-    low, high = metrics.wilson_interval(rate, rows, deviations)
+def rate_interval(rate: float, rows: float) -> tuple[float, float]:
+    """Wilson's 95 % interval."""
+    low, high = metrics.wilson_interval(rate, rows, float(special.ndtri(QUANTILE)))
     return min(rate, max(0.0, float(low))), max(rate, min(1.0, float(high)))
+
+
+def _wilson_interval(errors: Floats, weights: Weights) -> tuple[float, float]:
+    return rate_interval(weighted_mean(errors, weights), _effective_rows(len(errors), weights))
 
 
 def _log_t_interval(row_losses: Floats, weights: Weights) -> tuple[float, float] | None:
@@ -196,7 +208,7 @@ def _repeats(
     weights: Weights,
 ) -> Repeats:
     check_rows(truth, len(keys[0]), "X")
-    check_rows(known, len(keys[1]), "X_train")
+    _check_training_rows(known, len(keys[1]), "X_train")
     answers = group_numbers(np.concatenate([truth, known]))
     pairs = np.concatenate(keys) * (answers.max() + 1) + answers
     is_new = ~np.isin(*keys)

@@ -8,7 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softmargin.data.groups import Numbers, group_numbers
-from softmargin.data.labels import Targets, TaskName, encode, flatten, plain, read_targets, task_of
+from softmargin.data.labels import (
+    Targets,
+    TaskName,
+    encode,
+    flatten,
+    named,
+    plain,
+    read_targets,
+    task_of,
+)
 from softmargin.data.splits import LEFT_OUT, assign_parts, rarest_labels
 from softmargin.data.times import time_numbers
 
@@ -109,8 +118,7 @@ def _caveats(result: Split, shares: Sequence[float]) -> Iterator[str]:
             "because their groups began in an earlier part."
         )
     if unseen := result.unseen_classes:
-        names = ", ".join(f"{name!r:.50}" for name in unseen[:5]) + ", ..." * (len(unseen) > 5)
-        yield f"{len(unseen):,} class(es) first occur after the training part: {names}."
+        yield f"{len(unseen):,} class(es) first occur after the training part: {named(unseen)}."
     for name, rows, share in zip(result._fields, result, shares, strict=True):
         if share > 0 and len(rows) == 0:
             yield (
