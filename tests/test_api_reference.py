@@ -42,7 +42,9 @@ def test_every_parameter_and_method_is_described(name):
         assert [name for name, own in TOOL["methods"](entry).items() if not own.__doc__] == []
 
 
-@pytest.mark.parametrize("name", sorted({*softmargin.__all__, *text.__all__} - {"load"}))
+@pytest.mark.parametrize(
+    "name", [n for n in (*softmargin.__all__, *text.__all__) if n[0].isupper()]
+)
 def test_every_fitted_attribute_is_described(name):
     X, y = blobs()
     data = pd.DataFrame(X).add_prefix("x"), y

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         TableClassifier,
         TableRegressor,
         TextClassifier,
+        l1_min_c,
     )
     from softmargin.loading import load
 
@@ -31,6 +32,7 @@ __all__ = [
     "TableClassifier",
     "TableRegressor",
     "TextClassifier",
+    "l1_min_c",
     "load",
 ]
 

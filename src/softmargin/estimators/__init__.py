@@ -1,5 +1,6 @@
 """scikit-learn's interface over `training` and `models`."""
 
+from softmargin.estimators.l1_bound import l1_min_c
 from softmargin.estimators.linear_svc import LinearSVC
 from softmargin.estimators.linear_svr import LinearSVR
 from softmargin.estimators.one_class import OneClassSVM
@@ -19,6 +20,7 @@ __all__ = [
     "TableClassifier",
     "TableRegressor",
     "TextClassifier",
+    "l1_min_c",
 ]
 
 # A pickle names a class by its __module__, and only the public one is sure to stay.

@@ -47,7 +47,8 @@ class LinearSVC(MultiLabelClassifier):
     fit_intercept : bool, default=True
         Whether there is an intercept b.
     intercept_scaling : float or None, default=None
-        None leaves b free. A number s adds ½ (b / s)² to the objective, as in LIBLINEAR.
+        None leaves b free. A number s adds ½ (b / s)² to the objective, as in LIBLINEAR, or
+        |b| / s with "l1".
     class_weight : dict, "balanced" or None, default=None
         Multiplies the weight of each row of a class.
     verbose : bool or int, default=0

@@ -156,11 +156,15 @@ def check_parameters(estimator: object, rules: Mapping[str, Rule]) -> None:
     defaults = constructor.__kwdefaults__ or {} if is_ours else {}
     for name, rule in rules.items():
         value = getattr(estimator, name)
-        if not (name in defaults and value is defaults[name]) and not rule.allows(value):
-            raise ValueError(
-                f"The {name!r} parameter of {type(estimator).__name__} must be "
-                f"{rule.description}. Got {value!r} instead."
-            )
+        if not (name in defaults and value is defaults[name]):
+            check_parameter(type(estimator).__name__, name, value, rule)
+
+
+def check_parameter(owner: str, name: str, value: object, rule: Rule) -> None:
+    if not rule.allows(value):
+        raise ValueError(
+            f"The {name!r} parameter of {owner} must be {rule.description}. Got {value!r} instead."
+        )
 
 
 def checked_count(value: int, name: str) -> int:
