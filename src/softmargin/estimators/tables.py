@@ -5,7 +5,6 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +17,7 @@ from softmargin.data.labels import Labelling
 from softmargin.data.matrices import checked_matrix
 from softmargin.estimators import parameters as rules
 from softmargin.estimators.tuned import AIM, AUTO, CLASSIFIER_SETTINGS, SETTINGS, Tuned
+from softmargin.estimators.validation import records_as_columns, unwrapped
 from softmargin.io.frames import categorical_names, frame_table, index_names_of
 from softmargin.io.labelled_rows import times_in
 from softmargin.io.layout import Layout
@@ -60,6 +60,10 @@ class TableEstimator(Tuned):
             tags.classifier_tags = ClassifierTags(multi_label=True)
         return tags
 
+    @property
+    def _unnamed_columns(self) -> int:
+        return self._width or super()._unnamed_columns
+
     def _dataset(
         self, X: Any, labelling: Labelling, earlier: TunedModel | None, **others: Any
     ) -> Dataset:
@@ -95,7 +99,7 @@ class TableEstimator(Tuned):
         self, X: Any, y: Any, earlier: TunedModel | None, validation: Any, **others: Any
     ) -> Self:
         X = _as_table(X)
-        super()._tune(X, y, earlier, validation, **others)
+        super()._tune(X, unwrapped(y), earlier, validation, **others)
         self._width = X.shape[1] if isinstance(X, np.ndarray) and X.ndim == 2 else 0
         return self
 
@@ -122,6 +126,8 @@ class TableEstimator(Tuned):
         if columns is None:
             return features.rows(X)
         if absent := [name for name in features.names if name not in columns]:
+            if features.text and not features.columns and features.text.takes_unnamed(columns):
+                return features.rows(X)
             raise ValueError(f"The model reads a table's columns, and {absent} are not there.")
         return Layout.of(features).inputs(frame_table({n: columns[n] for n in features.names}))
 
@@ -142,10 +148,8 @@ def _as_table(X: Any) -> Any:
     """Rows, as lists or as records, make a table too."""
     if isinstance(X, np.ndarray) and X.dtype.names:
         return {name: X[name] for name in X.dtype.names}
+    X = records_as_columns(unwrapped(X))
     first = X[0] if isinstance(X, list | tuple) and X else None
-    if isinstance(first, Mapping):
-        names = dict.fromkeys(chain.from_iterable(X))
-        return {name: [row.get(name) for row in X] for name in names}
     return np.array(X, object) if isinstance(first, list | tuple | np.ndarray) else X
 
 
@@ -183,6 +187,8 @@ class TableClassifier(TableEstimator):
 
     Attributes
     ----------
+    coef_ : ndarray or sparse matrix of shape (n_outputs, n_features)
+        With "ovo", there is a row for each pair of classes. A regressor's has one dimension.
     feature_names_in_ : ndarray
         The columns that it reads.
     n_features_in_ : int

@@ -11,6 +11,8 @@ from softmargin.data.documents import columns_in, texts_in
 from softmargin.data.inputs import Inputs
 from softmargin.data.labels import Labelling
 from softmargin.estimators.tuned import AIM, AUTO, CLASSIFIER_SETTINGS, SETTINGS, Tuned
+from softmargin.estimators.validation import records_as_columns
+from softmargin.models.features import Features
 from softmargin.models.file.record import Record
 from softmargin.models.text_features import fields_of
 from softmargin.tuning.dataset import Dataset, dataset_of
@@ -74,6 +76,11 @@ class TextClassifier(Tuned):
     ----------
     classes_ : ndarray
         The sorted labels.
+    coef_ : ndarray or sparse matrix of shape (n_outputs, n_features)
+        The weight of each column of `transform`. Two classes have one row, and more have one for
+        each class. A kernel model or a label tree has none.
+    intercept_ : ndarray of shape (n_outputs,)
+        What is added to each score.
     aim_ : str
         The aim that it was tuned for.
     settings_ : dict
@@ -152,6 +159,7 @@ class TextClassifier(Tuned):
     def _dataset(
         self, X: Any, labelling: Labelling, earlier: TunedModel | None, **others: Any
     ) -> Dataset:
+        X = records_as_columns(X)
         table, names = columns_in(X), earlier.model.features.names if earlier else []
         if table and names and table.keys() >= set(names):
             table = {name: table[name] for name in names}
@@ -159,6 +167,9 @@ class TextClassifier(Tuned):
             others["time"] = None
         fields = [texts_in(X)] if table is None else fields_of(table)
         return dataset_of(Inputs(fields), tuple(table or ()), labelling, **others)
+
+    def _read(self, X: Any, features: Features) -> Inputs:
+        return super()._read(records_as_columns(X), features)
 
     def _restore(self, record: Record) -> None:
         super()._restore(record)

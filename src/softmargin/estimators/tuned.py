@@ -4,12 +4,15 @@ import os
 import sys
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from sklearn.base import TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -27,10 +30,10 @@ from softmargin.data.labels import (
 )
 from softmargin.data.weights import given_weights
 from softmargin.estimators import parameters as rules
-from softmargin.estimators.base import seed_of
+from softmargin.estimators.base import seed_of, shown, sparse_type
 from softmargin.estimators.saving import Savable
 from softmargin.migration import moved_from
-from softmargin.models import explanation, metrics
+from softmargin.models import explanation, linear_form, metrics
 from softmargin.models.answering import Answerer, Demands
 from softmargin.models.decisions import Estimate, ManyLabels, OneLabel
 from softmargin.models.encoders.encoder import Encoder
@@ -88,7 +91,7 @@ def _has_classes(model: Tuned) -> bool:
     return not model._is_regression
 
 
-class Tuned(Savable, ABC):
+class Tuned(TransformerMixin, Savable, ABC):
     _is_regression: ClassVar = False
     _settings: ClassVar[dict[str, rules.Rule]]  # Those that are not "auto" are pinned.
     _other_rules: ClassVar[dict[str, rules.Rule]]
@@ -198,6 +201,26 @@ class Tuned(Savable, ABC):
         score = metrics.micro_f1 if isinstance(decision, ManyLabels) else metrics.accuracy
         return score(truth, predicted, weights)
 
+    def transform(self, X: Any) -> Any:
+        """The features that the model computes for each row, as a sparse matrix if X has text.
+
+        For a linear model, ``transform(X) @ coef_.T + intercept_`` gives the scores.
+        """
+        matrix = linear_form.feature_matrix(self._model, self._inputs(X), self.n_jobs)
+        return sparse_type()(matrix) if sparse.issparse(matrix) else matrix
+
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        """`fit`, and then `transform` the same rows."""
+        rows = list(X) if isinstance(X, Iterator) else X
+        return self.fit(rows, y, **fit_params).transform(rows)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """A distinct name for each column of `transform`, such as "word:late" or "shop = oslo".
+
+        If the model was fitted on an array, `input_features` can name the array's columns.
+        """
+        return linear_form.names(self._stages, self._column_names(input_features))
+
     def explain(self, row: Any, label: Any = None) -> Explanation:
         """The terms that make up one text's score for a label, by default the predicted one.
 
@@ -223,6 +246,18 @@ class Tuned(Savable, ABC):
     @property
     def classes_(self) -> NDArray[Any]:
         return self._labeller.classes
+
+    @property
+    def coef_(self) -> Any:
+        weights = linear_form.coefficients(self._stages)
+        if self._is_regression:
+            weights = (weights.toarray() if sparse.issparse(weights) else weights)[0]
+        return shown(weights)
+
+    @property
+    def intercept_(self) -> Floats:
+        intercepts: Floats = shown(linear_form.intercepts(self._stages))
+        return intercepts
 
     @property
     def aim_(self) -> str:
@@ -266,6 +301,11 @@ class Tuned(Savable, ABC):
             raise AttributeError("The rows did not come in a table with named columns.")
         return np.array(names, object)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fit")
 
@@ -276,14 +316,34 @@ class Tuned(Savable, ABC):
         return self._fit
 
     @property
+    def _stages(self) -> Model:
+        """With its cascade only if that is turned on."""
+        model = self._fitted.model
+        return model.without_cascade if model.cascade and not self.cascade else model
+
+    @property
     def _model(self) -> Model:
         """Ready to answer."""
-        model = self._fitted.model
-        if (embedding := model.features.embedding) is None:
-            return model
-        if not embedding.encoder.is_open:
+        model = self._stages
+        if (embedding := model.features.embedding) and not embedding.encoder.is_open:
             embedding.encoder.open(self.encoder)
-        return model if self.cascade else model.without_cascade
+        return model
+
+    @property
+    def _unnamed_columns(self) -> int:
+        """How many columns the model knows only by their numbers."""
+        return self._fitted.model.features.given
+
+    def _column_names(self, given: Any) -> dict[str, str]:
+        if not (count := self._unnamed_columns):
+            return {}
+        names = [f"x{at}" for at in range(count)] if given is None else list(map(str, given))
+        if len(names) != count:
+            raise ValueError(
+                f"input_features should have length equal to the {count} columns of X, but has "
+                f"{len(names)} names."
+            )
+        return {str(at): name for at, name in enumerate(names)}
 
     def _open_encoder(self, source: Any) -> None:
         """After loading. Without a `source`, it is the one that the file names."""

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain
 from operator import length_hint
 from typing import Any
 
@@ -77,6 +78,19 @@ def _nonzeros(column: Any) -> tuple[NDArray[Any], NDArray[Any]]:
 
 def _is_pandas(value: Any, kind: str) -> bool:
     return type(value) is getattr(sys.modules.get("pandas"), kind, None)
+
+
+def unwrapped(source: Any) -> Any:
+    """An array, if becoming one is all that the source can do."""
+    is_wrapper = hasattr(source, "__array__") and not hasattr(source, "__len__")
+    return np.asarray(source) if is_wrapper else source
+
+
+def records_as_columns(X: Any) -> Any:
+    """A list of dicts becomes a dict of columns. Anything else stays as it is."""
+    if not (isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)):
+        return X
+    return {name: [row.get(name) for row in X] for name in dict.fromkeys(chain.from_iterable(X))}
 
 
 def has_names(X: Any, names: NDArray[Any] | None) -> bool:

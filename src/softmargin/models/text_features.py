@@ -63,7 +63,7 @@ class TextFeatures:
         table = columns_in(source)
         if table is None and len(self.columns) <= 1:
             return [texts_in(source)]
-        if table is not None and not self.columns:
+        if table is not None and (not self.columns or self.takes_unnamed(table)):
             if len(table) > 1:
                 raise ValueError(f"The model reads one text a row, but got {list(table)}.")
             return fields_of(table)
@@ -71,6 +71,10 @@ class TextFeatures:
             found = "plain texts" if table is None else list(table)
             raise ValueError(f"The model reads the columns {list(self.columns)}, but got {found}.")
         return fields_of({name: table[name] for name in self.columns})
+
+    def takes_unnamed(self, table: dict[str, Any]) -> bool:
+        """A lone column with a number for its name, as MLflow makes of a list, is plain texts."""
+        return len(self.columns) == 1 and list(table) == ["0"]
 
     def matrix(self, fields: TextFields, supervision: Supervision) -> Matrix:
         parts = []
