@@ -173,15 +173,23 @@ def test_missing_values_are_empty_documents(parameters):
         (7, "iterable of documents"),
         (["late", 7], "Document 1 is 7 of type int"),
         (["late", ["parcel"]], "Document 1 is ['parcel']"),
-        (pd.DataFrame({"text": ["late"]}), "Select the column"),
-        (pl.DataFrame({"text": ["late"]}), "Select the column"),
-        (pa.table({"text": ["late"]}), "Select the column"),
-        (np.array([["late"]]), "Select the column"),
+        (pd.DataFrame({"text": ["late"], "id": ["a"]}), "Select the column"),
+        (pl.DataFrame({"text": ["late"], "id": ["a"]}), "Select the column"),
+        (pa.table({"text": ["late"], "id": ["a"]}), "Select the column"),
+        (np.array([["late", "a"]]), "Select the column"),
     ],
 )
 def test_what_is_not_text_is_named(Vectorizer, source, message):
     with pytest.raises((TypeError, ValueError), match=re.escape(message)):
         Vectorizer().fit_transform(source)
+
+
+@pytest.mark.parametrize(
+    "table", [dict, pd.DataFrame, pl.DataFrame, pa.table, lambda own: np.c_[own["text"]]]
+)
+def test_a_table_of_one_column_stands_for_that_column(table):
+    vectorizer = TfidfVectorizer().fit(table({"text": ["late", "parcel"]}))
+    assert vectorizer.transform(table({"text": ["parcel"]})).toarray().tolist() == [[0, 1]]
 
 
 def test_a_failed_fit_changes_nothing():

@@ -350,7 +350,7 @@ class TfidfVectorizer(CountVectorizer):
 
     def _restore(self, record: Record) -> None:
         super()._restore(record)
-        if record.is_pickled and "idf" not in record.fields:
+        if record.is_state and "idf" not in record.fields:
             return  # Only vocabulary_ had been assigned.
         self._idf, shape = None, (self._vocabulary.size,)
         if "idf" in record:

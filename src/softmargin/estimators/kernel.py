@@ -117,7 +117,7 @@ class KernelEstimator(Estimator[KernelFit]):
 
     def _restore_training(self, record: Record, machines: Machines, strategy: Strategy) -> None:
         self._take(read_kernel_fit(record, machines, strategy))
-        self._against = record.fields.get("callable_kernel") if record.is_pickled else None
+        self._against = record.fields.get("callable_kernel") if record.is_state else None
         self.shape_fit_ = (record.integer("rows"), machines.features)
 
     def _score(self, X: Any, scorer: Scorer) -> NDArray[Any]:

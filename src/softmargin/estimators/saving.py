@@ -1,19 +1,29 @@
-"""An estimator's way into a model file or a pickle, and out again."""
+"""An estimator's way into a model file, a pickle or a skops file, and out again.
 
+All three hold the same record of the fit. skops calls `__getstate__`, and loads a file on the
+promise that it is safe, so that record is checked. Pickle calls `__reduce_ex__`, and can run any
+code, so its record is marked as one that needs no check.
+"""
+
+import copyreg
 import inspect
 import os
+from contextlib import suppress
 from functools import cache
-from typing import Any, Self
+from types import SimpleNamespace
+from typing import Any, Self, SupportsIndex
 
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from softmargin.models.file.container import FORMAT_VERSION, Fields
-from softmargin.models.file.record import PickledRecord, Record
-from softmargin.models.file.values import read_parameters
+from softmargin.models.file.record import PickledRecord, Record, StateRecord
+from softmargin.models.file.values import read_parameters, read_value, value_record
 from softmargin.models.file.writing import write_model
 
-RECORD_KEY = "_softmargin_record"  # in a pickle's state
+# In an object's state.
+RECORD_KEY, VALUES_KEY = "_softmargin_record", "_softmargin_values"
+STORED = "The stored model"
 
 
 class Savable(BaseEstimator):
@@ -44,6 +54,25 @@ class Savable(BaseEstimator):
         )
 
     def __getstate__(self) -> dict[str, Any]:
+        """Only types that skops trusts, but for the user's own functions and objects."""
+        state = self._state()
+        if _is_ours(type(self)):  # A subclass's own __getstate__ expects to find each attribute.
+            state[VALUES_KEY] = _take_values(state, [*self._get_param_names(), "classes_"])
+        return state
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        reduced: Any
+        if _is_ours(type(self)):
+            reduced = vars(copyreg)["__newobj__"], (type(self),), self._state()
+        else:
+            reduced = super().__reduce_ex__(protocol)
+        for state in reduced[2:3]:
+            if isinstance(state, dict) and RECORD_KEY in state:
+                # skops does not trust this type, so a skops file cannot skip the checks with it.
+                state[RECORD_KEY] = SimpleNamespace(state[RECORD_KEY])
+        return reduced
+
+    def _state(self) -> dict[str, Any]:
         """The attributes as they are, but with the record in the place of our private objects."""
         state, recorded = dict(super().__getstate__()), self._recorded_attributes()
         # A subclass's own __setstate__ may never call ours, which alone can read the record.
@@ -55,8 +84,14 @@ class Savable(BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A parameter may be newer than the pickle, and a user's subclass may not list it.
         attributes = _defaults(next(filter(_is_ours, type(self).__mro__))) | state
+        values = StateRecord(attributes.pop(VALUES_KEY, {}), STORED)
+        attributes |= {name: read_value(values, name) for name in values.fields}
         if fields := attributes.pop(RECORD_KEY, None):
-            record = PickledRecord(fields, "The pickle")
+            record = (
+                PickledRecord(vars(fields), "The pickle")
+                if isinstance(fields, SimpleNamespace)
+                else StateRecord(fields, STORED)
+            )
             if (version := record.integer("version")) > FORMAT_VERSION:
                 raise record.too_new(f"format version {version}")
             self._restore(record)
@@ -88,6 +123,18 @@ class Savable(BaseEstimator):
 
     def _restore(self, record: Record) -> None:
         """Take on the state that `_record` gave, whatever the parameters are."""
+
+
+def _take_values(state: dict[str, Any], names: list[str]) -> Fields:
+    """Move out, as records, the values that skops might not trust or might not restore."""
+    records = {}
+    for name in names:
+        if not isinstance(value := state.get(name), int | float | str | None):
+            with suppress(TypeError):  # A function, say, stays for the user to trust.
+                is_path = isinstance(value, os.PathLike)
+                records[name] = value_record(os.fspath(value) if is_path else value)
+                del state[name]
+    return records
 
 
 @cache

@@ -5,18 +5,19 @@ The core does every step that is not given as a callable or as a pattern of the 
 
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.utils import Tags
 
 from softmargin._core import text
 from softmargin._core.arguments import Analysis, Hashing, Supervision, Weighting
-from softmargin.data.documents import as_text, documents_in, is_missing
+from softmargin.data.documents import as_text, columns_in, documents_in, is_missing
 from softmargin.estimators.base import sparse_type
 from softmargin.estimators.parameters import Rule, check_parameters
 from softmargin.estimators.saving import Savable
@@ -183,7 +184,8 @@ class Vectorizer(Savable):
         )
 
         # The user's own functions may want the rows of an array.
-        documents = source if plan.steps and type(source) is np.ndarray else documents_in(source)
+        takes_rows = plan.steps and type(source) is np.ndarray
+        documents = source if takes_rows else documents_in(_lone_column(source))
 
         def convert(item: Any, row: int) -> str | bytes:
             is_decoded = has_own_analyzer or is_missing(item)
@@ -274,6 +276,13 @@ class Vectorizer(Savable):
         except Exception:  # The user's functions may take only records, say.
             return []
         return sorted(tokens - stop_words)
+
+
+def _lone_column(source: Any) -> Any:
+    """A table of one column stands for that column. MLflow hands texts over in this form."""
+    shape = (0, len(source)) if isinstance(source, Mapping) else getattr(source, "shape", ())
+    table = columns_in(source) if tuple(shape[1:]) == (1,) and not issparse(source) else None
+    return next(iter(table.values())) if table else source
 
 
 def _unchanged(document: Any) -> Any:

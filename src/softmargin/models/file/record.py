@@ -42,7 +42,8 @@ class Record:
     file: str | None = None  # None for a model that is about to be saved
     place: str = ""
 
-    is_pickled: ClassVar[bool] = False
+    is_state: ClassVar[bool] = False  # of an object, which may hold what a file cannot
+    is_pickled: ClassVar[bool] = False  # and so is not checked
 
     @property
     def is_from_file(self) -> bool:
@@ -142,7 +143,23 @@ class Record:
         return ".".join(filter(None, [self.place, name]))
 
 
-class PickledRecord(Record):
+class StateRecord(Record):
+    """From an object's state, as skops stores it. It is checked as a file's record is.
+
+    The core trusts a model's indices, and skops promises that a trusted type is safe to load.
+    """
+
+    is_state = True
+
+    def _get(self, name: str) -> Any:
+        if not isinstance(value := super()._get(name), np.ndarray):
+            return value
+        # A masked array could hide values from the checks. A view of a message can be misaligned.
+        array = np.asarray(value, order="C")
+        return array if array.flags.aligned else array.copy()
+
+
+class PickledRecord(StateRecord):
     """A pickle can run any code, so checks would protect nobody. They would take time, and
     refuse what a user has assigned to an attribute.
     """
@@ -150,9 +167,8 @@ class PickledRecord(Record):
     is_pickled = True
 
     def array(self, name: str, shape: Shape, *dtypes: DTypeLike, **limits: Any) -> NDArray[Any]:
-        array: NDArray[Any] = np.asarray(self.fields[name], order="C")
-        # It may be a view of a message, at any address.
-        return array if array.flags.aligned else array.copy()
+        array: NDArray[Any] = self._get(name)
+        return array
 
     def require(self, holds: object, problem: str, name: str = "") -> None:
         pass
