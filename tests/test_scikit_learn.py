@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import pytest
-import sklearn
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from softmargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
@@ -79,7 +78,7 @@ TEXT_DIFFERENCES = (
 )
 
 
-@pytest.mark.skipif(not sklearn.__version__.startswith("1.9."), reason="the list is for 1.9")
+# A later scikit-learn may drop or rename a test, so a name in a list need not exist.
 @pytest.mark.parametrize(
     ("tests", "known", "least_passed"),
     [
@@ -98,6 +97,6 @@ def test_shipped_tests_fail_only_where_we_differ(tmp_path, tests, known, least_p
         check=False,
     ).stdout
     failed = set(re.findall(r"^(?:FAILED|ERROR) \S*?::test_(\w+)", output, re.MULTILINE))
-    assert known[0] in failed, "the tests did not run on our classes"
-    assert failed <= set(known)
+    assert failed & set(known), f"The tests did not run on our classes:\n{output}"
+    assert sorted(failed - set(known)) == [], "Fix these, or list them above with their reason."
     assert int(re.search(r"(\d+) passed", output)[1]) > least_passed
