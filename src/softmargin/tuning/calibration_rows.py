@@ -75,4 +75,4 @@ def _with_equal_sums(x: Matrix, rows: Longs) -> Longs:
     _, places, counts = np.unique(
         x.array().sum(axis=1)[rows], return_inverse=True, return_counts=True
     )
-    return rows[counts[places] > 1]
+    return np.asarray(rows[counts[places] > 1])
