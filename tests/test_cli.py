@@ -187,3 +187,28 @@ def test_a_killed_run_leaves_no_half_file(trained, folder):
         process.terminate()
         assert process.wait() == 143
     assert set(folder.iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "evaluate tickets.model tickets.csv --report -",
+        "split tickets.csv -o -",
+        "train - --test -",
+        "train tickets.csv --kernel poly --coef0 nan",
+    ],
+)
+def test_arguments_that_cannot_work_are_refused_at_once(trained, line):
+    result = run(line)
+    assert result.code == 2
+    assert len(result.err.splitlines()) == 1
+    assert not Path("-").exists()
+
+
+def test_explain_says_which_column_it_reads_and_can_be_told(trained):
+    Path("one.csv").write_text("id,body\n1,login1\n")
+    assert "'body' is read instead" in run("explain tickets.model --data one.csv").err
+    Path("two.csv").write_text("a,b\nbilling1 and so on,login1 and so on\n")
+    for line in ("explain tickets.model --data two.csv", "predict tickets.model two.csv"):
+        assert run(line).err.endswith("Name the column of text with --text.\n")
+        assert "login" in run(f"{line} --text b").out

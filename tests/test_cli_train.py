@@ -12,6 +12,7 @@ import softmargin
 from softmargin.io import read_svmlight
 
 pytestmark = pytest.mark.usefixtures("folder")
+PARTS = ("train", "validation", "test")
 
 
 def test_train_reports_and_saves_a_text_classifier(trained):
@@ -237,3 +238,56 @@ def test_serial_dates_split_by_time_and_small_numbers_do_not():
     for start, method in ((45_000, "by time"), (1, "at random")):
         table(date=start + np.arange(400)).to_csv("t.csv", index=False)
         assert run("split t.csv --json").json["method"].startswith(method)
+
+
+def test_the_parts_of_a_split_keep_thousands_that_points_separate():
+    data = rings(60).assign(x=range(1001, 1061))
+    spelt = data.assign(x=[f"1.{x % 1000:03}" for x in data.x])
+    spelt.to_csv("t.csv", index=False, sep=";", decimal=",")
+    parts = run("split t.csv --json").json
+    written = pd.concat(pd.read_csv(parts[name]["file"]) for name in PARTS)
+    assert sorted(written.x) == list(data.x)
+
+
+def test_the_parts_of_a_fasttext_file_keep_one_label_a_row():
+    rows = zip(*tickets(60), strict=True)
+    Path("t.txt").write_text("".join(f"__label__{label} {text}\n" for text, label in rows))
+    part = run("split t.txt --json").json["train"]["file"]
+    assert "label (classification)" in run(f"split {part}").err
+
+
+def test_a_test_on_the_validation_rows_is_pointed_out():
+    data = table(120)
+    for name, rows in {"t": data[:60], "v": data[60:90], "new": data[90:]}.items():
+        rows.to_csv(f"{name}.csv", index=False)
+    leaking, sound = (
+        " ".join(run(f"train t.csv --validation v.csv --test {test} --json").json["notes"])
+        for test in ("v.csv", "new.csv")
+    )
+    assert "100% of the test rows are also validation rows" in leaking
+    assert "also validation rows" not in sound
+
+
+@pytest.mark.parametrize(("last", "rows"), [(lambda total: total, 40), (lambda total: 9000, 41)])
+def test_a_row_of_totals_is_left_out_but_an_outlier_is_not(last, rows):
+    prices = np.arange(40) * 1.25
+    pd.DataFrame({"size": [*prices * 2, 1], "target": [*prices, last(prices.sum())]}).to_csv(
+        "t.csv", index=False
+    )
+    result = run("split t.csv --json").json
+    assert sum(result[name]["rows"] for name in PARTS) == rows
+    assert any("Left out line 42" in note for note in result["notes"]) == (rows == 40)
+
+
+@pytest.mark.parametrize(("labels", "is_gap"), [(["0", "1", "NA"], True), (["EU", "NA"], False)])
+def test_na_is_pointed_out_unless_it_is_one_of_several_codes(labels, is_gap):
+    table(60).assign(Category=np.resize(labels, 60)).to_csv("t.csv", index=False)
+    assert ("'NA' is a class" in run("split t.csv").err) == is_gap
+
+
+def test_a_model_beside_the_classes_folders_is_no_text():
+    for row, (text, label) in enumerate(zip(*tickets(12), strict=True)):
+        Path(label).mkdir(exist_ok=True)
+        Path(label, f"{row}.txt").write_text(text)
+    for _ in range(2):
+        assert run("train . --json").json["data"]["rows"] == "12"

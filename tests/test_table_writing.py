@@ -34,7 +34,9 @@ def test_csv_output_is_read_back_but_for_the_cells_that_it_counts(texts, is_alon
     writer.write(list(columns.values()))
     pairs = zip(texts, read(file.getvalue()).texts("text"), strict=True)
     altered = [(given, found) for given, found in pairs if given != found]
-    assert all(found == "'" + given and given[0] in "=+-@\t\n" for given, found in altered)
+    assert all(
+        found == "'" + given and given.lstrip(" ")[0] in "=+-@\t\n" for given, found in altered
+    )
     assert [f"front of {len(altered)} cell" in note for note in writer.notes] == [True][
         : len(altered)
     ]
@@ -67,3 +69,8 @@ def test_output_of_other_types():
     assert written("abc", columns, "jsonl").split("\n")[1] == '{"a": null, "b": [3, 4], "c": true}'
     with pytest.raises(ValueError, match="2 columns of one length"):
         written("ab", [[1], []])
+
+
+def test_a_lone_sign_is_no_formula_and_spaces_hide_none():
+    cells = ["+", "-", " =1+1", " -1", " a"]
+    assert written(["x"], [cells]).splitlines()[1:] == ["+", "-", "' =1+1", " -1", " a"]

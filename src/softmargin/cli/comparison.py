@@ -6,7 +6,7 @@ from typing import Any
 from softmargin.cli.console import print_json, print_tables, say
 from softmargin.cli.options import Reading
 from softmargin.cli.outputs import CsvKind, Output, check_outputs
-from softmargin.cli.paths import STANDARD, rereadable
+from softmargin.cli.paths import require_names, rereadable
 from softmargin.cli.saved import SavedModel
 from softmargin.data.labels import plain
 from softmargin.io.labelled_rows import LabelledRows
@@ -23,7 +23,7 @@ MAX_SHOWN = 10  # rows that got worse, and as many that got better
 
 
 def compare(
-    models: tuple[SavedModel, SavedModel],
+    models: list[SavedModel],
     path: Path,
     labels: list[str],
     output: Path | None,
@@ -37,8 +37,7 @@ def compare(
             f"{first.path} is for {first.model.decision.task}, but {second.path} is for "
             f"{second.model.decision.task}."
         )
-    if output == STANDARD:
-        raise OptionError("--output needs the name of a file.")
+    require_names(output=output)
     replaced = check_outputs([Output(output, CHANGES.kind)], [first.path, second.path, path])
     file, tables, reports, answers, notes = rereadable(path), [], [], [], []
     for saved in models:
@@ -86,7 +85,7 @@ def _change(rows: LabelledRows, answers: list[Answers], row: int) -> tuple[Any, 
 
 
 def _summary(
-    models: tuple[SavedModel, SavedModel], reports: list[Report], differences: dict[str, Difference]
+    models: list[SavedModel], reports: list[Report], differences: dict[str, Difference]
 ) -> TextTable:
     def number(value: float | None, sign: str = "") -> str:
         digits = ",.5g" if reports[0].task == "regression" else ".4f"

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from softmargin.cli.wording import with_options
+from softmargin.io.tables.writing import json_ready
 from softmargin.selection.rendering import TextTable, as_text, label_text
 
 MAX_LISTED = 8
@@ -43,14 +44,7 @@ def print_tables(*tables: TextTable) -> None:
 def print_json(result: dict[str, Any]) -> None:
     if "notes" in result:
         result = result | {"notes": list(map(with_options, result["notes"]))}
-    print(json.dumps(_with_text_keys(result), indent=2, default=str))
-
-
-def _with_text_keys(value: Any) -> Any:
-    """JSON cannot spell the NumPy integers or dates that may be the keys of class weights."""
-    if isinstance(value, dict):
-        return {str(key): _with_text_keys(item) for key, item in value.items()}
-    return list(map(_with_text_keys, value)) if isinstance(value, list | tuple) else value
+    print(json.dumps(json_ready(result), indent=2, default=str))
 
 
 def invite_typing() -> bool:

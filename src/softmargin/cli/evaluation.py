@@ -6,7 +6,7 @@ from pathlib import Path
 from softmargin.cli.console import print_json, say
 from softmargin.cli.options import Reading
 from softmargin.cli.outputs import PAGE, Output, check_outputs
-from softmargin.cli.paths import input_file
+from softmargin.cli.paths import input_file, require_names
 from softmargin.cli.saved import SavedModel
 from softmargin.models.answering import Demands
 from softmargin.selection.judging import aim_name, judge_file, write_page
@@ -22,6 +22,7 @@ def evaluate(
     reading: Reading,
     as_json: bool,
 ) -> None:
+    require_names(report=page)
     replaced = check_outputs([Output(page, PAGE)], [saved.path, path])
     rows = saved.labelled_rows(input_file(path), labels, reading.options)
     findings = judge_file(saved.model, rows, threads, saved.sketch, demands=demands)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from softmargin.models.answering import Demands
 
 Positive = Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1e100))]
+Finite = Annotated[float | None, Parameter(validator=validators.Number(gt=-1e100, lt=1e100))]
 Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1, lt=2**31))]
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
 UNITS = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
@@ -109,7 +110,7 @@ class Pins:
     """The kernel's scale, on the scaled features."""
     degree: Count = None
     """The polynomial kernel's degree."""
-    coef0: float | None = None
+    coef0: Finite = None
     """The polynomial or sigmoid kernel's constant."""
     multi_class: Literal["ovr", "ovo", "crammer_singer"] | None = None
     """One-against-all, pairwise or ranking."""
@@ -149,15 +150,16 @@ class EncoderChoice:
     or a folder."""
     encoder_cache: Path | None = None
     """A file that keeps the texts' embeddings for the next run."""
-    cascade: Annotated[bool, Parameter(negative="--no-cascade")] = True
-    """Let words alone answer the texts that they are sure of."""
+    cascade: Annotated[bool | None, Parameter(negative="--no-cascade")] = None
+    """Let words alone answer the texts that they are sure of. It is on, unless the model of
+    --settings-from had it off."""
 
 
 @Parameter(name="*", group="Pretrained encoder")
 @dataclass(frozen=True)
 class EncoderUse:
-    encoder: str | None = None
-    """Where the model's encoder is now, if it has moved."""
+    encoder: list[str] = field(default_factory=list)
+    """Where a model's encoder is now, if it has moved. Repeat it to compare two that have."""
     cascade: Annotated[bool, Parameter(negative="--no-cascade")] = True
     """Let words alone answer the texts that they are sure of."""
 

@@ -6,8 +6,16 @@ import sys
 from pathlib import Path
 
 from softmargin.io.streams import COMPRESSIONS, File, name_of
+from softmargin.system.errors import OptionError
 
 STANDARD = Path("-")  # input or output
+
+
+def require_names(**outputs: Path | None) -> None:
+    """For the options whose output cannot go to standard output."""
+    for option, path in outputs.items():
+        if path == STANDARD:
+            raise OptionError(f"--{option} needs a name, and cannot be standard output.")
 
 
 def input_file(path: Path) -> File:

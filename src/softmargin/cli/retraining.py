@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from softmargin.cli.saved import wants_cascade
 from softmargin.io.labelled_rows import LabelledRows
 from softmargin.io.layout import Layout
 from softmargin.io.provenance import Provenance
@@ -20,6 +21,7 @@ class OlderModel(NamedTuple):
     tuned: TunedModel
     provenance: Provenance
     aim: str  # as it was asked for
+    cascade: bool
 
     @classmethod
     def read(cls, path: Path) -> OlderModel:
@@ -29,7 +31,8 @@ class OlderModel(NamedTuple):
             tuned, parameters, aim = read_tuned(record), record["parameters"], "auto"
             if "aim" in parameters:
                 aim = parameters.choice("aim", "auto", "accuracy", "macro_f1")
-            return cls(path, tuned, Provenance.read(record, tuned.model), aim)
+            provenance = Provenance.read(record, tuned.model)
+            return cls(path, tuned, provenance, aim, wants_cascade(record))
 
     def columns(self, named: ColumnChoice) -> ColumnChoice:
         """Its own stand in for those that the user has not named."""

@@ -1,5 +1,6 @@
 """A model file, and what `train` noted in it about the data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from softmargin.io.labelled_rows import LabelledRows, matching_rows
 from softmargin.io.layout import Layout, ReadOptions
 from softmargin.io.provenance import Provenance
 from softmargin.io.streams import File
+from softmargin.models.encoders.encoder import Encoder
 from softmargin.models.file.predictor import TUNED_KINDS, read_aim, read_predictor, read_sketch
-from softmargin.models.file.record import open_model
+from softmargin.models.file.record import Record, open_model
 from softmargin.models.model import Model
 from softmargin.system.errors import OptionError
 
@@ -39,16 +41,14 @@ class SavedModel:
             model, is_tuned = read_predictor(record), record.field("kind", str) in TUNED_KINDS
             provenance, sketch = Provenance.read(record, model), read_sketch(record)
             aim = read_aim(record) if is_tuned else None
+            model = model if wants_cascade(record) else model.without_cascade
         return cls(
             path, provenance.spelt(model), is_tuned, provenance, sketch, aim, text, first_index
         )
 
     def using(self, use: EncoderUse) -> SavedModel:
-        if embedding := self.model.features.embedding:
-            embedding.encoder.open(use.encoder)
-        elif use.encoder:
-            raise OptionError(f"{self.path} uses no encoder.")
-        return self if use.cascade else replace(self, model=self.model.without_cascade)
+        (saved,) = with_encoders([self], use)
+        return saved
 
     @property
     def layout(self) -> Layout:
@@ -77,3 +77,37 @@ class SavedModel:
                 "was trained on read_svmlight's default."
             )
         return self.first_index
+
+
+def wants_cascade(record: Record) -> bool:
+    """Python can switch it off after the fit, and the file then still holds its first stage."""
+    parameters = record["parameters"]
+    return "cascade" not in parameters or parameters.field("cascade", bool)
+
+
+def with_encoders(models: Sequence[SavedModel], use: EncoderUse) -> list[SavedModel]:
+    """Open each model's encoder: from a place that the user names, or else from its old one."""
+    embeddings = (saved.model.features.embedding for saved in models)
+    encoders = [embedding.encoder for embedding in embeddings if embedding]
+    if use.encoder and not encoders:
+        raise OptionError(" ".join(f"{saved.path} uses no encoder." for saved in models))
+    for place in use.encoder:
+        _open_matching(encoders, place)
+    for encoder in encoders:
+        if not encoder.is_open:
+            encoder.open()
+    if use.cascade:
+        return list(models)
+    return [replace(saved, model=saved.model.without_cascade) for saved in models]
+
+
+def _open_matching(encoders: list[Encoder], place: str) -> None:
+    """Two models may have different encoders, so a place need hold only one of them."""
+    refusals = []
+    for encoder in encoders:
+        try:
+            encoder.open(place)
+        except ValueError as refusal:
+            refusals.append(refusal)
+    if len(refusals) == len(encoders):
+        raise refusals[0]

@@ -1,57 +1,56 @@
-"""The `split` command, and how it and `train` describe their rows."""
+"""The `split` command."""
 
 import io
+import math
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from softmargin.cli.console import listed, print_json, say
+from softmargin.cli.console import print_json, say
+from softmargin.cli.description import PARTS, facts_of, split_sizes
 from softmargin.cli.options import Columns, Reading
 from softmargin.cli.outputs import FileKind, Output, check_outputs
-from softmargin.cli.paths import rereadable, stem_of
+from softmargin.cli.paths import require_names, rereadable, stem_of
 from softmargin.io.labelled_rows import LabelledRows, rows_to_train_on
 from softmargin.io.svmlight import write_svmlight
 from softmargin.io.tables import RowWriter, Table
+from softmargin.io.tables.numbers import read_number
 from softmargin.system.files import replacing
 from softmargin.system.resources import thread_count
 from softmargin.tuning.dataset import dataset_of_file
 from softmargin.tuning.folds import Division
 
-PARTS = ("train", "validation", "test")
-
-
-def facts_of(rows: LabelledRows) -> dict[str, str]:
-    if not (rows.roles and rows.table):
-        indices = f"svmlight indices up to {rows.layout.width - 1:,}, as they are"
-        return {"Label": rows.label_format.task, "Features": indices}
-    facts = {
-        "Label": str(rows.label_format),
-        "Text": listed(rows.roles.text),
-        "Numbers": listed(rows.roles.numbers),
-        "Categories": listed(rows.roles.categories),
-        "Time": rows.roles.time,
-        "Group": rows.roles.group,
-        "Not used": listed(rows.roles.unused(rows.table, rows.label_format.columns)),
-    }
-    return {name: fact for name, fact in facts.items() if fact}
-
-
-def describe(division: Division, *, is_tested: bool = True, is_validated: bool = True) -> str:
-    parts = zip(PARTS, division.three_parts(), (True, is_validated, is_tested), strict=True)
-    sizes = ", ".join(f"{len(rows):,} {name}" for name, rows, shown in parts if shown and len(rows))
-    return f"{division.method}: {sizes}"
-
 
 def _columns(table: Table, rows: LabelledRows) -> dict[str, list[Any]]:
-    """A stored index goes first, and a decimal comma becomes a point, so that parts read alike."""
-    numbers = {*rows.layout.numbers, *rows.label_format.columns * rows.labelling.is_regression}
+    """Spelt so that each part reads as the whole does. A stored index goes first."""
+    labels, task = rows.label_format.columns, rows.label_format.task
+    numbers = {*rows.layout.numbers, *(labels if task == "regression" else ())}
     columns: dict[str, list[Any]] = {}
     for name in dict.fromkeys([*table.index_names, *table.names]):
-        kind, texts = table.kind(name), table.texts(name)
-        columns[name] = table.lists(name) if kind == "list" else list(texts)
-        if name in numbers and any("," in text for text in texts):
+        # fastText's one label is a list, and a list in JSON would mean several labels a row.
+        is_class = name in labels and task == "classification"
+        if table.kind(name) == "list" and not is_class:
+            columns[name] = table.lists(name)
+        elif name in numbers and _depends_on_mark(table, name):
             columns[name] = table.numbers(name).tolist()
+        else:
+            columns[name] = table.texts(name)
     return columns
+
+
+def _depends_on_mark(table: Table, name: str) -> bool:
+    """Whether a column has commas, or points that separate thousands."""
+    texts = table.texts(name)
+    if any("," in text for text in texts):
+        return True
+    row = next((row for row, text in enumerate(texts) if "." in text), None)
+    if row is None:
+        return False
+    with_point, _ = read_number(texts[row])
+    # The tolerance is for float32, whose text has fewer digits than its value.
+    return with_point is None or not math.isclose(
+        with_point, table.numbers(name)[row], rel_tol=1e-6
+    )
 
 
 def _format_for(table: Table, columns: dict[str, list[Any]]) -> str:
@@ -66,6 +65,7 @@ def _format_for(table: Table, columns: dict[str, list[Any]]) -> str:
 def write_split(
     path: Path, folder: Path, seed: int, columns: Columns, reading: Reading, as_json: bool
 ) -> None:
+    require_names(output=folder)
     rows = rows_to_train_on(rereadable(path), columns.choice, reading.options)
     data, table = dataset_of_file(rows, "accuracy", thread_count(None)), rows.table
     division = Division(data, seed)
@@ -88,7 +88,7 @@ def write_split(
                 write_svmlight(rows.inputs.matrix.array()[chosen], labels, file)
 
     facts = (f"{name}: {fact}" for name, fact in facts_of(rows).items())
-    say(*facts, *notes, f"Split {describe(division)}")
+    say(*facts, *notes, f"Split {split_sizes(division)}")
     if not as_json:
         return say(*(f"Wrote {target}" for target in paths))
     written = zip(PARTS, paths, parts, strict=True)

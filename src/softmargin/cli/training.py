@@ -6,16 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from softmargin.cli import console
+from softmargin.cli.description import facts_of, split_sizes
 from softmargin.cli.options import Columns, EncoderChoice, Pins, Reading, Storage
 from softmargin.cli.outputs import MODEL, PAGE, CsvKind, Output, check_outputs
-from softmargin.cli.paths import STANDARD, input_file, is_pipe, rereadable, stem_of
+from softmargin.cli.paths import STANDARD, input_file, is_pipe, require_names, rereadable, stem_of
 from softmargin.cli.retraining import OlderModel
-from softmargin.cli.splitting import describe, facts_of
+from softmargin.data.duplicates import row_keys
 from softmargin.io.labelled_rows import LabelledRows, matching_rows, rows_to_train_on
 from softmargin.io.provenance import Provenance
 from softmargin.io.roles import ColumnChoice
 from softmargin.models.encoders.encoder import Encoder
+from softmargin.selection.caveats import MANY_SEEN
 from softmargin.selection.findings import Findings
 from softmargin.selection.holdout import Holdout, rows_of
 from softmargin.selection.judging import write_page
@@ -64,8 +68,9 @@ def _train(
 ) -> None:
     started, threads = time.monotonic(), resources.thread_count(job.threads)
     output = job.output or Path(f"{stem_of(job.data)}.model")
-    if STANDARD in (output, job.page, job.suspects):
-        raise OptionError("The model, the report and the suspects need the names of files.")
+    require_names(output=output, report=job.page, suspects=job.suspects)
+    if [job.data, job.test, job.validation].count(STANDARD) > 1:
+        raise OptionError("Only one file can come from standard input.")
     outputs = [
         Output(output, MODEL),
         Output(job.page, PAGE),
@@ -88,10 +93,12 @@ def _train(
             raise OptionError("--suspects is for classes, not for numbers.")
         validation, test = (_rows_like(rows, path, reading) for path in (job.validation, job.test))
         earlier = older.tuned if older else None
-        encoding = _encoding(job.encoder, earlier)
+        encoding = _encoding(job.encoder, older)
         holdout = Holdout(source, pins.given, aim, job.seed, threads, validation, earlier, encoding)
+        if validation and test:
+            holdout.notes += _overlap_notes(validation, test)
     facts = {"Rows": f"{holdout.row_count:,}", **facts_of(rows)}
-    facts["Split"] = describe(holdout.division, is_tested=not test, is_validated=not validation)
+    facts["Split"] = split_sizes(holdout.division, is_tested=not test, is_validated=not validation)
     for name, own in {"Validation": validation, "Test": test}.items():
         if own:
             facts[name] = f"{own.inputs.size:,} rows of {Path(own.name).name}"
@@ -128,17 +135,32 @@ def _train(
     )
 
 
-def _encoding(choice: EncoderChoice, earlier: TunedModel | None) -> Encoding | None:
-    """An earlier model's encoder is among its settings."""
-    if choice.encoder:
-        encoder = Encoder.of(choice.encoder)
-    elif earlier and (embedding := earlier.model.features.embedding):
+def _encoding(choice: EncoderChoice, older: OlderModel | None) -> Encoding | None:
+    """An older model's encoder, its revision and its cascade are among its settings."""
+    embedding = older.tuned.model.features.embedding if older else None
+    if embedding and choice.encoder:
+        encoder = embedding.encoder.resolve(choice.encoder)
+    elif embedding:
         (encoder := embedding.encoder).open()
+    elif choice.encoder:
+        encoder = Encoder.of(choice.encoder)
     elif choice.encoder_cache:
         raise OptionError("--encoder-cache needs --encoder.")
     else:
         return None
-    return Encoding(encoder, choice.cascade, choice.encoder_cache)
+    usual = older.cascade if older else True
+    cascade = usual if choice.cascade is None else choice.cascade
+    return Encoding(encoder, cascade, choice.encoder_cache)
+
+
+def _overlap_notes(validation: LabelledRows, test: LabelledRows) -> list[str]:
+    """The report counts the test rows that training has, but knows nothing of these."""
+    shared = np.isin(row_keys(test.inputs)[1], row_keys(validation.inputs)[1]).mean()
+    note = (
+        f"{shared:.0%} of the test rows are also validation rows. The settings and thresholds are "
+        "chosen on those, so the test will look better than new rows will."
+    )
+    return [note] if shared > MANY_SEEN else []
 
 
 def _rows_like(rows: LabelledRows, path: Path | None, reading: Reading) -> LabelledRows | None:

@@ -13,6 +13,7 @@ OPTIONS |= {"format": "input-format", "features": "feature", "folder": "scratch"
 PARAMETER = re.compile(rf"""`({"|".join(OPTIONS)})(?:=(True|False|"[^`]*"))?`""")
 PHRASES = {
     "pass multilabel=True": "pass --task multilabel",
+    "Use read_svmlight.": "The model reads tables or texts.",
     "zero_based=False": "--first-index is 1",
 }
 

@@ -1,5 +1,6 @@
 """A table's labels: how they are written, which rows have one, and what each one is."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -17,7 +18,9 @@ from softmargin.io.column_traits import NUMBER
 from softmargin.io.tables import Table
 from softmargin.system.errors import OptionError
 
-PLACEHOLDERS = ("?", "nan", "null", "n/a", "#n/a")
+PLACEHOLDERS = ("?", "nan", "null", "n/a", "#n/a", "\\n")
+CODE = re.compile(r"[A-Z]{2,5}")
+MIN_SUMMED, ROUNDING = 10, 1e-3  # A sheet sums exact values, and shows rounded ones.
 TAG_NUMBER = re.compile(r"0|[1-9][0-9]*")
 MARKS = {"yes": True, "y": True, "x": True, "no": False, "n": False}  # besides 0, 1, true and false
 
@@ -195,6 +198,13 @@ def _marked_columns(table: Table, names: tuple[str, ...]) -> tuple[list[Any], ND
     return [tuple(compress(names, row)) for row in (marks == 1).tolist()], has_label
 
 
+def ends_in_total(values: list[float]) -> bool:
+    """Whether a regression's last label is the sum of the others, as under a spreadsheet."""
+    *others, last = values
+    stands_out = len(others) >= MIN_SUMMED and abs(last) > 2 * max(map(abs, others))
+    return stands_out and math.isclose(last, sum(others), rel_tol=ROUNDING)
+
+
 def labelling_of(values: list[Any], format: LabelFormat) -> tuple[Labelling, dict[Any, str]]:
     """From a sieve's values. Also returns how the file first spells each label."""
     if format.task == "regression":
@@ -216,7 +226,10 @@ def doubtful_classes(table: Table, values: list[str]) -> Iterator[str]:
         if (first := spellings.setdefault(bare, label)) != label:
             yield f"The labels {first!r} and {label!r} look alike, but stay separate classes."
             break
-    if placeholders := [label for label in classes if label.lower() in PLACEHOLDERS]:
+    placeholders = [label for label in classes if label.lower() in PLACEHOLDERS]
+    if list(filter(CODE.fullmatch, classes)) == ["NA"]:  # R's gap; beside EU, it is a region.
+        placeholders.append("NA")
+    if placeholders:
         yield f"{placeholders[0]!r} is a class. For a row without a label, empty the cell."
     words = [label for label in classes if not NUMBER.fullmatch(label)]
     if 0 < len(words) < len(classes) / 20:

@@ -77,7 +77,7 @@ def refuse_columns(file: File, named: ColumnChoice) -> None:
 
 
 def table_rows(table: Table, format: LabelFormat, named: ColumnChoice) -> LabelledRows:
-    # A row of totals has no label, and must not decide what the other columns hold.
+    # A row of totals is left out, and must not decide what the other columns hold.
     table, values, notes = _sifted(table, format)
     if format.task == "classification":
         notes += labels.doubtful_classes(table, values)
@@ -156,7 +156,11 @@ def _sifted(table: Table, format: LabelFormat) -> tuple[Table, list[Any], list[s
     kept, values = sieve.sift(table)
     if not values:
         raise no_label_error(table, format)
-    return kept, values, [*table.notes, *sieve.notes]
+    notes = [*table.notes, *sieve.notes]
+    if format.task == "regression" and labels.ends_in_total(values):
+        notes.append(f"Left out {kept.place(-1)}, whose label is the total of the others.")
+        return kept.take(np.arange(len(kept) - 1)), values[:-1], notes
+    return kept, values, notes
 
 
 def _svmlight_rows(file: File, layout: Layout, task: TaskName | None) -> LabelledRows:

@@ -73,11 +73,7 @@ class Layout:
                 raise
             is_bare = table.format in UNNAMED_FORMATS or not len(table)
             is_alone = is_bare and len(table.names) == 1
-            found = (
-                table.names
-                if is_alone
-                else evident_text(table, informative(table, list(table.names)))
-            )
+            found = list(table.names) if is_alone else _likely_texts(table)
             if len(found) != 1:
                 raise OptionError(f"{error} Name the column of text with `text`.") from None
         if table.format not in UNNAMED_FORMATS:
@@ -127,6 +123,13 @@ class Layout:
         found = reading.get("format") or (detect_format(file) if is_rereadable else "svmlight")
         if found not in ("svmlight", "lines"):
             raise OptionError(f"The model reads svmlight files, but {file} is {found}.")
+
+
+def _likely_texts(table: Table) -> list[str]:
+    try:
+        return evident_text(table, informative(table, list(table.names)))
+    except OptionError:  # Its question offers options that only training has.
+        return []
 
 
 def _check_is_plain(lines: Table) -> None:

@@ -17,7 +17,7 @@ from softmargin.io.tables.dialect import (
     lines_of,
     sniff,
 )
-from softmargin.io.tables.header import SAMPLE_ROWS, is_blank, read_header, shape
+from softmargin.io.tables.header import SAMPLE_ROWS, Header, is_blank, read_header, shape
 from softmargin.io.tables.notes import EMPTY_ROWS
 from softmargin.io.tables.source import Source
 
@@ -39,9 +39,10 @@ def read_delimited(source: Source) -> Iterator[Part]:
         source.notes.add("Read apostrophes around cells as quotes; `quote` sets another")
     top = list(islice(dialect.rows(lines), SAMPLE_ROWS))[bool(declared) :]
     places = [f"line {row.start + 1}" for row in top]
-    names, first = read_header(source, [row.cells for row in top], places)
+    header = read_header(source, [row.cells for row in top], places)
+    names, first = header.names, header.first_row
     skipped = top[first].start if first < len(top) else len(lines)
-    body = _Body(source, dialect, names, skipped + 1)
+    body = _Body(source, dialect, header, skipped + 1)
     # Quotes around names are there on purpose.
     body.is_settled |= first > 0 and dialect.quote in lines[top[first - 1].start]
 
@@ -58,9 +59,9 @@ def read_delimited(source: Source) -> Iterator[Part]:
 class _Body:
     """The rows under the header, a block at a time."""
 
-    def __init__(self, source: Source, dialect: Dialect, names: list[str], line: int) -> None:
-        self.source, self.dialect, self.names, self.line = source, dialect, names, line
-        self.width = len(names)
+    def __init__(self, source: Source, dialect: Dialect, header: Header, line: int) -> None:
+        self.source, self.dialect, self.line = source, dialect, line
+        self.names, self.repeated, self.width = header.names, header.repeated, len(header.names)
         is_usual_tsv = dialect.separator == "\t" and dialect.quote == DOUBLE_QUOTE
         self.is_settled = bool(source.options.quote) or not is_usual_tsv
         self.decimal = None if dialect.separator == ";" else "."
@@ -85,10 +86,12 @@ class _Body:
     def _regular_cells(self, lines: list[str]) -> list[str] | None:
         """Row after row, if each line is a full row that needs no note."""
         cells: list[str] = []
-        width, names = self.width, self.names
+        width, probe, spellings = self.width, self.repeated.probe, self.repeated.spellings
         try:
             for row in self.dialect.reader(lines):
-                if len(row) != width or row == names or (not row[0].strip() and is_blank(row)):
+                if len(row) != width or (not row[0].strip() and is_blank(row)):
+                    return None
+                if row[probe] in spellings and self.repeated.is_in(row):
                     return None
                 cells += row
         except csv.Error:
@@ -107,8 +110,7 @@ class _Body:
             if is_blank(row) and not (self.width == 1 and DOUBLE_QUOTE in lines[start]):
                 note(EMPTY_ROWS, place)
                 continue
-            if self.width > 1 and row == self.names:
-                note("Skipped repeats of the header", place)
+            if self.repeated.skips(row, place):
                 continue
             if is_stray:
                 note("Read a stray quote as text", place)

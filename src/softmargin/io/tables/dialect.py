@@ -5,16 +5,18 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from softmargin.io.tables.cells import LIST_SEPARATOR
 from softmargin.io.tables.header import SAMPLE_ROWS, first_row, is_blank, matches
+from softmargin.io.tables.numbers import PLAIN
 
 SEPARATORS = "\t;,|"  # The first wins a tie.
 NO_SEPARATOR = "\x1f"  # For one column, whose commas are a part of the text.
 DOUBLE_QUOTE, SINGLE_QUOTE, NO_QUOTE = '"', "'", "none"
 MIN_AGREEMENT = 0.6  # The fraction of rows as wide as a header, if a title is to be skipped.
+MIN_SPACED_ROWS, MIN_SPACED_COLUMNS = 2, 3
 LONGEST_CELL = 2**31 - 1
 QUOTE = re.compile(r"[^\w\s]")
 _DECIMAL_COMMA = re.compile(r"-?[\d.]+,\d+\n")
@@ -135,7 +137,19 @@ def sniff(lines: Sequence[str], expect: Sequence[str], quote: str | None) -> Dia
             continue  # One column of prose, lists or numbers, rather than a table under a title.
         if (score := (found, agreeing / len(rows))) > best_score:
             best, best_score = dialect, score
+    if best.separator == NO_SEPARATOR and are_spaced_numbers(lines[:SAMPLE_ROWS]):
+        return Dialect(" ", True, best.quote)
     return best
+
+
+def are_spaced_numbers(lines: Sequence[str]) -> bool:
+    """Whether spaces part equally many cells, most of which are numbers. Prose never does."""
+    rows = list(filter(None, map(str.split, lines)))
+    widths = set(map(len, rows))
+    if len(rows) < MIN_SPACED_ROWS or len(widths) > 1 or min(widths) < MIN_SPACED_COLUMNS:
+        return False
+    cells = list(chain.from_iterable(rows[1:]))  # The first may be a header.
+    return 2 * sum(map(bool, map(PLAIN.fullmatch, cells))) > len(cells)
 
 
 def _quote_of(lines: Sequence[str], separator: str) -> str:

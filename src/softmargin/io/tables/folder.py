@@ -8,6 +8,7 @@ from softmargin.io.streams import blocks_of
 from softmargin.io.tables.cells import Part, text_cells
 from softmargin.io.tables.decoding import decoded
 from softmargin.io.tables.source import Source
+from softmargin.models.file.container import MAGIC
 
 BATCH_FILES = 1000
 CLUTTER = ("Thumbs.db", "desktop.ini", "__MACOSX")
@@ -17,7 +18,7 @@ def read_folder(source: Source) -> Iterator[Part]:
     root = source.path
     if root is None or not root.is_dir():
         raise ValueError(f"{source.name} is not a folder.")
-    paths = files_in(source, root)
+    paths = [path for path in files_in(source, root) if "/" in path or not _is_model(root / path)]
     if not paths:
         raise ValueError(f"{source.name} has no files.")
     if _has_parts(paths):
@@ -36,6 +37,12 @@ def read_folder(source: Source) -> Iterator[Part]:
 def files_in(source: Source, root: Path) -> list[str]:
     """Their paths from the root, in order."""
     return list(_files(source, root, "", frozenset([root.resolve()])))
+
+
+def _is_model(path: Path) -> bool:
+    """`softmargin train .` leaves one beside the classes' folders."""
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
 
 
 def _has_parts(paths: list[str]) -> bool:

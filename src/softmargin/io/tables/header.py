@@ -4,10 +4,12 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from softmargin.data.dates import read_date
 from softmargin.io.tables.notes import EMPTY_ROWS
 from softmargin.io.tables.numbers import PLAIN, read_number
+from softmargin.io.tables.repeated_header import RepeatedHeader, bare_names
 from softmargin.io.tables.source import Source
 
 TextRows = Sequence[Sequence[str]]
@@ -17,6 +19,12 @@ SAMPLE_ROWS = 200
 SENTENCE_WORDS = 4
 YEARS = range(1900, 2100)
 _DIGITS = re.compile(r"\d+")
+
+
+class Header(NamedTuple):
+    names: list[str]
+    first_row: int  # The index of the first row of data.
+    repeated: RepeatedHeader
 
 
 def folded(name: str) -> str:
@@ -58,11 +66,8 @@ def first_row(rows: TextRows, expect: Sequence[str]) -> int:
 
 def read_header(
     source: Source, rows: TextRows, places: Sequence[str], is_usual: bool = True
-) -> tuple[list[str], int]:
-    """The names of the columns, and the index of the first row of data.
-
-    A doubtful row is the header if one `is_usual` in the format.
-    """
+) -> Header:
+    """A doubtful row is the header if one `is_usual` in the format."""
     if all(map(is_blank, rows)):
         raise ValueError(f"{source.name} is empty.")
     index = first_row(rows, source.options.expect)
@@ -77,8 +82,8 @@ def read_header(
     for row, place in zip(rows[:index], places, strict=False):
         source.notes.add(EMPTY_ROWS if is_blank(row) else "Skipped a title above the table", place)
     if has_header:
-        return distinct_names(first), index + 1
-    return distinct_names([""] * len(first)), index
+        return Header(distinct_names(first), index + 1, RepeatedHeader(source, first))
+    return Header(distinct_names([""] * len(first)), index, RepeatedHeader(source, ()))
 
 
 def _is_header(
@@ -86,7 +91,8 @@ def _is_header(
 ) -> bool:
     if matches(first, source.options.expect) or _counts_from_zero(first):
         return True
-    below = [row for row in rest if row != first]  # Joined files repeat a header.
+    names = sorted(bare_names(first))  # Joined files repeat a header.
+    below = [row for row in rest if sorted(bare_names(row)) != names]
     typical = [_is_typical(cell.strip(), column, below) for column, cell in enumerate(first)]
     wordy = [len(cell.split()) >= SENTENCE_WORDS for cell in first]
     unnamed = [not cell.strip() for cell in first]

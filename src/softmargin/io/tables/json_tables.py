@@ -100,7 +100,7 @@ def _document_parts(source: Source, values: list[Any]) -> Iterator[Part]:
     if rows and _are_all(rows, list):
         top = [list(map(spelling, row)) for row in rows[:SAMPLE_ROWS]]
         places = [f"record {at + 1}" for at in range(len(top))]
-        names, first = read_header(source, top, places, is_usual=False)
+        names, first, _ = read_header(source, top, places, is_usual=False)
         yield _array_part(names, rows[first:], first + 1, source)
         return
     if _are_all(rows, str):

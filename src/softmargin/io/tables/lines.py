@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 
 from softmargin.io.tables.cells import Part, list_cells, text_cells
+from softmargin.io.tables.dialect import are_spaced_numbers, lines_of
+from softmargin.io.tables.header import SAMPLE_ROWS
 from softmargin.io.tables.source import Source
 
 # Some files put a comma between the labels.
@@ -26,6 +28,10 @@ def read_fasttext(source: Source) -> Iterator[Part]:
 
 
 def read_prefixed(source: Source) -> Iterator[Part]:
+    if are_spaced_numbers(lines_of(source.text_ahead())[:SAMPLE_ROWS]):
+        source.notes.add(
+            'Read the numbers after each label as a text. If they are columns, set `format="csv"`'
+        )
     yield Part({"label": text_cells([]), "text": text_cells([])}, [])
     for places, lines in source.filled_lines():
         pieces = [line.split(maxsplit=1) for line in lines]

@@ -8,10 +8,7 @@ from softmargin.io.tables.arff import read_arff
 from softmargin.io.tables.cells import Part
 from softmargin.io.tables.conventions import Convention
 from softmargin.io.tables.delimited import read_delimited
-from softmargin.io.tables.dialect import (
-    NO_QUOTE,
-    QUOTE,
-)
+from softmargin.io.tables.dialect import NO_QUOTE, QUOTE
 from softmargin.io.tables.folder import read_folder
 from softmargin.io.tables.formats import format_of
 from softmargin.io.tables.json_tables import read_json
@@ -140,5 +137,5 @@ def _check(options: Options, *formats: str | None) -> None:
         raise ValueError(f'`quote` must be one punctuation mark or "none", not {options.quote!r}.')
     try:
         b" ".decode(options.encoding or "ascii", "ignore")
-    except LookupError:
+    except LookupError, UnicodeError:  # Codecs such as idna are not for files.
         raise ValueError(f"Unknown encoding {options.encoding!r}.") from None

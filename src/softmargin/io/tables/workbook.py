@@ -43,7 +43,8 @@ def read_workbook(source: Source) -> Iterator[Part]:
             cell,
         )
     top = sheet.top()
-    names, first = read_header(source, top, [f"row {row}" for row in sheet.numbers[: len(top)]])
+    places = [f"row {row}" for row in sheet.numbers[: len(top)]]
+    names, first, repeated = read_header(source, top, places)
     yield Part({name: typed_cells([]) for name in names}, [], "row")
     step = max(1, BATCH_CELLS // len(names))
     for start in range(first, len(sheet.rows), step):
@@ -51,10 +52,10 @@ def read_workbook(source: Source) -> Iterator[Part]:
         for number, row in zip(sheet.numbers[batch], sheet.rows[batch], strict=True):
             if CellError in map(type, row):
                 source.notes.add("Found errors such as #N/A in cells", f"row {number}")
-            if any(map(_is_filled, row)):
-                filled[number] = row
-            else:
+            if not any(map(_is_filled, row)):
                 source.notes.add(EMPTY_ROWS, f"row {number}")
+            elif not repeated.skips(row, f"row {number}"):
+                filled[number] = row
         columns = [typed_cells([row[at] for row in filled.values()]) for at in range(len(names))]
         yield Part(dict(zip(names, columns, strict=True)), list(filled), "row")
 

@@ -15,12 +15,13 @@ from softmargin.io.tables.numbers import PLAIN
 
 GUARDED = "Put an apostrophe in front of {} that a spreadsheet would run as a formula."
 ESCAPED = "Wrote the control characters in {} as escapes, such as \\x1b."
-_FORMULA = re.compile(rf"(?!{PLAIN.pattern}\Z)[-=+@\t\r\n]")
+# A number or a lone sign computes nothing. A spreadsheet may trim the spaces before a formula.
+_FORMULA = re.compile(rf"[\t\r\n]| *+(?!(?:{PLAIN.pattern}|[-+])\Z)[-=+@]")
 # What steers a terminal or reorders its text, but for tabs and line feeds.
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 # A spreadsheet may split at a semicolon or a tab, and a cell could then start after one.
 _NEEDS_QUOTES = re.compile('[",;\t\n]')
-_NEEDS_CARE = re.compile(f"{_CONTROL.pattern}|{_NEEDS_QUOTES.pattern}|^[-=+@]")
+_NEEDS_CARE = re.compile(f"{_CONTROL.pattern}|{_NEEDS_QUOTES.pattern}|^ *[-=+@]")
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=spelling)
 
 
@@ -92,7 +93,7 @@ def _are_plain_numbers(column: Sequence[Any]) -> bool:
 def _csv_column(column: Sequence[Any], altered: Counter[str]) -> list[str]:
     if _are_plain_numbers(column):
         return list(map(repr, column))
-    texts = [value if isinstance(value, str) else _csv_text(_plain(value)) for value in column]
+    texts = [value if isinstance(value, str) else _csv_text(json_ready(value)) for value in column]
     spellings = {}
     for text, count in Counter(texts).items():  # Labels come again and again.
         if _NEEDS_CARE.search(text):
@@ -127,16 +128,16 @@ def _csv_text(value: Any) -> str:
 
 
 def _json_cell(value: Any) -> str:
-    text = _ENCODER.encode(value if isinstance(value, str) else _plain(value))
+    text = _ENCODER.encode(value if isinstance(value, str) else json_ready(value))
     return text if text.isprintable() else _CONTROL.sub(lambda c: f"\\u{ord(c[0]):04x}", text)
 
 
-def _plain(value: Any) -> Any:
+def json_ready(value: Any) -> Any:
     """Python's own types, with None for what JSON cannot hold."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [json_ready(item) for item in value]
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): json_ready(item) for key, item in value.items()}
     return None if isinstance(value, float) and not math.isfinite(value) else value
