@@ -9,7 +9,7 @@ from typing import NamedTuple
 from softmargin.data.dates import read_date
 from softmargin.io.tables.notes import EMPTY_ROWS
 from softmargin.io.tables.numbers import PLAIN, read_number
-from softmargin.io.tables.repeated_header import RepeatedHeader, bare_names
+from softmargin.io.tables.repeated_header import RepeatedHeader
 from softmargin.io.tables.source import Source
 
 TextRows = Sequence[Sequence[str]]
@@ -91,8 +91,8 @@ def _is_header(
 ) -> bool:
     if matches(first, source.options.expect) or _counts_from_zero(first):
         return True
-    names = sorted(bare_names(first))  # Joined files repeat a header.
-    below = [row for row in rest if sorted(bare_names(row)) != names]
+    repeated = RepeatedHeader(source, first)  # Joined files repeat a header.
+    below = [row for row in rest if row != first and not repeated.is_in(row)]
     typical = [_is_typical(cell.strip(), column, below) for column, cell in enumerate(first)]
     wordy = [len(cell.split()) >= SENTENCE_WORDS for cell in first]
     unnamed = [not cell.strip() for cell in first]

@@ -13,7 +13,7 @@ CASES = (str, str.lower, str.upper, str.title)
 class RepeatedHeader:
     def __init__(self, source: Source, cells: Sequence[str]) -> None:
         """`cells` are the header as it is written, or none if the table has none."""
-        self._source, self._names = source, bare_names(cells)
+        self._source, self._names = source, _bare_names(cells)
         # A lone name may be a value too, and so may the 0, 1, 2 above an array's columns.
         has_words = any(name and not PLAIN.fullmatch(name) for name in self._names)
         telling = filter(None, cells) if len(cells) > 1 and has_words else ()
@@ -25,13 +25,13 @@ class RepeatedHeader:
         """In any order."""
         if len(row) != len(self._names) or spelling(row[self.probe]) not in self.spellings:
             return False
-        return sorted(bare_names(row)) == sorted(self._names)
+        return sorted(_bare_names(row)) == sorted(self._names)
 
     def skips(self, row: Sequence[Any], place: str) -> bool:
         """Whether the row is the header, which is then noted."""
         if not self.is_in(row):
             return False
-        if bare_names(row) != self._names:
+        if _bare_names(row) != self._names:
             raise self._source.error(
                 place,
                 "the header comes again, with its columns in another order. Give the joined "
@@ -41,6 +41,6 @@ class RepeatedHeader:
         return True
 
 
-def bare_names(cells: Sequence[Any]) -> list[str]:
+def _bare_names(cells: Sequence[Any]) -> list[str]:
     """A later file's byte-order mark stays in its first cell, and so do the quotes behind it."""
     return [spelling(cell).strip('\ufeff" ').casefold() for cell in cells]
