@@ -55,6 +55,7 @@ def test_awkward_texts_get_the_same_features(vectorizer):
     for texts in (known, awkward_texts(1), [""], ["", " ", "?"]):
         (features,) = session.run(None, {"text": np.array(texts, object)})
         assert_allclose(features, vectorizer.transform(texts).toarray(), rtol=1e-6)
+    assert len(session.run(None, {"text": np.array([], object)})[0]) == 0
 
 
 @pytest.mark.parametrize("analyzer", ["word", "char", "char_wb"])

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from onnx import helper
 from skl2onnx import get_model_alias
 from skl2onnx._parse import _apply_zipmap
 from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, guess_proto_type
@@ -78,8 +77,8 @@ class Conversion:
                 op_domain=node.domain,
                 op_version=DOMAIN_VERSIONS.get(node.domain),
                 name=node.name,
-                **{field.name: helper.get_attribute_value(field) for field in node.attribute},
             )
+            container.nodes[-1].attribute.extend(node.attribute)
 
 
 def _step_of(operator: Any, holder_of_options: Any) -> Step:

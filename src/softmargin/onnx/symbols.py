@@ -59,7 +59,7 @@ def by_text(graph: Graph, symbols: str) -> str:
     ends = graph.op("Compress", positions, is_end, axis=0)
     starts = graph.op("Concat", [0], graph.op("Add", ends, 1), axis=0)
     columns = graph.op("Sub", positions, graph.op("Gather", starts, rows))
-    width = graph.reduce("ReduceMax", graph.op("Concat", [1], columns, axis=0), 0)
+    width = graph.reduce("ReduceMax", columns, 0)
     shape = graph.op("Concat", graph.op("Shape", ends), graph.op("Add", width, 1), axis=0)
     places = graph.op("Concat", *(graph.op("Unsqueeze", at, [1]) for at in (rows, columns)), axis=1)
     return graph.op("ScatterND", graph.op("Expand", NOTHING, shape), places, symbols)

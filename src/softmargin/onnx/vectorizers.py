@@ -29,7 +29,9 @@ def _values(graph: Graph, step: Step) -> list[str]:
     is_one_column = not others and all(size in (1, None) for size in first.type.shape[1:])
     if not (isinstance(first.type, StringTensorType) and is_one_column):
         _refuse(model, "its input must be one column of strings.")
-    counts = _counts(graph, model, graph.op("Reshape", first.full_name, [-1]))
+    # ONNX Runtime's tokenizer misshapes an empty batch, so one more text goes through it.
+    texts = graph.op("Concat", graph.op("Reshape", first.full_name, [-1]), [""], axis=0)
+    counts = graph.op("Slice", _counts(graph, model, texts), [0], [-1])
     if model.binary:
         counts = graph.op("Min", counts, 1.0)
     return [_weighed(graph, model, counts) if isinstance(model, TfidfVectorizer) else counts]

@@ -4,6 +4,7 @@ It follows `models.decisions`, csrc/base/votes.hpp and csrc/base/probabilities.c
 """
 
 from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,8 @@ def label_values(classes: NDArray[Any]) -> NDArray[Any]:
     if all(isinstance(label, str) for label in labels):
         return np.array(labels, object)
     for label in labels:
-        is_whole = isinstance(label, int | float | np.number | np.bool_) and label % 1 == 0
-        if classes.dtype.kind in "mM" or not (is_whole and -(2**63) <= int(label) < 2**63):
+        is_whole = isinstance(label, Real) and float(label).is_integer()
+        if classes.dtype.kind in "mM" or not (is_whole and -(2**63) <= label < 2**63):
             raise ValueError(
                 f"Labels in ONNX are all strings or all 64-bit integers, which {label!r:.60} "
                 f"(of type {classes.dtype}) does not fit. Train on the labels as strings."

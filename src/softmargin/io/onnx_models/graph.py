@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from numpy.typing import NDArray
+from onnx import AttributeProto, NodeProto, TensorProto, helper, numpy_helper
 
 from softmargin._core.arguments import Floats, Matrix
 
@@ -29,11 +30,13 @@ class Graph:
         return self.op_with_outputs(operator, 1, *inputs, **attributes)[0]
 
     def op_with_outputs(
-        self, operator: str, count: int, *inputs: Any, **attributes: Any
+        self, operator: str, count: int, *inputs: Any, domain: str = "", **attributes: Any
     ) -> list[str]:
         names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
         outputs = [self._fresh_name(operator, at) for at in range(count)]
-        self.nodes.append(helper.make_node(operator, names, outputs, outputs[0], **attributes))
+        node = helper.make_node(operator, names, outputs, outputs[0], domain=domain)
+        node.attribute.extend(_attribute(name, value) for name, value in attributes.items())
+        self.nodes.append(node)
         return outputs
 
     def constant(self, value: Any) -> str:
@@ -44,7 +47,7 @@ class Graph:
         self.constants.append(numpy_helper.from_array(array, name))
         return name
 
-    def doubles(self, array: Floats) -> str:
+    def doubles(self, array: NDArray[np.floating]) -> str:
         """A large constant, stored in single precision if that loses nothing."""
         with np.errstate(over="ignore"):
             singles = array.astype(np.float32, copy=False)
@@ -82,3 +85,13 @@ class Graph:
                 f"As dense arrays, the model takes at least {(self._bytes + size) / 1e9:.1f} GB, "
                 "and an ONNX file holds 2 GB. Use fewer features, classes or support vectors."
             )
+
+
+def _attribute(name: str, value: Any) -> AttributeProto:
+    """onnx would take seconds to work out the type of a vocabulary's list."""
+    if not isinstance(value, list):
+        return helper.make_attribute(name, value)
+    if isinstance(value[0], str):
+        strings = map(str.encode, value)
+        return AttributeProto(name=name, type=AttributeProto.STRINGS, strings=strings)
+    return AttributeProto(name=name, type=AttributeProto.INTS, ints=value)
