@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
@@ -19,6 +20,8 @@ from softmargin.data import disk_matrix
 from softmargin.io import DiskMatrix, read_svmlight_batches, streams, write_svmlight
 from softmargin.system import resources
 from softmargin.training.blockwise import disk_descent
+from softmargin.training.blockwise.blocks import GapSums
+from softmargin.training.linear_fit import LinearSettings
 
 
 def documents(rows=4000, classes=2, terms=500, length=40):
@@ -84,6 +87,7 @@ def test_rows_come_back_as_they_were_appended(seed):
         ([[1, np.nan]], "NaN"),
         ([[1, 2, 3]], "3 features"),
         ([1, 2], "2D"),
+        ([["late", "parcel"]], "must hold numbers"),
         ([[1e100, 0]], "too large for float32"),
         (sparse.csr_array(([1.0], [7], [0, 1]), (1, 2)), "malformed"),
     ],
@@ -252,3 +256,45 @@ def test_svmlight_batches_add_up_to_the_file(tmp_path, monkeypatch):
     assert len(labels) > 10
     assert (np.concatenate(labels) == y).all()
     assert (next(matrix.batches()) != X).nnz == 0
+
+
+@pytest.mark.parametrize(
+    "batch", [np.array([[1, 0.5]], np.float16), pd.DataFrame({"paid": [True], "fee": [0.5]})]
+)
+def test_numbers_of_any_type_are_appended(batch):
+    with DiskMatrix() as matrix:
+        matrix.append(batch)
+        assert next(matrix.batches()).toarray().tolist() == [[1, 0.5]]
+
+
+@pytest.mark.parametrize("memory", ["4G", np.inf, np.nan, 0])
+def test_memory_must_be_a_number_of_bytes(memory):
+    with pytest.raises(ValueError, match="such as 4e9"):
+        DiskMatrix(memory=memory)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_rows_without_entries_give_the_best_intercept(loss):
+    X, y = np.zeros((60, 3)), np.arange(60) < 10
+    disk, memory = (LinearSVC(loss=loss, max_iter=30).fit(rows, y) for rows in (on_disk(X), X))
+    assert disk.intercept_ == pytest.approx(memory.intercept_, abs=0.03)
+
+
+@pytest.mark.parametrize("intercept", [np.nan, np.inf])
+def test_weights_that_overflowed_are_not_certified(intercept):
+    sums = GapSums(*np.full((3, 1), np.nan), *np.full((4, 2, 1), np.nan))
+    gaps = sums.gaps(np.zeros((3, 1)), np.array([intercept]), LinearSettings(1, "hinge", 1e-3))
+    assert gaps.values.tolist() == [1]
+
+
+def test_labels_that_every_row_or_no_row_has_need_no_machine():
+    X, _ = documents(50)
+    Y = np.tile([1, 0], (50, 1))
+    assert (LinearSVC().fit(on_disk(X), Y).predict(X) == Y).all()
+
+
+def test_a_warm_start_with_more_labels_starts_afresh():
+    X, y = documents(200, classes=3)
+    matrix, Y = on_disk(X), np.eye(3, dtype=int)[y]
+    warm = LinearSVC(warm_start=True).fit(matrix, Y).fit(matrix, np.c_[Y, Y])
+    np.testing.assert_array_equal(warm.coef_, LinearSVC().fit(matrix, np.c_[Y, Y]).coef_)

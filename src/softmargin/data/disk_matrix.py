@@ -92,7 +92,7 @@ class DiskMatrix(StoredRows):
     def append(self, X: Any) -> None:
         """Add the rows of a sparse matrix or an array. After an error, none has been added."""
         self._check_open()
-        X = X if sparse.issparse(X) else sparse.csr_array(np.asarray(X))
+        X = X if sparse.issparse(X) else sparse.csr_array(_as_floats(X))
         if X.ndim == 2 and X.shape[0] == 0:
             return
         check_shape(X)
@@ -164,6 +164,17 @@ class DiskMatrix(StoredRows):
                 if not (count := read_at(file, rest, at)):
                     raise OSError(f"The temporary matrix in {self.folder} has been cut short.")
                 rest, at = rest[count:], at + count
+
+
+def _as_floats(X: Any) -> NDArray[Any]:
+    """SciPy takes neither float16 nor objects, as which a frame of mixed types comes."""
+    array = np.asarray(X)
+    if array.dtype.kind in "biufc" and array.dtype != np.float16:
+        return array
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"X must hold numbers. Vectorize texts first: {error}") from None
 
 
 def _usual_folder() -> str:

@@ -3,6 +3,7 @@
 import mmap
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
@@ -24,8 +25,10 @@ class StoredRows(ABC):
     survey: Survey
 
     def __init__(self, memory: float | None) -> None:
-        if memory is not None and not memory > 0:
-            raise ValueError(f"memory must be a number of bytes above zero, not {memory!r}.")
+        if memory is not None and not (isinstance(memory, Real) and 0 < float(memory) < np.inf):
+            raise ValueError(
+                f"memory must be a finite number of bytes above zero, such as 4e9, not {memory!r}."
+            )
         self.memory = memory or resources.memory_limit()
         self.bytes_read = 0
 

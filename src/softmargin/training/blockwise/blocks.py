@@ -81,7 +81,10 @@ class GapSums:
             )
             for machine, distance in enumerate(np.broadcast_to(residual, squared_norms.shape))
         ]
-        return Gaps(*map(np.array, zip(*certificates, strict=True)))
+        values, is_blurred = map(np.array, zip(*certificates, strict=True))
+        # Weights that have overflowed prove nothing, whatever their sums come to.
+        is_finite = np.isfinite(self.loss + squared_norms + intercepts + residual)
+        return Gaps(np.where(is_finite, values, 1), is_blurred | ~is_finite)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,15 +11,14 @@ against the duals that it leaves, and those weights are the result if the gap is
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from operator import add
 from typing import Any
 
 import numpy as np
 
-from softmargin._core.arguments import Floats, Longs, Matrix, Outcomes, Stop, Supervision
+from softmargin._core.arguments import Floats, Longs, Matrix, Stop, Supervision
 from softmargin.data.stored_rows import StoredRows
-from softmargin.system.budget import MemoryBudget
 from softmargin.system.threads import Pool
 from softmargin.training.blockwise.blocks import (
     Gaps,
@@ -31,11 +30,11 @@ from softmargin.training.blockwise.blocks import (
     column_dots,
 )
 from softmargin.training.blockwise.disk_memory import VISIT_BYTES, Budget, Cache
+from softmargin.training.blockwise.disk_results import DiskResults
 from softmargin.training.data import TrainingRows
 from softmargin.training.linear_fit import LinearFit, LinearSettings
 from softmargin.training.multiclass import NEVER
 from softmargin.training.supervision import Supervisor
-from softmargin.training.thinning import ThinnedRows, column_peaks
 
 PIECES = 256  # in a block
 # The cache gets as much work as so many passes, in rounds between which the multipliers move.
@@ -51,48 +50,6 @@ class DiskProblem:
     positive_classes: Any  # machines × classes, sparse
     settings: LinearSettings
     budget: Budget
-
-
-class DiskResults:
-    """Of all the machines. One that is never trained stays zero.
-
-    The weights are dense, unless that is too much for the budget.
-    """
-
-    def __init__(
-        self, x: StoredRows, machines: int, dtype: np.dtype[Any], budget: MemoryBudget | None
-    ) -> None:
-        self._x, self.dtype = x, dtype
-        dense = x.shape[1] * machines * dtype.itemsize
-        self._room = budget.weights if budget and dense > budget.weights else None
-        self.nbytes = (self._room or dense) + (budget.duals if budget else 0)
-        self.duals = ThinnedRows(
-            (machines, x.shape[0]), dtype, budget.duals if budget else math.inf
-        )
-        self.intercepts = np.zeros(machines)
-        self.outcomes = Outcomes(np.zeros(machines), *np.zeros((2, machines), np.int64))
-
-    @cached_property
-    def _weights(self) -> Reals | ThinnedRows:
-        x, shape = self._x, (len(self.intercepts), self._x.shape[1])
-        if self._room is None:
-            return np.zeros(shape[::-1], self.dtype)
-        return ThinnedRows(
-            shape, self.dtype, self._room, lambda: column_peaks(x.batches(), shape[1])
-        )
-
-    def put(self, machine: int, weights: Reals, duals: Reals) -> None:
-        self.duals.put(machine, duals)
-        if isinstance(self._weights, ThinnedRows):
-            self._weights.put(machine, weights)
-        else:
-            self._weights[:, machine] = weights
-
-    def take_weights(self) -> tuple[Matrix, float]:
-        """With the fraction of them that was dropped."""
-        if isinstance(self._weights, ThinnedRows):
-            return Matrix.of(self._weights.take().T), self._weights.dropped
-        return Matrix.of(self._weights), 0
 
 
 class DiskDescent:
@@ -216,7 +173,9 @@ class DiskDescent:
     def _sweep_cache(self, rows: Longs, x: Matrix) -> None:
         block, duals = self._block(rows, x), self._duals[rows]
         assert x.offsets is not None
-        sweeps = math.ceil(CACHE_WORK * self._problem.x.nnz / (x.offsets[-1] + 1) / CACHE_ROUNDS)
+        # Even rows without entries need a sweep, or the multipliers would move unanswered.
+        times_smaller = (self._problem.x.nnz + 1) / (x.offsets[-1] + 1)
+        sweeps = math.ceil(CACHE_WORK * times_smaller / CACHE_ROUNDS)
         for _ in range(CACHE_ROUNDS):
             if self._problem.settings.intercept == "free":
                 self._intercepts += self._rho * self._imbalance

@@ -10,8 +10,9 @@ from scipy import sparse
 from softmargin._core.arguments import Floats, Matrix, Supervision
 from softmargin.data.stored_rows import StoredRows
 from softmargin.models.machines import LinearMachines
-from softmargin.training.blockwise.disk_descent import DiskDescent, DiskProblem, DiskResults
+from softmargin.training.blockwise.disk_descent import DiskDescent, DiskProblem
 from softmargin.training.blockwise.disk_memory import Budget
+from softmargin.training.blockwise.disk_results import DiskResults
 from softmargin.training.convergence import Convergence
 from softmargin.training.data import TrainingRows
 from softmargin.training.linear_fit import LinearFit, LinearSettings, in_enough_precision
@@ -67,12 +68,11 @@ def _solve_in(
     )
     results = DiskResults(x, count, np.dtype(dtype), settings.budget)
     budget = Budget.of(x, count, results.dtype.itemsize, results.nbytes)
-    shapes = previous and (previous.duals.shape[1], previous.machines.features)
-    if previous and (previous.strategy, shapes) != (strategy, x.shape):
+    if previous and not _can_resume(previous, strategy, x):
         previous = None
 
     needed = np.flatnonzero(data.has_rows[positives])  # The others have no positive row.
-    groups = np.array_split(needed, math.ceil(len(needed) / budget.machines))
+    groups = np.array_split(needed, math.ceil(len(needed) / budget.machines)) if len(needed) else []
     problem = DiskProblem(x, data, costs, positive_classes, settings, budget)
     with supervisor.watching("Training from disk") as supervision:
         report = supervision.on_progress or (lambda done: None)
@@ -91,6 +91,11 @@ def _solve_in(
     return LinearFit(
         machines.compact(), strategy, duals, convergence, used_newton=False, dropped=dropped
     )
+
+
+def _can_resume(previous: LinearFit, strategy: Strategy, x: StoredRows) -> bool:
+    shape = previous.duals.shape[1], previous.machines.features
+    return previous.strategy.has_machines_of(strategy) and shape == x.shape
 
 
 def _check_settings(settings: LinearSettings, classes: int) -> None:
