@@ -13,10 +13,11 @@ from texts import alarms, tagged
 
 import softmargin
 from softmargin import LinearSVC
+from softmargin.data import labels as label_checks
 from softmargin.io import streams, write_svmlight
 from softmargin.system import resources
 from softmargin.training.blockwise import disk_descent, disk_fit
-from softmargin.tuning import disk_tuner
+from softmargin.tuning import disk_sample, disk_tuner, tuner, validation
 
 
 @pytest.fixture(autouse=True)
@@ -186,3 +187,127 @@ def test_svmlight_rows_may_have_several_labels_only_late(fits):
     assert run("train rows.svm --memory 2M -C 0.5").code == 0
     assert fits
     assert len(softmargin.load("rows.model").thresholds_) == 3
+
+
+QUICKLY = "--memory 3M -C 1 --characters none"
+
+
+def days(rows, each):
+    return pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(rows) // each, "D")
+
+
+@pytest.fixture
+def folds(monkeypatch):
+    """What each run holds out of its first fit from disk."""
+    folds, finish = [], disk_tuner.HeldOutRows.finish
+
+    def recorded(*arguments):
+        folds.append(finish(*arguments))
+        return folds[-1]
+
+    monkeypatch.setattr(disk_tuner.HeldOutRows, "finish", recorded)
+    return folds
+
+
+def test_a_class_that_begins_in_the_test_period_is_learnt(fits):
+    rows = table(3000, when=days(3000, 8)).assign(Category="usual")
+    rows.loc[2800:, "Category"] = "recall"
+    rows.loc[2800:, "Message"] += " dangerous"
+    rows.to_csv("t.csv", index=False)
+    result = run(f"train t.csv {QUICKLY}")
+    assert result.code == 0, result.err
+    assert fits[-1].weights.all()
+    assert softmargin.load("t.model").score(rows["Message"], rows["Category"]) > 0.99
+
+
+def test_a_few_large_groups_leave_rows_to_train_on(fits):
+    table(3000, who=["u1", "u3", "w"] * 1000).to_csv("t.csv", index=False)
+    result = run(f"train t.csv --group who {QUICKLY}")
+    assert result.code == 0, result.err
+    assert fits[0].weights.sum() >= 1000
+
+
+def test_late_rows_are_calibrated_on_only_if_their_group_is_new(folds):
+    who = np.where(np.arange(3000) % 3, np.arange(3000) // 4, np.arange(3000) % 750)
+    table(3000, when=days(3000, 8), who=who).to_csv("t.csv", index=False)
+    assert "by time" in run(f"train t.csv --group who {QUICKLY}").err
+    [(is_held_out, is_validated, _)] = folds
+    assert is_validated.any()
+    assert set(who[is_validated]).isdisjoint(who[~is_held_out])
+
+
+def test_validation_rows_with_a_copy_outside_the_sample_are_left_out(monkeypatch):
+    rows, sizes, calibrate = table(3200), [], tuner.Tuner.calibrate
+    rows[:3000].to_csv("t.csv", index=False)
+    rows[2000:].to_csv("v.csv", index=False)
+
+    def counted(self, outputs, truth):
+        sizes.append(len(outputs))
+        return calibrate(self, outputs, truth)
+
+    monkeypatch.setattr(tuner.Tuner, "calibrate", counted)
+    assert "outside the sample" in run(f"train t.csv --validation v.csv {QUICKLY}").err
+    assert sizes[-1] == 200
+
+
+def test_batches_are_read_with_the_sample_s_date_order(folds):
+    table(3000, when=days(3000, 100).strftime("%d/%m/%Y")).to_csv("t.csv", index=False)
+    result = run(f"train t.csv {QUICKLY}")
+    assert result.code == 0, result.err
+    assert folds[0].is_held_out.any()
+    assert pd.Series(folds[0].is_held_out).is_monotonic_increasing
+
+
+def test_a_batch_may_lack_a_key_of_json(fits):
+    fees, sizes = np.random.default_rng(0).random((2, 3000))
+    rows = pd.DataFrame({"fee": fees, "Category": fees > 0.5, "size": sizes})
+    parts = rows[:1000].drop(columns="size"), rows[1000:]
+    Path("t.jsonl").write_text("".join(p.to_json(orient="records", lines=True) for p in parts))
+    result = run("train t.jsonl --label Category --memory 3M -C 1")
+    assert result.code == 0, result.err
+    assert fits
+    assert "size" in softmargin.load("t.model").features
+
+
+def test_suspects_of_svmlight_are_named_by_their_row_in_the_file():
+    y = np.arange(8000) % 2
+    X = np.random.default_rng(0).normal(2 * y[:, None] - 1, 0.1, (8000, 8))
+    y[::50] ^= 1
+    write_svmlight(X, y, "rows.svm")
+    assert "too large" in run("train rows.svm --memory 2M -C 1 --suspects s.csv").err
+    rows = pd.read_csv("s.csv")["place"].str.removeprefix("row ").astype(int) - 1
+    assert len(rows)
+    assert (rows % 50 == 0).all()
+
+
+def test_a_class_that_the_sample_barely_has_is_named():
+    rows = table(3000)
+    rows.loc[::200, "Category"] = "recall"
+    rows.to_csv("t.csv", index=False)
+    assert "fewer than 5 rows of 'recall', so" in run(f"train t.csv {QUICKLY}").err
+
+
+def test_no_note_claims_that_the_whole_file_s_weights_were_pruned(monkeypatch):
+    monkeypatch.setattr(validation.Validation, "run", _pruning(validation.Validation.run))
+    table(3000).to_csv("t.csv", index=False)
+    assert disk_tuner.PRUNED in run("train t.csv -C 1 --characters none").err
+    assert disk_tuner.PRUNED not in run(f"train t.csv {QUICKLY}").err
+
+
+def _pruning(trial):
+    return lambda *arguments: trial(*arguments)._replace(least_weight=0.01)
+
+
+def test_identifiers_are_refused_before_any_row_is_kept(monkeypatch):
+    monkeypatch.setattr(disk_sample, "MAX_DISTINCT", 2500)
+    monkeypatch.delattr(disk_sample, "_copied")
+    table(3000).assign(Category=[f"c{n}" for n in range(3000)]).to_csv("t.csv", index=False)
+    assert "looks like an identifier" in run(f"train t.csv --label Category {QUICKLY}").err
+
+
+def test_classes_too_many_for_the_sample_are_not_called_identifiers(monkeypatch):
+    monkeypatch.setattr(label_checks, "MANY_LABELS", 100)
+    table(3000).assign(Category=[f"c{n // 2}" for n in range(3000)]).to_csv("t.csv", index=False)
+    result = run("train t.csv --label Category --memory 1M")
+    assert "1,500 classes" in result.err
+    assert "larger --memory" in result.err

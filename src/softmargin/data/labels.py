@@ -126,9 +126,14 @@ def translated(targets: Any, labels: dict[Any, Any]) -> Targets:
     return read_targets([labels[label] for label in targets], "the labels")
 
 
+def look_like_identifiers(counts: NDArray[np.integer]) -> bool:
+    """`counts` has each label's rows."""
+    return len(counts) > MANY_LABELS and bool(np.count_nonzero(counts == 1) > 0.9 * counts.sum())
+
+
 def check_learnable(counts: NDArray[np.integer], name: str) -> None:
-    """`counts` has each label's rows. Identifiers would get a machine for every row."""
-    if len(counts) > MANY_LABELS and np.count_nonzero(counts == 1) > 0.9 * counts.sum():
+    """Identifiers would get a machine for every row."""
+    if look_like_identifiers(counts):
         raise ValueError(
             f"{name} has {len(counts):,} different labels, and nearly every row has its own. "
             "It looks like an identifier or a text, and classes cannot be learnt from it."

@@ -1,6 +1,6 @@
 """Training on all the rows of a large file, with the features and settings of its sample."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from scipy import sparse
 
 from softmargin._core.arguments import Floats, Longs, Matrix, Supervision
 from softmargin.data import duplicates
+from softmargin.data.labels import named
 from softmargin.data.spellings import ByValue
 from softmargin.models.decisions import Estimate, ManyLabels
 from softmargin.models.machines import LinearMachines
@@ -19,6 +20,7 @@ from softmargin.training.data import TrainingRows
 from softmargin.training.linear_fit import LinearFit, LinearSettings
 from softmargin.training.supervision import Supervisor
 from softmargin.training.thinning import THINNED, thinning_notes
+from softmargin.tuning.dataset import ValidationRows
 from softmargin.tuning.disk_folds import HeldOutRows
 from softmargin.tuning.folds import Division
 from softmargin.tuning.large_file import LargeFile
@@ -29,6 +31,8 @@ from softmargin.tuning.tuned_model import TunedModel
 from softmargin.tuning.tuner import Tuner
 
 MIN_OTHER_ROWS = 10  # beside those of the commonest class, to calibrate on
+FEW_ROWS = 5  # of a class in the sample
+PRUNED = "Weights under "  # starts the note of a `Tuner` that dropped its small weights
 
 
 def linear_pins(file: LargeFile, pins: dict[str, Any]) -> dict[str, Any]:
@@ -50,7 +54,10 @@ class DiskTuner:
         seed: int,
         on_progress: Callable[[int], None],
     ) -> None:
-        self._file, self._tuned = file, tuner.train(division.known, supervisor)
+        known = division.known
+        if not tuner.task.can_train(known):  # Then no test follows either.
+            known = np.arange(len(file.sampled_rows))
+        self._file, self._tuned = file, tuner.train(known, supervisor)
         self._tuner, model = tuner, self._tuned.model
         assert isinstance(model.machines, LinearMachines)
         self._tuned = replace(self._tuned, model=replace(model, machines=_emptied(model.machines)))
@@ -62,7 +69,9 @@ class DiskTuner:
         self._fit: LinearFit | None = None
         self._sketch = np.zeros(0, np.uint32)
         self._answering = tuner.answering
-        self._write(division, supervisor.threads, on_progress)
+        held_out = HeldOutRows(file, tuner.data, division, known, supervisor.threads)
+        self._write(held_out, supervisor.threads, on_progress)
+        self._notes = [*self._lasting_notes(), *self._copy_notes(), *self._rarity_notes(known)]
 
     def train(self, rows: Longs, supervisor: Supervisor, *, is_last: bool = True) -> TunedModel:
         """On the whole file, but until the last time without the held-out rows.
@@ -72,11 +81,10 @@ class DiskTuner:
         own_rows, features = self._tuner.data.validation, self._tuned.model.features
         fit: LinearFit | None = None
         if not (is_last and (self._fit or own_rows)):
-            weights = (~self._is_held_out).astype(np.float64)
+            weights = (~self._fold.is_held_out).astype(np.float64)
             stage = supervisor.for_stage(0.5) if is_last else supervisor
             fit = self._fit_stored(replace(self._data, sample_weights=weights), stage)
-            counts = np.bincount(self._data.labels[self._is_validated], minlength=1)
-            if counts.sum() - counts.max() >= MIN_OTHER_ROWS:
+            if _can_calibrate(self._data.labels[self._fold.is_validated]):
                 outputs = self._validated_outputs(fit.flat, supervisor.threads)
                 self._answering = self._tuner.calibrate(outputs, self._truth)
         if is_last:
@@ -84,12 +92,8 @@ class DiskTuner:
             fit = self._fit_stored(self._data, supervisor)
         assert fit
         if own_rows:
-            model = replace(self._tuned.model, machines=fit.machines)
-            outputs = model.map_outputs(own_rows.inputs, supervisor.threads, lambda own: own)
-            self._answering = self._tuner.calibrate(outputs, own_rows.truth)
-        stale = self._tuner.answering.notes
-        notes = [n for n in self._tuned.notes if not (n.endswith(THINNED) or n in stale)]
-        notes += [*self._answering.notes, *thinning_notes(fit.dropped)]
+            self._calibrate_on(own_rows, fit.flat, supervisor.threads)
+        notes = [*self._notes, *self._answering.notes, *thinning_notes(fit.dropped)]
         if is_last:
             (matrix := self._file.matrix).close()
             notes.append(
@@ -100,9 +104,49 @@ class DiskTuner:
             self._tuned,
             model=self._answering.model(features, fit.machines),
             notes=notes,
-            sketch=self._sketch,
+            sketch=None if self._tuner.data.repeats_by_nature else self._sketch,
             shortfall=None if fit.convergence.converged else fit.convergence.shortfall(),
         )
+
+    def _calibrate_on(self, rows: ValidationRows, machines: LinearMachines, threads: int) -> None:
+        """If copies leave too few of the user's rows, the sample's calibration stays."""
+        fresh = self._fold.own_validation
+        truth = rows.truth.take(fresh)
+        kinds = np.unique(truth.values, axis=0, return_inverse=True)[1]
+        if len(fresh) == rows.inputs.size or _can_calibrate(kinds):
+            model = replace(self._tuned.model, machines=machines)
+            outputs = model.map_outputs(rows.inputs.take(fresh), threads, lambda own: own)
+            self._answering = self._tuner.calibrate(outputs, truth)
+
+    def _lasting_notes(self) -> list[str]:
+        """Not those on the sample's own machines, which are replaced."""
+        return [
+            note
+            for note in self._tuned.notes
+            if not (note.startswith(PRUNED) or note.endswith(THINNED))
+            and note not in self._tuner.answering.notes
+        ]
+
+    def _copy_notes(self) -> Iterator[str]:
+        own_rows = self._tuner.data.validation
+        if own_rows and (copies := own_rows.inputs.size - len(self._fold.own_validation)):
+            yield (
+                f"{copies:,} validation rows are copies of training rows outside the sample. They "
+                "do not judge the model that trains on all the rows."
+            )
+
+    def _rarity_notes(self, known: Longs) -> Iterator[str]:
+        data, task = self._data, self._tuner.task
+        in_file = np.bincount(data.labels, minlength=len(data.classes))
+        if data.label_sets:
+            in_file = data.label_sets.array() @ in_file
+        is_thin = (task.marks[known].sum(axis=0) < FEW_ROWS) & (in_file >= 2 * FEW_ROWS)
+        if self._file.sample.layout.text and is_thin.any():
+            yield (
+                f"The features come from fewer than {FEW_ROWS} rows of "
+                f"{named(task.classes[is_thin].tolist())}, so they may lack words that show such "
+                "a class. More memory allows a larger sample."
+            )
 
     def _fit_stored(self, data: TrainingRows, supervisor: Supervisor) -> LinearFit:
         fit = fit_stored(self._file.matrix, data, self._settings, supervisor, self._fit)
@@ -112,31 +156,33 @@ class DiskTuner:
     def _validated_outputs(self, machines: LinearMachines, threads: int) -> Floats:
         parts, start = [], 0
         for block in self._file.matrix.batches():
-            rows = np.flatnonzero(self._is_validated[start : start + block.shape[0]])
+            rows = np.flatnonzero(self._fold.is_validated[start : start + block.shape[0]])
             parts += [machines.scores(Matrix.of(block[rows]), threads)] if len(rows) else []
             start += block.shape[0]
         return np.concatenate(parts)
 
-    def _write(self, division: Division, threads: int, on_progress: Callable[[int], None]) -> None:
-        file, model, data = self._file, self._tuned.model, self._tuner.data
-        held_out = HeldOutRows(file, data, division, threads)
+    def _write(
+        self, held_out: HeldOutRows, threads: int, on_progress: Callable[[int], None]
+    ) -> None:
+        file, model = self._file, self._tuned.model
         codes: dict[Any, int] = {}  # for each label, or tuple of labels
         labels = []
-        for table, inputs, targets in file.batches():
+        for rows in file.batches():
+            inputs, targets = rows.inputs, rows.targets
             file.matrix.append(model.features.matrix(inputs, Supervision(threads)).array())
             labels.append(np.array([codes.setdefault(t, len(codes)) for t in targets], np.int32))
             keys = duplicates.row_keys(inputs, threads)
-            held_out.add(table, keys)
+            held_out.add(rows, keys)
             self._sketch = duplicates.sketch_of(keys[1], self._sketch)
             on_progress(file.matrix.shape[0])
         if file.matrix.shape[0] != file.rows:
             raise ValueError(f"{file.sample.name} changed while it was being read.")
-        self._is_held_out, self._is_validated = held_out.finish()
         numbers, kinds = np.concatenate(labels), list(codes)
         self._data = self._labelled(numbers, kinds)
+        self._fold = held_out.finish(self._data.labels)
         own = (frozenset(kind) if type(kind) is tuple else kind for kind in kinds)
         self._truth = self._tuner.task.truth_of(
-            np.fromiter(own, object)[numbers[self._is_validated]]
+            np.fromiter(own, object)[numbers[self._fold.is_validated]]
         )
 
     def _labelled(self, codes: NDArray[np.int32], targets: list[Any]) -> TrainingRows:
@@ -163,6 +209,11 @@ class DiskTuner:
         assert isinstance(task, Classification)
         weights = task.class_weights(labels, data.sample_weights, class_weight)
         return replace(data, labels=labels, classes=decision.classes, class_weights=weights)
+
+
+def _can_calibrate(labels: NDArray[np.integer]) -> bool:
+    counts = np.bincount(labels, minlength=1)
+    return bool(counts.sum() - counts.max() >= MIN_OTHER_ROWS)
 
 
 def _emptied(machines: LinearMachines) -> LinearMachines:

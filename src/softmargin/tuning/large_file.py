@@ -1,72 +1,42 @@
-"""A file that is too large for memory: telling that it is, sampling it, and streaming it."""
+"""A file that is too large for memory: its sample, and all its rows a batch at a time."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+from numpy.typing import NDArray
 
-from softmargin._core.arguments import Longs, Matrix
+from softmargin._core.arguments import Matrix
 from softmargin.data.disk_matrix import DiskMatrix
 from softmargin.data.inputs import Inputs
-from softmargin.data.labels import check_learnable
-from softmargin.io import labelled_rows, streams
-from softmargin.io.labelled_rows import LabelledRows
-from softmargin.io.layout import Layout, ReadOptions
+from softmargin.io.labelled_rows import groups_in, times_in
+from softmargin.io.layout import ReadOptions
 from softmargin.io.roles import ColumnChoice
 from softmargin.io.tables import Table, detect_format
 from softmargin.system import resources
-from softmargin.system.budget import MemoryBudget, memory_budget, require
+from softmargin.system.budget import memory_budget, require
 from softmargin.system.errors import OptionError
 from softmargin.training.blockwise.disk_memory import least_memory
-from softmargin.training.turns import LANES, solver_bytes
-from softmargin.tuning.batches import Batch, MatrixBatches, TableBatches
+from softmargin.tuning import disk_sizes
+from softmargin.tuning.batches import MatrixBatches, TableBatches
+from softmargin.tuning.disk_sample import Sample
+from softmargin.tuning.disk_sizes import Batches
 from softmargin.tuning.pins import kernel_among
-from softmargin.tuning.text_plan import MAX_CHARACTERS
 
-# The bytes that training in memory takes, for each byte of a file.
-SVMLIGHT_GROWTH, WORDS_GROWTH, CHARACTERS_GROWTH, GROWTH_PER_CLASS = 5, 25, 60, 1.2
-PACKED_FORMATS, USUAL_PACKING, MAX_PACKING = ("parquet", "xlsx"), 4, 100
 DISK_MEMORY = 0.7  # of the budget; the sample and the last fit's results stay beside it
 SAMPLE_MEMORY = 0.7  # of what could be tuned on, since the test and the file's reader need room
 
 
-class Sample:
-    """A seeded choice of rows, with the first of every class."""
+class FileRows(NamedTuple):
+    """Some of the labelled rows, laid out as the sample is."""
 
-    def __init__(self, batches: Iterable[Batch], fraction: float, seed: int) -> None:
-        self.batches: list[Batch] = []
-        self.rows = 0  # of the whole file
-        self.classes: Counter[Any] = Counter()
-        numbers: list[Longs] = [np.zeros(0, np.int64)]
-        random = np.random.default_rng(seed)
-        for source, targets in batches:
-            drawn = random.random(len(targets))
-            drawn[self._count_classes(targets)] = 0
-            rows = np.flatnonzero(drawn < fraction)
-            numbers.append(self.rows + rows)
-            self.rows += len(targets)
-            taken = source.take(rows) if isinstance(source, Table) else source[rows]
-            self.batches.append(Batch(_compact(taken), [targets[row] for row in rows]))
-        self.numbers = np.concatenate(numbers)
-
-    def _count_classes(self, targets: list[Any]) -> list[int]:
-        """Returns the rows that bring a new one."""
-        firsts = dict(zip(reversed(targets), reversed(range(len(targets))), strict=True))
-        new = []
-        for target, count in Counter(targets).items():
-            known = len(self.classes)
-            self.classes.update(dict.fromkeys(target if type(target) is tuple else [target], count))
-            new += [firsts[target]] * (len(self.classes) > known)
-        return new
-
-
-def _compact(rows: Any) -> Any:
-    """A table's taken rows hold on to the whole batch."""
-    return Table.joined([rows]) if isinstance(rows, Table) else rows
+    inputs: Inputs
+    targets: list[Any]  # a label, or a tuple of them, for each row
+    times: NDArray[Any] | None = None
+    groups: list[str | None] | None = None
 
 
 class LargeFile:
@@ -76,18 +46,19 @@ class LargeFile:
         self,
         path: Path,
         named: ColumnChoice,
-        batches: TableBatches | MatrixBatches,
+        batches: Batches,
         size: int,
         fraction: float,
         scratch: Path | None,
         seed: int,
     ) -> None:
-        self.size, self.machines, self._batches = size, _machines(batches), batches
+        self.size, self.machines = size, disk_sizes.machine_count(batches)
+        self._batches, self._is_time_named = batches, bool(named.time)
         # An unusable folder should be reported before the long work.
         self.matrix = DiskMatrix(folder=scratch, memory=DISK_MEMORY * memory_budget().total)
-        sample = Sample(batches, fraction, seed)
-        self.rows, self.sampled_rows = sample.rows, sample.numbers
-        rows = _labelled(sample, batches, path, named)
+        sample = Sample(path, batches, fraction, seed)
+        self.rows, self.sampled_rows = sample.file_rows, sample.numbers
+        rows = sample.labelled(named)
         resources.check_width(rows.name, rows.layout.width, 16)
         require(
             least_memory(self.rows, rows.layout.width) / DISK_MEMORY,
@@ -101,31 +72,31 @@ class LargeFile:
         )
         self.sample = replace(rows, notes=[*rows.notes, *batches.notes, note])
 
-    def batches(self) -> Iterator[tuple[Table | None, Inputs, list[Any]]]:
-        """All the labelled rows, with their targets, laid out as the sample is."""
+    def batches(self) -> Iterator[FileRows]:
         for source, targets in self._batches:
             if not isinstance(source, Table):
-                yield None, Inputs([], matrix=Matrix.of(source)), targets
+                yield FileRows(Inputs([], matrix=Matrix.of(source)), targets)
                 continue
             # The features of a whole batch could take more memory than the sample's.
             for start in range(0, len(source), step := 1 + len(self.sampled_rows) // 2):
                 table = source.take(np.arange(start, min(start + step, len(source))))
-                yield table, self.sample.layout.inputs(table), targets[start : start + step]
+                yield self._read_as_the_sample(table, targets[start : start + step])
 
+    def _read_as_the_sample(self, table: Table, targets: list[Any]) -> FileRows:
+        """A batch may lack a key of JSON, or not show its date order and decimal mark.
 
-def _labelled(
-    sample: Sample, batches: TableBatches | MatrixBatches, path: Path, named: ColumnChoice
-) -> LabelledRows:
-    sources = [batch.source for batch in sample.batches]
-    if isinstance(batches, MatrixBatches):
-        targets = [target for batch in sample.batches for target in batch.targets]
-        y = targets if batches.task == "multilabel" else np.array(targets)
-        X = sparse.vstack(sources, "csr")
-        return labelled_rows.matrix_rows(str(path), X, y, Layout(), batches.task)
-    if not len(table := Table.joined(sources)):
-        raise labelled_rows.no_label_error(table, batches.format)
-    check_learnable(np.array(list(sample.classes.values())), batches.format.name)
-    return labelled_rows.table_rows(table, batches.format, named)
+        Joined with a row of the sample, it has the sample's.
+        """
+        roles = self.sample.roles
+        assert roles is not None
+        table = Table.joined([table, self._row_of_sample]).take(np.arange(len(table)))
+        times = times_in(table, roles, is_named=self._is_time_named)
+        return FileRows(self.sample.layout.inputs(table), targets, times, groups_in(table, roles))
+
+    @cached_property
+    def _row_of_sample(self) -> Table:
+        assert self.sample.table is not None
+        return Table.joined([self.sample.table.take([0])])
 
 
 def large_file(
@@ -139,19 +110,13 @@ def large_file(
     """None if it will fit in memory."""
     budget = memory_budget()
     format = reading.get("format") or detect_format(path, encoding=reading.get("encoding"))
-    harmless = budget.rows / CHARACTERS_GROWTH  # whatever its classes
-    if (size := _content_size(path, format, harmless)) <= harmless:
+    harmless = disk_sizes.harmless_size(budget)
+    if (size := disk_sizes.content_size(path, format, harmless)) <= harmless:
         return None
-    batches: TableBatches | MatrixBatches
-    if format == "svmlight":
-        batches = MatrixBatches(path, named)
-        whole = part = min(
-            _affordable(budget, size, SVMLIGHT_GROWTH, batches), _solvable(budget, batches)
-        )
-    else:
-        batches = TableBatches(path, named, reading)
-        growth = max(WORDS_GROWTH, CHARACTERS_GROWTH * min(1, MAX_CHARACTERS / size))
-        whole, part = (_affordable(budget, size, g, batches) for g in (growth, CHARACTERS_GROWTH))
+    batches = (
+        MatrixBatches(path, named) if format == "svmlight" else TableBatches(path, named, reading)
+    )
+    whole, part = disk_sizes.fitting_fractions(budget, size, batches)
     if whole >= 1:
         return None
     if batches.task == "regression":
@@ -163,44 +128,6 @@ def large_file(
     if (method := pins.get("multi_class", "ovr")) != "ovr":
         raise _refusal(path, f'`multi_class="{method}"`')
     return LargeFile(path, named, batches, size, SAMPLE_MEMORY * part, scratch, seed)
-
-
-def _affordable(
-    budget: MemoryBudget, size: int, growth: float, batches: TableBatches | MatrixBatches
-) -> float:
-    """The fraction of the file that fits. The classes take at most the rest of the budget."""
-    for_classes = GROWTH_PER_CLASS * _machines(batches) * growth / CHARACTERS_GROWTH
-    return max(budget.rows / growth, budget.total / (growth + for_classes)) / size
-
-
-def _solvable(budget: MemoryBudget, batches: MatrixBatches) -> float:
-    """The fraction of the rows on which the solver has room for one job."""
-    rows, lanes = batches.rows, min(_machines(batches), LANES)
-    beside_every_feature = budget.solver - solver_bytes(0, batches.width, lanes)
-    # Its tables leave out the features that fewer than two rows have.
-    return max(
-        beside_every_feature / solver_bytes(rows, 0, lanes),
-        budget.solver / solver_bytes(rows, batches.entries / 2, lanes),
-    )
-
-
-def _machines(batches: TableBatches | MatrixBatches) -> int:
-    return 1 if batches.task == "regression" or batches.classes <= 2 else batches.classes
-
-
-def _content_size(path: Path, format: str, harmless: float) -> int:
-    """Uncompressed, though a file that is sure to stay under `harmless` is not measured."""
-    if path.is_dir():
-        return sum(file.stat().st_size for file in path.rglob("*") if file.is_file())
-    size = path.stat().st_size
-    if format in PACKED_FORMATS:
-        return USUAL_PACKING * size
-    with path.open("rb") as file:
-        head = file.read(streams.SIGNATURE_BYTES)
-    is_packed = head.startswith(tuple(packing.signature for packing in streams.COMPRESSIONS))
-    if is_packed and MAX_PACKING * size > harmless:
-        return sum(map(len, streams.blocks_of(path)))
-    return size
 
 
 def _refusal(path: Path, what: str) -> OptionError:
