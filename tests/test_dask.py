@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+import tracemalloc
 import warnings
 from contextlib import contextmanager
 from contextvars import Context
@@ -22,8 +23,10 @@ from commands import run
 from dask import delayed
 from distributed import Client, LocalCluster, WorkerPlugin
 from distributed.comm import CommClosedError
+from encoders import Meanings, messages, onnx_folder
 from problems import INTERCEPTS, blobs, documents, each, tagged_rows
 from reference import dense, machines_of
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
@@ -37,6 +40,7 @@ import softmargin
 from softmargin import SVC, LinearSVC, NuSVC, TableClassifier, TableRegressor, TextClassifier
 from softmargin import dask as cluster
 from softmargin._core.arguments import Matrix, Supervision
+from softmargin.dask import shard
 from softmargin.dask.spreading import Workers
 from softmargin.io import write_svmlight
 from softmargin.selection import PathSearchCV
@@ -412,12 +416,67 @@ def test_bad_input_for_shards_is_named(client):
         (LinearSVC(), X, y, "X must be a Dask"),
         (LinearSVC(), in_blocks(X), y[1:], "60 rows, but y has 59"),
         (LinearSVC(), in_blocks(X), db.from_sequence(y, npartitions=2), "3 partitions"),
-        (LinearSVC(), in_blocks(holed), y, "NaN"),
+        (LinearSVC(), in_blocks(holed), y, r"Partition \d: .* NaN"),
+        (LinearSVC(), dd.from_pandas(pd.DataFrame(X), 2), y, "sizes of X's partitions"),
+        (LinearSVC(), in_blocks(X), np.eye(3)[y], "several labels a row"),
+        (LinearSVC(), in_blocks(X), sparse.csr_array(np.eye(3)[y]), "several labels a row"),
+        (LinearSVC(), in_blocks(X), db.from_sequence([[0], [0, 1]] * 30, 20), "several labels"),
         (LinearSVC(), in_blocks(X), 0 * y, "at least 2 classes"),
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             cluster.fit(model, rows, labels, client=client)
         assert not hasattr(model, "classes_")
+
+
+def test_shards_take_an_address_and_one_weight_for_all_rows(client):
+    X, y = blobs(classes=2)
+    model = cluster.fit(LinearSVC(), in_blocks(X), y, 3, client=client.scheduler.address)
+    assert_certified(model, X, y, np.full(len(y), 3))
+    with pytest.raises(ValueError, match="No Dask client"):
+        cluster.fit(LinearSVC(), in_blocks(X), y)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_a_round_does_not_copy_its_shard(container, monkeypatch):
+    monkeypatch.setattr(shard, "ENTRIES_AT_A_TIME", 5000)
+    X, y = blobs(1001, 200, classes=2)
+    X = X.astype(np.float32)
+    own = shard.Shard(Matrix.of(container(X)), np.arange(2), y.astype(np.int32), np.ones(len(y)))
+    problem = shard.ShardedProblem(np.arange(2), np.ones(2), squared=True)
+    request = shard.RoundRequest(problem, [1], np.zeros((201, 1)), np.ones(1), [False])
+    tracemalloc.start()
+    moments, result = own.moments(problem), own.evaluate(request, {})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes
+    assert moments.squares == pytest.approx(np.square(X, dtype=float).sum(axis=0))
+    assert result.negative_gradient[:-1, 0] == pytest.approx((4.0 * y - 2) @ X)
+
+
+def test_a_lazy_prediction_is_that_of_the_model_as_it_was():
+    X, y = blobs()
+    model = make_pipeline(StandardScaler(), LinearSVC()).fit(X, y)
+    expected, lazy = model.predict(X), cluster.predict(model, in_blocks(X))
+    model.fit(X, 2 - y)
+    assert (lazy.compute(scheduler="sync") == expected).all()
+
+
+@pytest.mark.parametrize("kind", ["folder", "object"])
+def test_a_model_with_an_encoder_trains_and_predicts_on_workers(client, kind, tmp_path):
+    texts, topics = messages(120)
+    if kind == "folder":
+        pytest.importorskip("onnxruntime")
+        onnx_folder(tmp_path)
+    encoder = tmp_path if kind == "folder" else Meanings()
+    pins = {"C": 1, "characters": None, "punctuation": False, "weighting": "idf"}
+    local = TextClassifier(encoder=encoder, encoder_share=0.5, loss="squared_hinge", **pins)
+    before = tasks_run(client)
+    with cluster.spread(client):
+        model = clone(local).fit(texts, topics)
+    assert tasks_run(client) != before
+    lazy = cluster.decision_function(model, db.from_sequence(texts, npartitions=2))
+    expected = local.fit(texts, topics).decision_function(texts)
+    assert client.compute(lazy, sync=True) == pytest.approx(expected, abs=1e-5)
 
 
 def die_at(client, task, count, workers=1):

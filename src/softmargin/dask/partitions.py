@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -79,7 +80,9 @@ def made_up_rows(frame: Any) -> Any:
 
 def _by_partition(model: Any, method: str, collection: Any) -> Any:
     partitions, counts = partitions_of(collection, "The input"), row_counts(collection)
-    apply = partial(delayed(_apply), delayed(model, traverse=False), method, get_config())
+    # The result is computed later, when the caller may have fitted the model again.
+    as_it_is_now = delayed(deepcopy(model), traverse=False)
+    apply = partial(delayed(_apply), as_it_is_now, method, get_config())
     try:
         with warnings.catch_warnings(action="ignore"):
             example = _call(model, method, _made_up_input(model, collection))

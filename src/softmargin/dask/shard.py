@@ -1,5 +1,6 @@
 """What a worker computes from its rows, for training/blockwise/quasi_newton.py."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,13 +9,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from softmargin._core.arguments import Floats, Integers, Matrix, Supervision
-from softmargin.dask.partitions import in_memory, row_count
-from softmargin.data.matrices import checked_matrix
-from softmargin.data.weights import checked_sample_weights
-from softmargin.estimators import validation
+from softmargin.data.matrices import row_range
 from softmargin.models.machines import LinearMachines
 from softmargin.training.blockwise.blocks import GapSums, Iterate, RowBlock
 from softmargin.training.blockwise.quasi_newton import Moments
+
+ENTRIES_AT_A_TIME = 2**22
 
 Multipliers = dict[int, Floats]  # each row's, by the positive class of the machine; 0 if absent
 
@@ -48,12 +48,6 @@ class RoundResult:
         return RoundResult(*(mine + vars(other)[name] for name, mine in vars(self).items()))
 
 
-class Census(NamedTuple):
-    features: int
-    classes: NDArray[Any]
-    weights: Floats  # of each class
-
-
 @dataclass(frozen=True, eq=False)
 class Shard:
     x: Matrix
@@ -67,8 +61,8 @@ class Shard:
 
     def moments(self, problem: ShardedProblem) -> Moments:
         costs = self._labels_and_costs(problem)[1]
-        squares = self.x._replace(values=np.square(self.x.values, dtype=np.float64))
-        return Moments(costs.sum(), self.x.array().T @ costs, squares.array().T @ costs)
+        squares = _column_sums(self.x, costs, of_squares=True)
+        return Moments(costs.sum(), _column_sums(self.x, costs), squares)
 
     def updated_multipliers(self, request: RoundRequest, multipliers: Multipliers) -> Multipliers:
         """Those of machines that have finished are dropped."""
@@ -86,7 +80,7 @@ class Shard:
             self.x, *self._labels_and_costs(problem), Matrix.of(sides), problem.squared
         )
         gap_sums = block.gap_sums(Iterate(points[:-1], points[-1], duals), Supervision())[0]
-        negative_gradient = np.vstack([self.x.array().T @ duals, gap_sums.imbalance])
+        negative_gradient = np.vstack([_column_sums(self.x, duals), gap_sums.imbalance])
         return RoundResult(negative_gradient, smooth_loss, curvature, gap_sums)
 
     def _smoothed(
@@ -115,36 +109,14 @@ class Shard:
         return labels, self.weights * problem.class_costs[labels]
 
 
-def checked_shard(X: Any, y: Any, sample_weight: Any) -> Shard | None:
-    """None if the partition has nothing to train on, as may happen after a filter."""
-    X, y, sample_weight = map(in_memory, (X, y, sample_weight))
-    if not (rows := row_count(X)) and not row_count(y):
-        return None
-    _check_order(X, y, "y")
-    _check_order(X, sample_weight, "sample_weight")
-    classes, labels = validation.encoded_labels(y, rows)
-    if sample_weight is not None and not np.any(sample_weight):
-        weights = 0 * checked_sample_weights(np.ones_like(sample_weight), rows)
-    else:
-        weights = checked_sample_weights(sample_weight, rows)
-    x = checked_matrix(validation.as_array(X), 1, distinct_columns=True)[0]
-    return Shard(x, classes, labels, weights)
-
-
-def _check_order(X: Any, column: Any, name: str) -> None:
-    """Rows are paired by position, and pandas' index can show that this would be wrong."""
-    if not (hasattr(X, "iloc") and hasattr(column, "iloc")) or X.index.equals(column.index):
-        return
-    if len(X) == len(column) and X.index.isin(column.index).all():
-        raise ValueError(
-            f"X and {name} have the same index in different orders, so rows would be mismatched. "
-            "Take both from one dataframe, and persist that rather than each of them. To pair "
-            "them by position, call reset_index(drop=True) on both."
-        )
-
-
-def census_of(shard: Shard | None) -> Census | None:
-    if shard is None:
-        return None
-    weights = np.bincount(shard.labels, shard.weights).astype(np.float64)
-    return Census(shard.x.shape[1], shard.classes, weights)
+def _column_sums(x: Matrix, factors: Floats, *, of_squares: bool = False) -> Floats:
+    """Xᵀ factors in float64. A part at a time, as each is copied to be widened or squared."""
+    rows, total = x.shape[0], np.zeros((x.shape[1], *factors.shape[1:]))
+    # Each part also makes a result of the total's size, which must not cost more than the part.
+    parts = math.ceil((x.values.size + 1) / max(ENTRIES_AT_A_TIME, 4 * total.size))
+    array = x.array()
+    for start in range(0, rows, step := math.ceil(rows / parts)):
+        part = array if parts == 1 else row_range(array, start, start + step)
+        part = part.astype(np.float64, copy=False)
+        total += (part * part if of_squares else part).T @ factors[start : start + step]
+    return total

@@ -2,28 +2,23 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from functools import partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
 from dask.delayed import delayed
-from distributed import Client, get_client
+from distributed import Client
 from scipy import sparse
 
 from softmargin._core.arguments import Matrix, Outcomes, Stop
+from softmargin.dask.connection import connected, current_client
 from softmargin.dask.failures import explaining_deaths
+from softmargin.dask.intake import Census, census_of, check_one_label, checked_shard
 from softmargin.dask.partitions import is_frame, made_up_rows, partitions_of, row_counts
 from softmargin.dask.rounds import Rounds
-from softmargin.dask.shard import (
-    Census,
-    RoundRequest,
-    RoundResult,
-    ShardedProblem,
-    census_of,
-    checked_shard,
-)
+from softmargin.dask.shard import RoundRequest, RoundResult, ShardedProblem
 from softmargin.estimators import LinearSVC, validation
 from softmargin.models.machines import LinearMachines
 from softmargin.system.resources import check_width
@@ -43,7 +38,12 @@ MAX_MACHINES, MAX_WEIGHTS = 16, 2**24
 
 
 def fit(
-    model: LinearSVC, X: Any, y: Any, sample_weight: Any = None, *, client: Client | None = None
+    model: LinearSVC,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    client: Client | str | None = None,
 ) -> LinearSVC:
     """Fit a binary or one-against-all ``LinearSVC`` to rows that stay on their workers.
 
@@ -55,22 +55,23 @@ def fit(
         Each partition becomes a shard.
     y, sample_weight : Dask array, series or bag
         Partitioned as X is. If X's chunks have known sizes, any array will do.
-    client : distributed.Client, default=None
-        By default, the current one.
+    client : distributed.Client or str, default=None
+        A client, or the address of a scheduler. By default, the current client.
     """
     _check_model(model)
     supervisor = Supervisor(1, model.max_time, bool(model.verbose))
+    check_one_label(y)
     rows = partitions_of(X, "X")
     labels = _beside(X, len(rows), y, "y")
     weights = (
-        [None] * len(rows)
-        if sample_weight is None
+        [sample_weight] * len(rows)
+        if sample_weight is None or np.isscalar(sample_weight)
         else _beside(X, len(rows), sample_weight, "sample_weight")
     )
-    cluster: Any = client or get_client()
-    with explaining_deaths():
+    with connected(client or current_client()) as cluster, explaining_deaths():
+        numbers = range(len(rows))
         shards = cluster.compute(
-            list(map(delayed(checked_shard), rows, labels, weights, strict=True))
+            list(map(delayed(checked_shard), numbers, rows, labels, weights, strict=True))
         )
         censuses = cluster.gather(cluster.map(census_of, shards))
         summary = _summary([census for census in censuses if census], model.class_weight)
@@ -100,7 +101,12 @@ def _check_model(model: Any) -> None:
 def _beside(X: Any, count: int, column: Any, name: str) -> list[Any]:
     """The partitions of a column that has a value for each row of X."""
     counts = row_counts(X)
-    if counts and not hasattr(column, "to_delayed") and np.ndim(column):
+    if isinstance(column, Sized) and not hasattr(column, "to_delayed"):
+        if not counts:
+            raise TypeError(
+                f"The sizes of X's partitions are not known, so {name} must be a Dask array, "
+                f"series or bag with the same partitions, not {type(column).__name__}."
+            )
         column = da.from_array(np.asarray(column), chunks=-1)
     if counts and (own := row_counts(column)):
         if sum(own) != sum(counts):

@@ -4,7 +4,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from itertools import cycle
 from queue import Empty, SimpleQueue
 from threading import Lock
@@ -15,6 +15,7 @@ from distributed import Client, get_worker
 from sklearn import config_context, get_config
 
 from softmargin._core.arguments import Matrix, Supervision
+from softmargin.dask.connection import connected
 from softmargin.dask.failures import explaining_deaths, workers_lost
 from softmargin.training.cluster import CLUSTER
 
@@ -38,11 +39,8 @@ def spread(client: Client | str) -> Iterator[None]:
     client : distributed.Client or str
         A client, or the address of a scheduler.
     """
-    if not isinstance(client, Client | str):
-        raise TypeError(f"spread takes a Dask client or a scheduler's address, not {client!r}.")
-    is_address = isinstance(client, str)
-    with Client(client, set_as_default=False) if is_address else nullcontext(client) as connected:
-        token = CLUSTER.set(Workers(connected))
+    with connected(client) as cluster:
+        token = CLUSTER.set(Workers(cluster))
         try:
             yield
         finally:
