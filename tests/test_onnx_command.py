@@ -158,6 +158,17 @@ def test_svmlight_columns_and_replacing_files():
     assert "is not for ONNX" in run("export iris.model -o a.onnx --first-index 1").err
 
 
+@pytest.mark.parametrize("names", [[3, -10], ["+1", "-1"], ["True", "False"]])
+def test_labels_are_integers_or_as_the_file_spelt_them(names):
+    table, growers = wines()
+    table = table[["flavanoids"]].assign(label=np.where(growers == "one", *names))
+    table.to_csv("wines.csv", index=False)
+    assert run("train wines.csv --label label --kernel linear -C 1").code == 0
+    assert run("export wines.model -o wines.onnx").code == 0
+    labels = outputs_of(onnx.load("wines.onnx"), table["flavanoids"].to_numpy())["label"]
+    assert set(labels.tolist()) == set(names)
+
+
 def test_text_is_refused():
     sm.TextClassifier().fit(["a b", "c d"], [0, 1]).save("text.model")
     result = run("export text.model -o text.onnx")
