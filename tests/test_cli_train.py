@@ -127,6 +127,7 @@ def test_regression_on_text_and_on_numbers():
     assert (result["settings"]["kernel"], result["report"]["task"]) == ("rbf", "regression")
     assert result["report"]["metrics"]["r2"] > 0.9
     assert run("predict n.model n.csv --top-k 2").code == 2
+    assert "--word-ngrams is a setting for text" in run("train n.csv --word-ngrams 2").err
 
 
 def test_a_table_of_numbers_is_scaled_and_the_scaling_saved():

@@ -4,9 +4,9 @@ import re
 import shlex
 
 SAME_NAMES = (
-    "allow_empty class_weight "
-    "coef0 date_order decimal degree encoder encoding gamma header ignore kernel label "
-    "label_separator loss memory multi_class n_trees quote sheet task text time"
+    "allow_empty char_ngrams characters class_weight coef0 date_order decimal degree encoder "
+    "encoding gamma header ignore kernel label label_separator loss memory multi_class "
+    "n_trees punctuation quote sheet task text time weighting word_ngrams"
 )
 OPTIONS = {name: name.replace("_", "-") for name in SAME_NAMES.split()}
 OPTIONS |= {"format": "input-format", "features": "feature", "folder": "scratch"}

@@ -334,7 +334,7 @@ class Tuner:
             start = TextPlan(data, {"characters": None} | of_terms | method).start
             terms, self._builder.corpus.is_for_trees = start.terms, start.n_trees > 0
         elif of_terms:
-            raise ValueError(f"{next(iter(of_terms))} is a setting for text, and there is none.")
+            raise OptionError(f"`{next(iter(of_terms))}` is a setting for text, and there is none.")
         rows = folds[0].train if folds else np.arange(data.inputs.size)
         x = self._builder.matrix(self._builder.fit(terms, rows), rows)
         return MachinePlan(data.task, x, terms, of_machine)
