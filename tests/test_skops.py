@@ -19,7 +19,6 @@ from softmargin.selection import PathSearchCV
 from softmargin.text import ENGLISH_STOP_WORDS, TfidfVectorizer
 
 skops = pytest.importorskip("skops.io")
-pytestmark = pytest.mark.filterwarnings("ignore:::mlflow")  # It warns of its own type hints.
 
 
 def public_name(kind):

@@ -17,7 +17,7 @@ from softmargin.tuning.tuned_model import Suspect
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 MODULES = [
     import_module(f"softmargin{name}")
-    for name in ("", ".text", ".losses", ".selection", ".io", ".io.tables", ".dask")
+    for name in ("", ".text", ".losses", ".selection", ".io", ".io.tables", ".dask", ".onnx")
 ]
 # Only the library makes these.
 RESULTS = [Explanation, Term, Suspect, Abstention, Split, Report, Table]
