@@ -278,6 +278,9 @@ def test_suspects_of_svmlight_are_named_by_their_row_in_the_file():
     rows = pd.read_csv("s.csv")["place"].str.removeprefix("row ").astype(int) - 1
     assert len(rows)
     assert (rows % 50 == 0).all()
+    assert [suspect.row for suspect in softmargin.load("rows.model").likely_mislabelled(5)] == [
+        *rows[:5]
+    ]
 
 
 def test_a_class_that_the_sample_barely_has_is_named():

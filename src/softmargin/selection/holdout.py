@@ -135,6 +135,9 @@ class Holdout:
     def save(self, tested: TestedModel, path: Path) -> None:
         """As the estimator that would fit the same model."""
         tuned, report, layout = tested.tuned, tested.findings.report, self.rows.layout
+        if self._large:  # Its label issues were found in a sample of the file.
+            rows = self._large.sampled_rows[tuned.label_issues.rows]
+            tuned = replace(tuned, label_issues=tuned.label_issues._replace(rows=rows))
         parameters = self._pins | {"random_state": self._seed}
         if tuned.model.is_text_classifier and "kernel" not in tuned.settings:
             kind, parameters = "TextClassifier", checked_pins(parameters, has_text=True)

@@ -28,11 +28,10 @@ from softmargin.tuning.machine_plan import MachineChoice
 from softmargin.tuning.tasks import Classification
 from softmargin.tuning.text_plan import Recipe, affords_characters
 from softmargin.tuning.tuned_model import TunedModel
-from softmargin.tuning.tuner import Tuner
+from softmargin.tuning.tuner import PRUNED, Tuner
 
 MIN_OTHER_ROWS = 10  # beside those of the commonest class, to calibrate on
 FEW_ROWS = 5  # of a class in the sample
-PRUNED = "Weights under "  # starts the note of a `Tuner` that dropped its small weights
 
 
 def linear_pins(file: LargeFile, pins: dict[str, Any]) -> dict[str, Any]:

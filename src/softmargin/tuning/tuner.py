@@ -62,6 +62,9 @@ class Answering(NamedTuple):
         return Model(features, machines, self.decision, self.curves, cascade)
 
 
+PRUNED = "Weights under"  # starts the note on dropped weights
+
+
 class Tuner:
     """`pinned` holds the settings that are not to be chosen, of a Recipe or a MachineChoice.
 
@@ -238,7 +241,7 @@ class Tuner:
         outputs, (self._score, _), self._least_weight, _ = search.outcome_of(self._choice)
         if self._least_weight:
             self._notes.append(
-                f"Weights under {self._least_weight} were dropped, which cost the validation score "
+                f"{PRUNED} {self._least_weight} were dropped, which cost the validation score "
                 f"at most {PRUNING_LOSS}."
             )
         if self._quiet.is_out_of_time:
