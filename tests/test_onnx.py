@@ -10,6 +10,7 @@ from sklearn import datasets
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
@@ -48,6 +49,10 @@ def real_classes(count):
 
 def converted(model, X, **options):
     return outputs_of(to_onnx(model, X[:1], options=options or None), X)
+
+
+def searched(model):
+    return GridSearchCV(model, {"C": [1, 2]}, cv=2)
 
 
 def assert_close(actual, expected):
@@ -219,7 +224,8 @@ def test_data_frames_and_pipelines():
 @pytest.mark.parametrize(
     "outer",
     [
-        GridSearchCV(sm.SVC(probability=True), {"C": [1, 2]}, cv=2),
+        searched(sm.SVC(probability=True)),
+        CalibratedClassifierCV(searched(sm.SVC()), cv=2),
         CalibratedClassifierCV(sm.LinearSVC(), cv=2),
         OneVsRestClassifier(sm.LinearSVC()),
     ],
@@ -232,6 +238,28 @@ def test_inside_meta_estimators(outer, classes):
     assert_array_equal(labels, model.predict(WINE))
     if hasattr(model, "predict_proba"):
         assert_close(reals, model.predict_proba(WINE))
+
+
+@pytest.mark.parametrize(
+    ("outer", "reason"),
+    [
+        (CalibratedClassifierCV(searched(sm.SVC(probability=True)), cv=2), "give it the scores"),
+        (CalibratedClassifierCV(BaggingClassifier(sm.SVC(), 2), cv=2), "of a BaggingClassifier"),
+        (OneVsRestClassifier(searched(sm.SVC())), "only with the option"),
+    ],
+)
+def test_nested_meta_estimators_are_refused_too(outer, reason):
+    with pytest.raises(ValueError, match=reason):
+        to_onnx(clone(outer).fit(WINE, GROWER > 0), WINE)
+
+
+def test_renamed_columns_must_keep_their_order():
+    frame = datasets.load_iris(as_frame=True).data.set_axis(list("abcd"), axis=1)
+    model = sm.LinearSVC().fit(frame, np.arange(150) // 50)
+    renamed = frame.rename(columns={"a": "first"})
+    to_onnx(model, renamed[:1])
+    with pytest.raises(ValueError, match="'d' is at position 0, but was at 3"):
+        to_onnx(model, renamed.iloc[:1, ::-1])
 
 
 def test_subclasses_are_registered_unless_they_answer_differently():

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from onnx_graphs import outputs_of, session_of
 from skl2onnx import to_onnx
 from skl2onnx.common.data_types import StringTensorType
+from sklearn.feature_extraction import text as sklearn_text
 from sklearn.pipeline import make_pipeline, make_union
 
 import softmargin.onnx  # noqa: F401
@@ -97,6 +98,18 @@ def test_a_pipeline_on_real_text():
 def test_refusals_name_the_reason(vectorizer, reason):
     with pytest.raises(ValueError, match=reason):
         graph_of(vectorizer.fit(["some words"]))
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        (CountVectorizer(**WORDS), sklearn_text.TfidfTransformer(sublinear_tf=True)),
+        (sklearn_text.TfidfVectorizer(sublinear_tf=True), LinearSVC()),
+    ],
+)
+def test_scikit_learns_sublinear_counts_are_refused(steps):
+    with pytest.raises(ValueError, match="sublinear_tf=True"):
+        graph_of(make_pipeline(*steps).fit(["some words", "other words"], [0, 1]))
 
 
 def test_the_input_is_one_column():

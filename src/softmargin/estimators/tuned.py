@@ -204,7 +204,8 @@ class Tuned(TransformerMixin, Savable, ABC):
     def transform(self, X: Any) -> Any:
         """The features that the model computes for each row, as a sparse matrix if X has text.
 
-        For a linear model, ``transform(X) @ coef_.T + intercept_`` gives the scores.
+        For a linear model, ``transform(X) @ coef_.T + intercept_`` gives the scores. A pairwise
+        model gets one for each pair of classes.
         """
         matrix = linear_form.feature_matrix(self._model, self._inputs(X), self.n_jobs)
         return sparse_type()(matrix) if sparse.issparse(matrix) else matrix

@@ -12,7 +12,7 @@ from softmargin.io.onnx_models.graph import DOUBLE, Graph
 from softmargin.io.onnx_models.machines import machine_outputs
 from softmargin.models.decisions import ManyLabels, OneLabel
 from softmargin.onnx.conversion import Conversion, Step
-from softmargin.onnx.wrappers import check_wrappers
+from softmargin.onnx.wrappers import check_other_steps, check_wrappers
 
 EITHER = (False, True)
 
@@ -97,6 +97,7 @@ def _machine_outputs(graph: Graph, step: Step) -> str:
             "The kernel is a Python function, which ONNX cannot run. Use a built-in kernel, or "
             "kernel='precomputed'."
         )
+    check_other_steps(step)
     _check_inputs(step, machines.features)
     columns = [graph.cast(variable.full_name, DOUBLE) for variable in _in_training_order(step)]
     return machine_outputs(graph, machines, graph.op("Concat", *columns, axis=1))
@@ -120,7 +121,17 @@ def _in_training_order(step: Step) -> list[Any]:
     """skl2onnx makes an input of each column of a data frame."""
     by_name = {variable.raw_name: variable for variable in step.inputs}
     names = list(getattr(step.model, "feature_names_in_", ()))
-    return [by_name[name] for name in names] if by_name.keys() == set(names) else step.inputs
+    if by_name.keys() == set(names):
+        return [by_name[name] for name in names]
+    # Columns may be renamed, since skl2onnx refuses some names. They then go by position.
+    places = {name: at for at, name in enumerate(names)} if len(by_name) == len(names) else {}
+    for at, name in enumerate(by_name):
+        if places.get(name, at) != at:
+            raise ValueError(
+                f"The input {name!r} is at position {at}, but was at {places[name]} in the fit. "
+                "Give the inputs the names of the fit's columns, or their order."
+            )
+    return step.inputs
 
 
 CLASSIFIER = Conversion(

@@ -12,6 +12,7 @@ from softmargin.io.onnx_models.graph import Graph
 from softmargin.onnx.characters import token_characters
 from softmargin.onnx.conversion import Conversion, Step
 from softmargin.onnx.terms import Counting
+from softmargin.onnx.wrappers import check_other_steps
 from softmargin.text import TfidfVectorizer
 
 # The token patterns that match the runs of one set of characters.
@@ -26,6 +27,7 @@ def _types(step: Step) -> dict[str, Any]:
 def _values(graph: Graph, step: Step) -> list[str]:
     model, (first, *others) = step.model, step.inputs
     _check_settings(model)
+    check_other_steps(step)
     is_one_column = not others and all(size in (1, None) for size in first.type.shape[1:])
     if not (isinstance(first.type, StringTensorType) and is_one_column):
         _refuse(model, "its input must be one column of strings.")
