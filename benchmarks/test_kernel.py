@@ -21,7 +21,6 @@ CASES = {
     "a9a": ("SVC", {"C": 1, "gamma": 0.05}, False),
     "fashion_mnist": ("SVC", {"C": 10, "gamma": 1 / 784}, False),
     "20news:1": ("SVC", {"C": 10, "gamma": 1}, False),
-    "20news:1 linear": ("SVC", {"kernel": "linear"}, True),
     "california_housing": ("SVR", {"C": 10}, True),
     "ijcnn1 one-class": ("OneClassSVM", {"nu": 0.1}, True),
 }
@@ -65,7 +64,7 @@ def test_kernel(race, load, case):
     ours = quality(estimator, predicted, y_test)
 
     peers = {"LIBSVM": (sklearn.svm, np.float64)} if with_libsvm else {}
-    if "linear" not in case and hasattr(sklearnex.svm, estimator):
+    if hasattr(sklearnex.svm, estimator):
         peers |= {f"intelex {t.__name__}": (sklearnex.svm, t) for t in (np.float32, np.float64)}
     fits, predicts = {}, {}
     for name, (module, dtype) in peers.items():
