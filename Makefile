@@ -55,11 +55,11 @@ lint: .venv/installed .venv/group-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/cython-lint $(CYTHON)
-	$(BIN)/clang-format --dry-run --Werror $(CPP) fuzz/*pp benchmarks/*pp
+	$(BIN)/clang-format --dry-run --Werror $(CPP) fuzz/*pp
 
 format: .venv/group-lint
 	$(BIN)/ruff format
-	$(BIN)/clang-format -i $(CPP) fuzz/*pp benchmarks/*pp
+	$(BIN)/clang-format -i $(CPP) fuzz/*pp
 
 fuzz: .venv/installed .venv/group-fuzz
 	$(MAKE) -C fuzz $(ARGS)
