@@ -18,14 +18,13 @@ TABLE = Path(__file__).parents[1] / "docs" / "peers.csv"
 
 def test_peers(load, request, tmp_path):
     texts, y, test, y_test = load("20news:text")
-    fast_text = partial(FastText, tmp_path / "train.txt", texts, y, lr=1)
     models = {
         ("softmargin", "words"): words(own_text, softmargin),
         ("softmargin", "words and characters"): words_and_characters(own_text, softmargin),
         ("softmargin", "tunes itself"): softmargin.TextClassifier(),
         ("scikit-learn", "words"): words(peer_text, svm),
         ("scikit-learn", "words and characters"): words_and_characters(peer_text, svm),
-        ("fastText", "25 epochs"): fast_text(epoch=25),
+        ("fastText", "25 epochs"): FastText(tmp_path / "train.txt", texts, y, lr=1, epoch=25),
     }
     rows = []
     for name, model in models.items():

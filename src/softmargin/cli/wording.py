@@ -4,7 +4,7 @@ import re
 import shlex
 
 SAME_NAMES = (
-    "allow_empty char_ngrams characters class_weight coef0 date_order decimal degree encoder "
+    "allow_empty characters class_weight coef0 date_order decimal degree encoder "
     "encoding gamma header ignore kernel label label_separator loss memory multi_class "
     "n_trees punctuation quote sheet task text time weighting word_ngrams"
 )

@@ -140,9 +140,9 @@ def check_learnable(counts: NDArray[np.integer], name: str) -> None:
         )
 
 
-def check_rows(targets: Targets, rows: int, name: str) -> None:
+def check_rows(targets: Targets, rows: int, name: str, *, own_name: str = "y") -> None:
     if rows != len(targets):
-        raise ValueError(f"y has {len(targets):,} rows, but {name} has {rows:,}.")
+        raise ValueError(f"{own_name} has {len(targets):,} rows, but {name} has {rows:,}.")
 
 
 def has_sets(targets: Targets) -> bool:

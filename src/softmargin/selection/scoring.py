@@ -83,11 +83,12 @@ def evaluate_predictions(
     if y_train is not None:
         known = read_like(truth, y_train, "y_train")
         if sample_weight_train is not None and np.ndim(sample_weight_train):
-            _check_training_rows(known, np.shape(sample_weight_train)[0], "sample_weight_train")
+            count = np.shape(sample_weight_train)[0]
+            check_rows(known, count, "sample_weight_train", own_name="y_train")
         known_weights = given_weights(sample_weight_train, len(known))
         if predicted_train is not None:
             fitted = read_like(known, predicted_train, "predicted_train")
-            _check_training_rows(known, len(fitted), "X_train, or predicted_train,")
+            check_rows(known, len(fitted), "X_train, or predicted_train,", own_name="y_train")
             training_loss = weighted_mean(losses_by_row(loss, known, fitted), known_weights)
         if input_keys is not None:
             repeats = _repeats(input_keys, truth, known, row_losses, weights)
@@ -124,11 +125,6 @@ def evaluate_predictions(
             report = replace(report, metrics=classes.precisions_at_k(truth, best, weights))
     order = declared_order(y) if order is None else order
     return classes.with_classes(report, classes.Tally(truth, flatten(guesses), weights, order))
-
-
-def _check_training_rows(known: Targets, rows: int, name: str) -> None:
-    if rows != len(known):
-        raise ValueError(f"y_train has {len(known):,} rows, but {name} has {rows:,}.")
 
 
 def _task_and_loss(
@@ -208,7 +204,7 @@ def _repeats(
     weights: Weights,
 ) -> Repeats:
     check_rows(truth, len(keys[0]), "X")
-    _check_training_rows(known, len(keys[1]), "X_train")
+    check_rows(known, len(keys[1]), "X_train", own_name="y_train")
     answers = group_numbers(np.concatenate([truth, known]))
     pairs = np.concatenate(keys) * (answers.max() + 1) + answers
     is_new = ~np.isin(*keys)

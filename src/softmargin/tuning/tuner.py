@@ -43,6 +43,7 @@ from softmargin.tuning.validation import PRUNING_LOSS, Choice, Validation, train
 
 MIN_ROWS_TO_CHOOSE = 20
 SEARCH_TIME = 0.6  # of a time limit
+PRUNED = "Weights under"  # starts the note on dropped weights
 Plan = TextPlan | MachinePlan | EncoderPlan
 
 
@@ -60,9 +61,6 @@ class Answering(NamedTuple):
             machines = replace(machines, intercepts=self.decision.shifted(machines.intercepts))
         cascade = (first, closed_to_blanks(self.gate, first)) if first and self.gate else None
         return Model(features, machines, self.decision, self.curves, cascade)
-
-
-PRUNED = "Weights under"  # starts the note on dropped weights
 
 
 class Tuner:
