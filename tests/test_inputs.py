@@ -156,6 +156,7 @@ BAD_MATRICES = {
     "short_indptr": (csr([1.0, 1], [0, 1], [0, 2], (2, 4)), "have 3 entries"),
     "short_indices": (csr([1.0, 1], [0], [0, 1, 2], (2, 4)), "equally long"),
     "csc_index": (sparse.csc_array(([1.0], [7], [0, 1, 1, 1, 1]), (2, 4)), "malformed"),
+    "csc_indptr": (sparse.csc_array(([], [], [0, 9, 0, 0, 0]), (2, 4)), "indptr must not fall"),
     "coo_index": (misplaced(sparse.coo_array(X), "row"), "malformed"),
     "bsr_indptr": (misplaced(sparse.bsr_array(X), "indptr"), "malformed"),
 }

@@ -7,14 +7,17 @@ namespace {
 
 template <class Value>
 OwnedMatrix transposed_sparse(const Matrix& x, Team& team) {
-  const auto list = [&](size_t, bool, auto add) {
-    for (size_t i = 0; i < x.rows; ++i) {
+  const size_t grain = grain_for(x.mean_row_size());
+  const auto list = [&](size_t part, bool, auto add) {
+    Pulse pulse(&team);  // A few rows may hold most of the entries.
+    for (size_t i = part * grain; i < std::min((part + 1) * grain, x.rows); ++i) {
       x.for_each_entry(i, [&](size_t column, auto value) {
+        pulse();
         add({static_cast<int32_t>(column), static_cast<int32_t>(i), static_cast<Value>(value)});
       });
     }
   };
-  return compress<Value>(1, list, x.columns, x.rows, team);
+  return compress<Value>(ceil_div(x.rows, grain), list, x.columns, x.rows, team);
 }
 
 template <class Value>

@@ -229,8 +229,10 @@ class CoordinateDescent {
     Buffer<Real> scratch(2 * kRows * width);
     Real *scores = scratch.data(), *changes = scores + kRows * width;
     Progress progress;
-    for (size_t first = begin; first < end; first += kRows) {
-      if (first % 128 < kRows) team_.checkpoint();
+    // A row of many classes can be the first to touch a hundred huge pages.
+    const size_t rows_unchecked = std::min<size_t>(128, 1024 / width);
+    for (size_t first = begin, due = begin; first < end; first += kRows) {
+      if (first >= due) team_.checkpoint(), due = first + rows_unchecked;
       const size_t count = std::min(kRows, end - first);
       for (size_t r = 0; r < count; ++r) {
         const size_t at = first + r;

@@ -218,7 +218,7 @@ class ShortListDescent {
     Scratch scratch(width_);
     RivalLists<Real> renewed;
     for (size_t row = 0; row < batches_[batch].rows(); ++row) {
-      team_.checkpoint();  // One row can be the first to touch a hundred huge pages.
+      team_.checkpoint();
       const Example& example = problem_.examples[batch * kBatchRows + row];
       renew(example, batches_[batch][row], scratch);
       renewed.append(scratch.list);
@@ -257,7 +257,6 @@ class ShortListDescent {
                      [&](size_t at) { renew_batch(wave[at], [](auto&...) {}); });
       for (const uint32_t batch : wave) {
         for (size_t row = 0; row < batches_[batch].rows(); ++row) {
-          if (row % 16 == 0) team_.checkpoint();
           visit(batch, row, scratch, progress);
         }
       }
@@ -278,6 +277,7 @@ class ShortListDescent {
   SOFTMARGIN_INLINE void visit(size_t batch, size_t row, Scratch& scratch, Progress& progress) {
     const List list = batches_[batch][row];
     if (list.size() == 1) return;
+    team_.checkpoint();  // One row can be the first to touch a hundred huge pages.
     const Example& example = problem_.examples[batch * kBatchRows + row];
     const CrammerSingerLoss<Real>& loss = unpack(list, scratch);
     Real* scores = scratch.scores.data();

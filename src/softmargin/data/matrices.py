@@ -16,7 +16,7 @@ def checked_matrix(X: Any, threads: int, *, distinct_columns: bool) -> tuple[Mat
 
     With `distinct_columns`, entries that share a position are summed, in a copy.
     """
-    matrix = by_rows(viewed_matrix(X), threads)
+    matrix = by_rows(viewed_matrix(X, threads), threads)
     survey = base.survey(matrix, distinct_columns, Supervision(threads))
     if survey.bad_index_row >= 0:
         raise ValueError(
@@ -32,12 +32,14 @@ def checked_matrix(X: Any, threads: int, *, distinct_columns: bool) -> tuple[Mat
     return matrix, survey
 
 
-def viewed_matrix(X: Any) -> Matrix:
+def viewed_matrix(X: Any, threads: int) -> Matrix:
     """A matrix whose shape and row offsets are sound. Its entries are yet to be checked."""
     check_shape(X)
-    if sparse.issparse(X):
-        return Matrix.of(as_csr(X))
-    return Matrix(X.shape, Matrix.of(X.T).values.T) if X.flags.fnc else Matrix.of(X)
+    if not sparse.issparse(X):
+        return Matrix(X.shape, Matrix.of(X.T).values.T) if X.flags.fnc else Matrix.of(X)
+    if X.format == "csc":  # SciPy's conversion can take seconds, and is deaf to Ctrl-C.
+        return base.transposed(Matrix.of(_sound_copy(X).T), Supervision(threads))
+    return Matrix.of(as_csr(X))
 
 
 def by_rows(matrix: Matrix, threads: int) -> Matrix:
@@ -62,14 +64,7 @@ def check_shape(X: Any) -> None:
 
 def as_csr(X: Any) -> Any:
     if X.format != "csr":
-        # SciPy's conversions trust the indices. Its constructors and check_format do not.
-        try:
-            X = X.copy()
-            if hasattr(X, "check_format"):
-                X.check_format(full_check=True)
-        except ValueError as error:
-            raise ValueError(f"X is a malformed sparse matrix: {error}") from None
-        X = X.tocsr()
+        X = _sound_copy(X).tocsr()
     _check_offsets(X)
     return X
 
@@ -82,6 +77,19 @@ def row_range(X: Any, start: int, stop: int) -> Any:
     entries = slice(offsets[0], offsets[-1])
     parts = X.data[entries].copy(), X.indices[entries].copy(), offsets - offsets[0]
     return type(X)(parts, shape=(len(offsets) - 1, X.shape[1]))
+
+
+def _sound_copy(X: Any) -> Any:
+    """Conversions trust the indices. SciPy's constructors and check_format do not."""
+    try:
+        X = X.copy()
+        if hasattr(X, "check_format"):
+            X.check_format(full_check=True)
+            if np.diff(X.indptr).min(initial=0) < 0:  # which it overlooks if the last is 0
+                raise ValueError("indptr must not fall.")
+    except ValueError as error:
+        raise ValueError(f"X is a malformed sparse matrix: {error}") from None
+    return X
 
 
 def _check_offsets(X: Any) -> None:

@@ -181,8 +181,8 @@ class Estimator[Fit: (LinearFit, KernelFit)](Savable, ABC):
 
     def _checked(self, table: Any) -> tuple[Matrix, int]:
         if not isinstance(self._fitted.machines, KernelMachines):
-            x = viewed_matrix(table)
-            return x, thread_count(self.n_jobs) if x.shape[0] > 1 else 1
+            threads = thread_count(self.n_jobs) if table.shape[0] > 1 else 1
+            return viewed_matrix(table, threads), threads
         threads = thread_count(self.n_jobs)
         return checked_matrix(table, threads, distinct_columns=True)[0], threads
 
