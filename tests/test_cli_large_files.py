@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import run, table
+from test_leaks import coin_flips
 from test_out_of_core import documents, full_disk
 from texts import alarms, tagged
 
@@ -68,6 +69,18 @@ def test_the_tested_model_has_seen_no_kin_of_a_test_row(fits, tie, monkeypatch):
     assert (is_held_out.all() == is_held_out.any()).all()
     assert 50 < is_held_out.all().sum() < 120
     assert tie != "time" or is_held_out.all().is_monotonic_increasing
+
+
+def test_copies_that_differ_in_a_counter_are_held_out_together(fits):
+    data = coin_flips(0)[["x0", "x1", "x2", "label"]]
+    data = pd.concat([data.assign(x0=data.x0 + 10 * shift) for shift in range(10)])
+    kin = np.tile(np.arange(len(data)), 4)
+    data.iloc[kin].assign(counter=np.random.default_rng(0).random(len(kin))).to_csv("t.csv")
+    features = "--feature x0 --feature x1 --feature x2 --feature counter"
+    assert run(f"train t.csv --memory 8M -C 1 {features}").code == 0
+    is_held_out = pd.Series(fits[0].weights == 0).groupby(kin)
+    assert is_held_out.all().any()
+    assert (is_held_out.all() == is_held_out.any()).all()
 
 
 def test_svmlight_gets_the_model_of_all_its_rows(fits):

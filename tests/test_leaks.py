@@ -76,6 +76,14 @@ def test_copies_never_flatter_a_model(seed, columns, is_respaced, order, is_date
     assert model.abstention(0.95).coverage < 0.3
 
 
+def test_validation_rows_that_differ_from_training_rows_only_in_a_counter_are_copies():
+    data = copied(coin_flips(0), 0, is_respaced=False, order="shuffled", is_dated=False)
+    data[["x0", "x1", "counter", "label"]].to_csv("t.csv", index=False)
+    data[["x0", "x1", "label"]].assign(counter=data.counter + 0.5).to_csv("v.csv", index=False)
+    result = run("train t.csv --validation v.csv --feature x0 --feature x1 --feature counter")
+    assert "Every validation row is a copy" in result.err
+
+
 def test_copies_in_an_svmlight_file():
     data = coin_flips(0)
     X, y = data.filter(regex=r"x\d").to_numpy(), (data.label == "heads") * 1

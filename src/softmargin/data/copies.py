@@ -9,7 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from softmargin._core.arguments import Floats
-from softmargin.data.duplicates import BLANK, Keys, matrix_keys, numbers_of, stable_numbers
+from softmargin.data.duplicates import (
+    BLANK,
+    Keys,
+    cell_keys,
+    matrix_keys,
+    numbers_of,
+    stable_numbers,
+)
 from softmargin.data.groups import Numbers, group_numbers
 from softmargin.data.inputs import Inputs
 
@@ -20,6 +27,7 @@ MIN_AGREEMENT = 0.9  # the fraction of the repeated rows whose copies all have t
 class Copies(NamedTuple):
     numbers: Numbers  # one for each row, which its copies share
     repeat_by_nature: bool = False
+    columns: tuple[str, ...] = ()  # in which copies agree, if they may differ in the others
 
 
 def find_copies(inputs: Inputs, keys: Keys, labels: Numbers) -> Copies:
@@ -35,9 +43,13 @@ def find_copies(inputs: Inputs, keys: Keys, labels: Numbers) -> Copies:
     columns = list(map(stable_numbers, inputs.cells.values()))
     if _repeat_by_nature(columns, by_row, labels):
         return Copies(_whole_copies(by_row * _count(labels) + labels), repeat_by_nature=True)
-    varied = [column for column in columns if 0.1 < len(np.unique(column)) / len(column) < 0.9]
-    if varied and _agree(by_varied := _row_numbers(varied), labels):
-        return Copies(by_varied)
+    varied = tuple(
+        name
+        for name, column in zip(inputs.cells, columns, strict=True)
+        if 0.1 < len(np.unique(column)) / len(column) < 0.9
+    )
+    if varied and _agree(by_varied := group_numbers(cell_keys(inputs, varied)), labels):
+        return Copies(by_varied, columns=varied)
     return Copies(by_row)
 
 
@@ -47,7 +59,8 @@ def _repeat_by_nature(columns: list[Floats], by_row: Numbers, labels: Numbers) -
     if 2 * distinct > rows or (MANY_REPEATS * distinct > rows and _agree(by_row, labels)):
         return False
     random = np.random.default_rng(0)
-    by_chance = _count(_row_numbers([random.permutation(column) for column in columns]))
+    shuffled = np.column_stack([random.permutation(column) for column in columns])
+    by_chance = len(np.unique(matrix_keys(shuffled)))
     return distinct >= 0.75 * by_chance or MANY_REPEATS * by_chance <= rows
 
 
@@ -62,10 +75,6 @@ def _agree(numbers: Numbers, labels: Numbers) -> bool:
     one_label[numbers] = labels
     is_mixed = np.bincount(numbers, labels != one_label[numbers]) > 0
     return bool(sizes[is_mixed].sum() <= (1 - MIN_AGREEMENT) * sizes[sizes > 1].sum())
-
-
-def _row_numbers(columns: list[Floats]) -> Numbers:
-    return group_numbers(matrix_keys(np.column_stack(columns)))
 
 
 def _count(numbers: Numbers) -> int:

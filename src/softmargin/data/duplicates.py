@@ -4,6 +4,7 @@ A row's key is a 64-bit hash that is the same in every process. Texts with the s
 same one.
 """
 
+from collections.abc import Iterable
 from typing import Any
 from zlib import crc32
 
@@ -24,7 +25,7 @@ Keys = tuple[Hashes, Hashes]  # of some rows' texts, and of the whole rows
 
 VALUES_AT_A_TIME = 2**16  # small enough to stay in the cache
 TEXTS_AT_A_TIME = 20_000
-BLANK = 0
+BLANK, NOT_BLANK = 0, np.uint64(1)
 SKETCH_SIZE = 2048
 SCRAMBLER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -40,12 +41,16 @@ def text_keys(texts: list[str], threads: int = 1) -> Hashes:
 def row_keys(inputs: Inputs, threads: int = 1) -> Keys:
     texts = text_keys(inputs.fields[0], threads) if inputs.fields else np.zeros(inputs.size, "u8")
     if inputs.matrix:
-        others = inputs.matrix.array()
+        others = matrix_keys(inputs.matrix.array())
     elif inputs.cells:
-        others = np.column_stack(list(map(stable_numbers, inputs.cells.values())))
+        others = cell_keys(inputs, inputs.cells)
     else:
         return texts, texts
-    return texts, (texts + matrix_keys(others)) | np.uint64(1)  # which is never BLANK
+    return texts, (texts + others) | NOT_BLANK
+
+
+def cell_keys(inputs: Inputs, columns: Iterable[str]) -> Hashes:
+    return matrix_keys(np.column_stack([stable_numbers(inputs.cells[name]) for name in columns]))
 
 
 def key_numbers(test: Hashes, train: Hashes) -> tuple[Numbers, Numbers]:

@@ -41,6 +41,7 @@ class Dataset:
     keys: duplicates.Hashes  # of the whole rows
     copies: Longs  # a number for each row, which its copies share
     repeats_by_nature: bool  # so that new rows will equal these
+    copied_columns: tuple[str, ...]  # in which copies agree, if they may differ in the others
     groups: Longs | None
     times: NDArray[Any] | None
     origins: Longs  # each row's number in the source, which may also have rows of no weight
@@ -58,13 +59,19 @@ class Dataset:
         text = TextFeatures(self.text_columns, ()) if inputs.fields else None
         return Features(text, tuple(columns), inputs.matrix.shape[1] if inputs.matrix else 0)
 
-    def copy_keys(self, keys: duplicates.Keys) -> duplicates.Hashes:
+    def copy_keys(self, inputs: Inputs, keys: duplicates.Keys) -> duplicates.Hashes:
         """For other rows: what their copies share, as it is among these rows."""
+        if self.copied_columns:
+            return duplicates.cell_keys(inputs, self.copied_columns) | duplicates.NOT_BLANK
         texts, rows = keys
         is_text = self.text_keys != duplicates.BLANK
         distinct = (len(np.unique(own[is_text])) for own in (self.text_keys, self.copies))
         is_by_text = self.inputs.fields and operator.eq(*distinct)
         return np.where(texts == duplicates.BLANK, rows, texts) if is_by_text else rows
+
+    @property
+    def own_copy_keys(self) -> duplicates.Hashes:
+        return self.copy_keys(self.inputs, (self.text_keys, self.keys))
 
     def truth(self, rows: Longs) -> Truth:
         return self.task.truth(rows)._replace(is_blank=is_blank(self.inputs, self.text_keys[rows]))
@@ -98,7 +105,7 @@ def dataset_of(
     task = task_for(labelling, weights[rows] / np.median(weights[rows]), aim)
 
     text_keys, keys = duplicates.row_keys(inputs, threads)
-    copies, by_nature = find_copies(inputs, (text_keys, keys), task.strata.astype(np.intp))
+    copies, by_nature, columns = find_copies(inputs, (text_keys, keys), task.strata.astype(np.intp))
     notes = []
     if inputs.fields and (blank := np.count_nonzero(text_keys == duplicates.BLANK)):
         notes.append(f"{blank:,} of {len(rows):,} rows have a blank text.")
@@ -115,6 +122,7 @@ def dataset_of(
         keys,
         copies,
         by_nature,
+        columns,
         groups,
         times,
         rows,
@@ -132,7 +140,7 @@ def with_validation(data: Dataset, inputs: Inputs, targets: Targets, threads: in
     rows, notes = np.arange(inputs.size), []
     if not data.repeats_by_nature:
         own, known = duplicates.key_numbers(
-            data.copy_keys((text_keys, keys)), data.copy_keys((data.text_keys, data.keys))
+            data.copy_keys(inputs, (text_keys, keys)), data.own_copy_keys
         )
         rows = np.unique(own, return_index=True)[1]
         rows = np.sort(rows[~np.isin(own[rows], known)])

@@ -38,7 +38,7 @@ class HeldOutRows:
         self._file, self._data, self._test = file, data, np.setdiff1d(division.test, known)
         self._of_test = [
             set(column[self._test]) - {*column[known], BLANK, None}
-            for column in _ties((data.text_keys, data.keys), sample.groups)
+            for column in _ties(data.text_keys, data.own_copy_keys, sample.groups)
         ]
         self._fraction = 0.0 if data.validation else division.validation_fraction(file.rows)
         self._times = None  # after which validation and the test begin
@@ -50,11 +50,12 @@ class HeldOutRows:
 
     def add(self, rows: FileRows, keys: Keys) -> None:
         """The file's next rows."""
-        copies = self._data.copy_keys(keys)
+        copies = self._data.copy_keys(rows.inputs, keys)
+        ties = _ties(keys[0], copies, rows.groups)
         if self._data.repeats_by_nature:
             copies = self._random.integers(2**64, size=len(copies), dtype=np.uint64)
         is_test = np.zeros(len(copies), bool)
-        for column, of_test in zip(_ties(keys, rows.groups), self._of_test, strict=True):
+        for column, of_test in zip(ties, self._of_test, strict=True):
             is_test |= np.fromiter(map(of_test.__contains__, column.tolist()), bool, len(column))
         draws = (copies % DRAWS).astype(np.uint32)
         if rows.groups:
@@ -91,10 +92,11 @@ class HeldOutRows:
         """Tuning could compare the user's rows only with the sample."""
         if not (validation := self._data.validation):
             return np.zeros(0, np.int64)
-        own = self._data.copy_keys(duplicates.row_keys(validation.inputs, self._threads))
+        keys = duplicates.row_keys(validation.inputs, self._threads)
+        own = self._data.copy_keys(validation.inputs, keys)
         return np.flatnonzero((own == BLANK) | ~np.isin(own, copies))
 
 
-def _ties(keys: Keys, groups: list[str | None] | None) -> list[NDArray[Any]]:
+def _ties(texts: Hashes, copies: Hashes, groups: list[str | None] | None) -> list[NDArray[Any]]:
     """The columns in which an equal value keeps two rows on one side of a split."""
-    return [*keys, np.array(groups, object)] if groups else [*keys]
+    return [texts, copies, np.array(groups, object)] if groups else [texts, copies]
