@@ -44,6 +44,7 @@ from softmargin.dask import shard
 from softmargin.dask.spreading import Workers
 from softmargin.io import write_svmlight
 from softmargin.selection import PathSearchCV
+from softmargin.system import budget
 from softmargin.text import HashingVectorizer
 
 
@@ -123,6 +124,17 @@ def test_both_workers_take_part_in_the_local_model(client, model, data):
         spread = clone(model).fit(*data)
     assert all(count > before[worker] for worker, count in tasks_run(client).items())
     assert_same_model(spread, clone(model).fit(*data), data[0])
+
+
+def test_a_spread_model_is_thinned_to_the_memory_as_a_local_one_is(client, folder, monkeypatch):
+    monkeypatch.setattr(budget, "WEIGHTS", 2e4 / budget.memory_budget().total)
+    texts, labels = tickets(600)
+    pd.DataFrame({"text": texts, "label": labels}).to_csv("t.csv", index=False)
+    for line in ("-o local.model", f"--scheduler {client.scheduler.address}"):
+        assert run(f"train t.csv -C 1 --multi-class ovr {line}").code == 0
+    model, local = softmargin.load("t.model"), softmargin.load("local.model")
+    assert any("weights were dropped" in note for note in model.notes_)
+    assert (model.decision_function(texts) == local.decision_function(texts)).all()
 
 
 def test_x_is_sent_once_until_it_changes(client, monkeypatch):

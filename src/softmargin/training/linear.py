@@ -94,8 +94,9 @@ def _solve_in(
     options = settings.for_the_core()
     if settings.multi_class == "crammer_singer":
         options["loss"] = "crammer_singer" if strategy.is_crammer_singer else "hinge"
-    turns = None if supervisor.cluster else _turns(data, strategy, settings.budget)
-    train = turns or spread_over(supervisor.cluster, linear.train, strategy)
+    train, turns = spread_over(supervisor.cluster, linear.train, strategy), None
+    if settings.budget and _needs_turns(data, strategy, settings.budget):
+        train = turns = Turns(settings.budget, train, is_spread=supervisor.cluster is not None)
     announce(plan, supervisor)
     with supervisor.watching("Training linear machines") as supervision:
         weights, intercepts, duals, outcomes, used_newton = train(
@@ -117,10 +118,8 @@ def _solve_in(
     )
 
 
-def _turns(data: TrainingRows, strategy: Strategy, budget: MemoryBudget | None) -> Turns | None:
-    if budget is None or strategy.method != "ovr":
-        return None
-    return Turns(budget) if outgrows(budget, data.x.shape, len(strategy.subproblems)) else None
+def _needs_turns(data: TrainingRows, strategy: Strategy, budget: MemoryBudget) -> bool:
+    return strategy.method == "ovr" and outgrows(budget, data.x.shape, len(strategy.subproblems))
 
 
 def _centre_and_unit(

@@ -36,10 +36,10 @@ def outgrows(budget: MemoryBudget, shape: tuple[int, int], machines: int) -> boo
 
 
 class Turns:
-    """A stand-in for the core's linear `train`."""
+    """A stand-in for a linear `train`. One that `is_spread` has room for all its solvers."""
 
-    def __init__(self, budget: MemoryBudget) -> None:
-        self._budget = budget
+    def __init__(self, budget: MemoryBudget, train: Callable[..., Any], *, is_spread: bool) -> None:
+        self._budget, self._train, self._is_spread = budget, train, is_spread
         self.dropped = 0.0  # the fraction of the weights
 
     def __call__(
@@ -58,7 +58,7 @@ class Turns:
         duals = ThinnedRows((machines, rows), dtype, budget.duals)
         together = LANES * max(1, budget.solver // solver_bytes(rows, features, LANES))
         # The core makes an even number of jobs, so one more turn may be needed.
-        turns = 1 if machines <= together else 1 + math.ceil(machines / together)
+        turns = 1 if self._is_spread or machines <= together else 1 + math.ceil(machines / together)
 
         options["plan"] = plan = plan._replace(
             sparse_weights=plan.sparse_weights or not fits_densely
@@ -71,7 +71,7 @@ class Turns:
                 share=turn,
                 shares=turns,
             )
-            own_weights, own_intercepts, own_duals, *others = linear.train(
+            own_weights, own_intercepts, own_duals, *others = self._train(
                 x, labels, subproblems, supervision, **options
             )
             weights.add(own_weights.array().T)
