@@ -39,7 +39,7 @@ from softmargin.training.linear_fit import LinearFit
 from softmargin.training.multiclass import Strategy
 from softmargin.training.records import read_strategy
 from softmargin.training.supervision import Supervisor
-from softmargin.tuning.calibration import fit_calibration
+from softmargin.tuning.calibration_fits import fit_calibration
 
 Scorer = Callable[[Matrix, int], NDArray[Any]]
 

@@ -21,7 +21,7 @@ from softmargin.models.trees import Machines
 from softmargin.training.data import TrainingRows
 from softmargin.training.multiclass import LabelStrategy, Strategy
 from softmargin.training.supervision import Supervisor
-from softmargin.tuning.calibration import fit_label_calibration
+from softmargin.tuning.calibration_fits import fit_label_calibration
 
 
 class MultiLabelClassifier(OutOfCoreClassifier):

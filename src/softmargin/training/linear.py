@@ -96,10 +96,10 @@ def _solve_in(
         options["loss"] = "crammer_singer" if strategy.is_crammer_singer else "hinge"
     train, turns = spread_over(supervisor.cluster, linear.train, strategy), None
     if settings.budget and _needs_turns(data, strategy, settings.budget):
-        train = turns = Turns(settings.budget, train, is_spread=supervisor.cluster is not None)
+        turns = Turns(settings.budget, train, is_spread=supervisor.cluster is not None)
     announce(plan, supervisor)
     with supervisor.watching("Training linear machines") as supervision:
-        weights, intercepts, duals, outcomes, used_newton = train(
+        weights, intercepts, duals, outcomes, used_newton = (turns or train)(
             data.x,
             (data.labels, strategy.classes, data.targets, costs),
             strategy.subproblems,
