@@ -84,6 +84,28 @@ def test_validation_rows_that_differ_from_training_rows_only_in_a_counter_are_co
     assert "Every validation row is a copy" in result.err
 
 
+@pytest.mark.parametrize("label", ["x0 > 2.3", "price > 400"])
+@pytest.mark.parametrize("features", ["price x0", "price tax x0 x1 x2"])
+def test_rows_with_one_price_are_not_copies(features, label):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.normal(size=(3000, 3))).add_prefix("x")
+    data["price"] = random.integers(0, 800, len(data)) + 0.5
+    data = data.assign(tax=data.price / 5, label=data.eval(label))[[*features.split(), "label"]]
+    data[:2000].to_csv("t.csv", index=False)
+    data[2000:].to_csv("v.csv", index=False)
+    notes = run("train t.csv --validation v.csv --kernel linear -C 1 --json").json["notes"]
+    assert not any("copies" in note for note in notes)
+
+
+@pytest.mark.parametrize(("columns", "share"), [(["x0"], 0.5), (["x0", "x1"], 0.03)])
+def test_copies_show_by_their_labels_or_by_their_columns(columns, share):
+    data = pd.concat([coin_flips(0)[columns].assign(label=np.arange(ROWS) < share * ROWS)] * 3)
+    data["x0"] += np.tile(np.arange(ROWS) * 1e-6, 3)
+    data["counter"] = np.random.default_rng(0).random(len(data))
+    model = TableClassifier(kernel="linear", C=1).fit(data[[*columns, "counter"]], data.label)
+    assert any("800 of 1,200 rows are copies" in note for note in model.notes_)
+
+
 def test_copies_in_an_svmlight_file():
     data = coin_flips(0)
     X, y = data.filter(regex=r"x\d").to_numpy(), (data.label == "heads") * 1

@@ -22,6 +22,7 @@ from softmargin.data.inputs import Inputs
 
 MANY_REPEATS = 20  # of each value, on average
 MIN_AGREEMENT = 0.9  # the fraction of the repeated rows whose copies all have their label
+MIN_CHANGES = 0.2  # of the label, from one kind of row to the next
 
 
 class Copies(NamedTuple):
@@ -40,17 +41,32 @@ def find_copies(inputs: Inputs, keys: Keys, labels: Numbers) -> Copies:
     by_row = numbers_of(rows)
     if not inputs.cells:
         return Copies(by_row)
-    columns = list(map(stable_numbers, inputs.cells.values()))
-    if _repeat_by_nature(columns, by_row, labels):
+    columns = {name: stable_numbers(cells) for name, cells in inputs.cells.items()}
+    if _repeat_by_nature(list(columns.values()), by_row, labels):
         return Copies(_whole_copies(by_row * _count(labels) + labels), repeat_by_nature=True)
-    varied = tuple(
-        name
-        for name, column in zip(inputs.cells, columns, strict=True)
-        if 0.1 < len(np.unique(column)) / len(column) < 0.9
-    )
-    if varied and _agree(by_varied := group_numbers(cell_keys(inputs, varied)), labels):
-        return Copies(by_varied, columns=varied)
+    shares = {name: len(np.unique(column)) / len(column) for name, column in columns.items()}
+    varied = tuple(name for name, share in shares.items() if 0.1 < share < 0.9)
+    counters = sum(share >= 0.9 for share in shares.values())
+    if varied:
+        by_varied = group_numbers(cell_keys(inputs, varied))
+        own = [columns[name] for name in varied]
+        if _agree(by_varied, labels) and _is_no_accident(own, counters, by_varied, labels):
+            return Copies(by_varied, columns=varied)
     return Copies(by_row)
+
+
+def _is_no_accident(columns: list[Floats], counters: int, kinds: Numbers, labels: Numbers) -> bool:
+    """Rows with one price also agree in their labels, if one class is rare or the price decides.
+
+    Copies show more. Most of their columns repeat together, or the rows with the next value often
+    have another label.
+    """
+    rows, repeats = len(kinds), len(kinds) - _count(kinds)
+    if len(columns) > counters and repeats > 2 * (rows - _kinds_by_chance(columns)):
+        return True
+    order = np.lexsort(columns)
+    is_next = np.diff(kinds[order]) != 0
+    return bool(repeats and (np.diff(labels[order])[is_next] != 0).mean() > MIN_CHANGES)
 
 
 def _repeat_by_nature(columns: list[Floats], by_row: Numbers, labels: Numbers) -> bool:
@@ -58,10 +74,14 @@ def _repeat_by_nature(columns: list[Floats], by_row: Numbers, labels: Numbers) -
     rows, distinct = len(by_row), _count(by_row)
     if 2 * distinct > rows or (MANY_REPEATS * distinct > rows and _agree(by_row, labels)):
         return False
+    by_chance = _kinds_by_chance(columns)
+    return distinct >= 0.75 * by_chance or MANY_REPEATS * by_chance <= rows
+
+
+def _kinds_by_chance(columns: list[Floats]) -> int:
     random = np.random.default_rng(0)
     shuffled = np.column_stack([random.permutation(column) for column in columns])
-    by_chance = len(np.unique(matrix_keys(shuffled)))
-    return distinct >= 0.75 * by_chance or MANY_REPEATS * by_chance <= rows
+    return len(np.unique(matrix_keys(shuffled)))
 
 
 def _whole_copies(kinds: Numbers) -> Numbers:
