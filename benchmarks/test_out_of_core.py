@@ -121,5 +121,6 @@ def test_more_entries_than_32_bits_count(benchmark):
     primal = objective(model, summing_weights())
     gap = 1 - (np.abs(duals).sum() - duals @ duals / 4 - w @ w / 2) / primal
     print(f"gap {gap:.5f}, reported as {model.dual_gap_:.5f}")
-    assert gap == pytest.approx(model.dual_gap_, abs=1e-4)
+    # The reported gap is a bound, which also allows for the rounding of float32 scores.
+    assert gap <= model.dual_gap_ <= gap + 1e-3
     assert gap <= model.tol
