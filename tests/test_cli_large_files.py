@@ -77,7 +77,7 @@ def test_copies_that_differ_in_a_counter_are_held_out_together(fits):
     kin = np.tile(np.arange(len(data)), 4)
     data.iloc[kin].assign(counter=np.random.default_rng(0).random(len(kin))).to_csv("t.csv")
     features = "--feature x0 --feature x1 --feature x2 --feature counter"
-    assert run(f"train t.csv --memory 8M -C 1 {features}").code == 0
+    assert run(f"train t.csv --memory 8M -C 0.001 {features}").code == 0
     is_held_out = pd.Series(fits[0].weights == 0).groupby(kin)
     assert is_held_out.all().any()
     assert (is_held_out.all() == is_held_out.any()).all()
