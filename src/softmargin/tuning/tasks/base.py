@@ -8,10 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from softmargin._core.arguments import Floats, Integers, Longs, Matrix
-from softmargin.data.labels import (
-    Targets,
-    encode,
-)
+from softmargin.data.labels import Targets, encode
 from softmargin.data.spellings import ByValue
 from softmargin.models.decisions import ManyLabels, OneLabel
 from softmargin.models.operating_points import ClassCurves

@@ -5,14 +5,7 @@ from scipy import sparse
 
 from softmargin._core.arguments import Floats
 from softmargin.data.groups import group_numbers
-from softmargin.data.labels import (
-    Labelling,
-    as_numbers,
-    check_learnable,
-    encode,
-    flatten,
-    has_sets,
-)
+from softmargin.data.labels import Labelling, as_numbers, check_learnable, encode, flatten, has_sets
 from softmargin.tuning.tasks.classification import Classification
 from softmargin.tuning.tasks.multilabel import MultiLabel
 from softmargin.tuning.tasks.regression import Regression

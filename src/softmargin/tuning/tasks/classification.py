@@ -9,10 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softmargin._core.arguments import Floats, Integers, Longs
-from softmargin.data.labels import (
-    Targets,
-    named,
-)
+from softmargin.data.labels import Targets, named
 from softmargin.data.weights import weights_of_classes
 from softmargin.models import metrics
 from softmargin.models.calibration import Calibration

@@ -6,10 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softmargin._core.arguments import Floats, Longs
-from softmargin.data.labels import (
-    Targets,
-    flatten,
-)
+from softmargin.data.labels import Targets, flatten
 from softmargin.data.splits import rarest_labels
 from softmargin.models import metrics
 from softmargin.models.decisions import ManyLabels

@@ -6,10 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from softmargin._core.arguments import Floats, Longs
-from softmargin.data.labels import (
-    Targets,
-    as_numbers,
-)
+from softmargin.data.labels import Targets, as_numbers
 from softmargin.models.decisions import Estimate
 from softmargin.training.data import TrainingRows
 from softmargin.tuning.tasks.base import BaseTask, Truth, Verdict
